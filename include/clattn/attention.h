@@ -1,0 +1,118 @@
+/* The forward pass: out = softmax(scores over the visible keys) V. docs/masks.md has pictures.
+ *
+ * Key j stands at position j, and query i at p = i + q_offset + (kv_len - q_len, if aligned to the end).
+ * Query i sees key j when all of these hold; a rule that is not set holds:
+ *
+ *     order      not causal  or  j <= p  or  j < prefix
+ *     nearness   j < keep_first  or  (p - j <= left  and  j - p <= right  and  same chunk)
+ *     extras     the dense mask is true, and the bias is not -inf
+ *
+ * Its score is softcap * tanh(scale * dot(q, k) / softcap) + bias - alibi[h] * |p - j|.
+ *
+ * A row that sees nothing, or lies past its sequence's length, gets out = 0 and lse = -inf (or the sink).
+ * A key that no query of its sequence sees may hold anything, NaN included.
+ */
+#ifndef CLATTN_ATTENTION_H
+#define CLATTN_ATTENTION_H
+
+#include <clattn/plan.h>
+
+CLATTN_BEGIN_DECLS
+
+#define CLATTN_MAX_LENGTH (1 << 30)
+
+typedef enum clattn_layout {
+    CLATTN_BHSD = 0,   /* dense [batch, heads, sequence, dim] */
+    CLATTN_BSHD = 1,   /* dense [batch, sequence, heads, dim] */
+    CLATTN_STRIDED = 2 /* by the tensor's strides */
+} clattn_layout;
+
+/* A view of four axes, the last one contiguous. It lies in `buffer` or at `host`; with neither it is
+ * absent. The offset and the strides are in bytes, and multiples of the element's size. An input's stride
+ * may be 0, which repeats it along that axis. */
+typedef struct clattn_tensor {
+    cl_mem buffer;
+    const void *host; /* written to, if the tensor is an output */
+    uint64_t offset;
+    clattn_layout layout;
+    uint64_t batch_stride, head_stride, row_stride;
+} clattn_tensor;
+
+/* The same for a contiguous list of 32-bit values. */
+typedef struct clattn_array {
+    cl_mem buffer;
+    const void *host;
+    uint64_t offset;
+} clattn_array;
+
+typedef enum clattn_align {
+    CLATTN_ALIGN_END = 0,  /* the queries are the last tokens, after any cached keys */
+    CLATTN_ALIGN_START = 1 /* query 0 stands at key 0, as with PyTorch's is_causal */
+} clattn_align;
+
+/* How far a query sees to each side, as FlashAttention's window_size. -1 is unbounded. */
+typedef struct clattn_distances {
+    int32_t left, right;
+} clattn_distances;
+
+typedef struct clattn_args {
+    size_t size;
+
+    /* The tensors' extents, each from 0 to CLATTN_MAX_LENGTH. */
+    int32_t batch, q_len, kv_len;
+
+    clattn_tensor q;   /* [batch, heads, q_len, head_dim] */
+    clattn_tensor k;   /* [batch, kv_heads, kv_len, head_dim] */
+    clattn_tensor v;   /* [batch, kv_heads, kv_len, value_dim] */
+    clattn_tensor out; /* [batch, heads, q_len, value_dim]; shares no element with another tensor */
+    clattn_tensor lse; /* [batch, heads, q_len, 1] float: ln of the softmax's denominator; optional */
+
+    /* One int32 per sequence, each optional. Values on the host are checked. Values on the device cannot
+     * be, so kernels clamp them: a bad one never leads outside a buffer. */
+    clattn_array q_lens;   /* default q_len */
+    clattn_array kv_lens;  /* without the padding; default kv_len - left_pad */
+    clattn_array left_pad; /* key j lies in slot left_pad + j of K, V, the dense mask and the bias */
+    clattn_array prefixes; /* in place of `prefix` */
+
+    bool causal;
+    clattn_align align;
+    int32_t q_offset;
+    int32_t window;                    /* this many keys, the query's own included; implies causal */
+    const clattn_distances *distances; /* in place of `window`; does not imply causal */
+    int32_t prefix;                    /* these first keys are exempt from order; implies causal */
+    int32_t keep_first;                /* these first keys are exempt from nearness */
+    int32_t chunk;                     /* a query sees only its own block of this many positions */
+
+    float scale;        /* default head_dim ** -0.5; for a scale of nothing, pass FLT_MIN */
+    float softcap;      /* needs CLATTN_WITH_SOFTCAP */
+    clattn_array alibi; /* one float slope per query head; needs CLATTN_WITH_ALIBI */
+    clattn_array sinks; /* one float per query head: a logit in the denominator, with no value */
+    clattn_tensor mask; /* [batch, heads, q_len, kv_len] bytes, 0 hides; needs CLATTN_WITH_MASK */
+    clattn_tensor bias; /* [batch, heads, q_len, kv_len] of bias_type; needs CLATTN_WITH_BIAS */
+} clattn_args;
+
+typedef struct clattn_launch {
+    size_t size;
+    cl_command_queue queue; /* in or out of order; default the device's own */
+    const cl_event *wait_list;
+    uint32_t wait_count;
+    cl_event *done;   /* receives an event for the whole call, which you release; optional */
+    cl_mem workspace; /* of clattn_workspace_size bytes, if that is not 0; in use until `done` */
+} clattn_launch;
+
+/* Enqueues attention over tensors that are all in buffers. It never waits, copies, compiles or allocates
+ * device memory. Every view is checked against its buffer's size. `launch` may be NULL. */
+CLATTN_API clattn_status clattn_forward(clattn_plan *plan, const clattn_args *args,
+                                        const clattn_launch *launch, clattn_error *error);
+
+/* The scratch memory that clattn_forward needs for these extents. The tensors are not looked at. */
+CLATTN_API clattn_status clattn_workspace_size(const clattn_plan *plan, const clattn_args *args,
+                                               uint64_t *bytes, clattn_error *error);
+
+/* Computes attention on the device's own queue and waits for it. Each tensor may be on the host or in a
+ * buffer. Host memory is used in place where the device shares it, and else goes through pooled buffers. */
+CLATTN_API clattn_status clattn_forward_host(clattn_plan *plan, const clattn_args *args, clattn_error *error);
+
+CLATTN_END_DECLS
+
+#endif

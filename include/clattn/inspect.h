@@ -1,0 +1,32 @@
+/* Questions that the host answers without a device: what a mask shows, and whether a result is right. */
+#ifndef CLATTN_INSPECT_H
+#define CLATTN_INSPECT_H
+
+#include <clattn/attention.h>
+
+CLATTN_BEGIN_DECLS
+
+/* The slots [begin, end) along K's sequence axis, left padding counted. */
+typedef struct clattn_span {
+    int32_t begin, end;
+} clattn_span;
+
+/* The slots that one query sees under the structured rules: two spans, in order and disjoint, either of
+ * which may be empty. Tensors are not looked at, the dense mask and the bias included. The per-sequence
+ * arrays must be on the host. */
+CLATTN_API clattn_status clattn_visible_keys(const clattn_args *args, int32_t sequence, int32_t query,
+                                             clattn_span spans[2], clattn_error *error);
+
+/* Adds up the same over all queries of all sequences, for one head. */
+CLATTN_API clattn_status clattn_count_pairs(const clattn_args *args, uint64_t *pairs, clattn_error *error);
+
+/* Compares `out` and `lse`, as clattn_forward_host left them, with a slow computation in float64. All
+ * tensors must be on the host. The error allowed is 2e-5 (f32), 2e-3 (f16) or 1.6e-2 (bf16) of the largest
+ * expected magnitude, taken as at least 1. Beyond it the status is CLATTN_WRONG_RESULT and the message
+ * names the worst element. `worst`, if not NULL, receives the largest error as a share of that allowed. */
+CLATTN_API clattn_status clattn_check_result(const clattn_plan *plan, const clattn_args *args, double *worst,
+                                             clattn_error *error);
+
+CLATTN_END_DECLS
+
+#endif

@@ -1,0 +1,79 @@
+/* A plan is a kernel compiled for one attention layer's types, head sizes and features. Lengths and masks
+ * are arguments of each call, so a growing sequence never compiles anything. */
+#ifndef CLATTN_PLAN_H
+#define CLATTN_PLAN_H
+
+#include <clattn/device.h>
+
+CLATTN_BEGIN_DECLS
+
+#define CLATTN_MAX_HEAD_DIM 576
+
+typedef struct clattn_plan clattn_plan;
+
+/* An implementation that lives in another library: see clblast.h. */
+typedef struct clattn_backend clattn_backend;
+
+/* Arguments that add work for every score. A call may use those that its plan names, and need not. */
+enum {
+    CLATTN_WITH_SOFTCAP = 1 << 0,
+    CLATTN_WITH_ALIBI = 1 << 1,
+    CLATTN_WITH_MASK = 1 << 2, /* the dense one: structured masks need no feature */
+    CLATTN_WITH_BIAS = 1 << 3
+};
+
+typedef struct clattn_plan_options {
+    size_t size;
+
+    int32_t heads;     /* of the queries; required */
+    int32_t kv_heads;  /* divides `heads`, the default. Query head h reads h / (heads / kv_heads) */
+    int32_t head_dim;  /* of Q and K, 1 to CLATTN_MAX_HEAD_DIM; required */
+    int32_t value_dim; /* of V and the output; default head_dim */
+
+    clattn_type type;      /* of Q and the output; default CLATTN_F32 */
+    clattn_type k_type;    /* default `type` */
+    clattn_type v_type;    /* default `k_type` */
+    clattn_type bias_type; /* default CLATTN_F32 */
+
+    uint32_t features; /* CLATTN_WITH_... */
+
+    /* One of clattn_kernel_name's names, or "mma" for the device's own matrix unit. The default is the
+     * fastest kernel that builds and passes its check; a named one that does not is an error. */
+    const char *kernel;
+
+    /* Tile sizes for the named kernel, as clattn_plan_info spells them: "rows=64 keys=32". Sizes that are
+     * left out keep their built-in value. Default: the tuned sizes if any, else the built-in ones. */
+    const char *tiles;
+
+    const clattn_backend *backend; /* in place of `kernel` */
+} clattn_plan_options;
+
+/* The first plan of its kind on a device compiles its kernel, which takes seconds, and checks it against a
+ * computation on the host. The binary and the verdict are cached, so later ones take milliseconds. */
+CLATTN_API clattn_status clattn_plan_create(clattn_device *device, const clattn_plan_options *options,
+                                            clattn_plan **plan, clattn_error *error);
+
+/* Work that is already enqueued runs to its end. */
+CLATTN_API void clattn_plan_release(clattn_plan *plan);
+
+typedef struct clattn_plan_info {
+    size_t size;
+    char kernel[32];
+    char tiles[96];
+    int32_t tile_rows; /* the most queries that one work-group takes */
+    int32_t tile_keys; /* the keys that it takes in one step */
+    bool emulated;     /* an "mma:" kernel on a device without that matrix unit: right, and slow */
+    bool tuned;        /* the sizes came from the tuning file */
+    bool cached;       /* the binary came from the cache */
+} clattn_plan_info;
+
+/* Fills `info`, whose `size` you set. */
+CLATTN_API clattn_status clattn_plan_describe(const clattn_plan *plan, clattn_plan_info *info,
+                                              clattn_error *error);
+
+/* The names of the kernels ("simple", "blocked", "tiled", "mma:nvidia", ...), then NULL. */
+CLATTN_API const char *clattn_kernel_name(size_t index);
+
+CLATTN_END_DECLS
+
+#endif
