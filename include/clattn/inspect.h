@@ -14,7 +14,7 @@ typedef struct clattn_span {
 /* The slots that one query sees under the structured rules: two spans, in order and disjoint, either of
  * which may be empty. Tensors are not looked at, the dense mask and the bias included. The per-sequence
  * arrays must be on the host. */
-CLATTN_API clattn_status clattn_visible_keys(const clattn_args *args, int32_t sequence, int32_t query,
+CLATTN_API clattn_status clattn_visible_keys(const clattn_args *args, int32_t sequence_index, int32_t query,
                                              clattn_span spans[2], clattn_error *error);
 
 /* Adds up the same over all queries of all sequences, for one head. */

@@ -1,0 +1,35 @@
+/* What lets the headers in this folder compile both as C and as OpenCL C. */
+#ifndef CLATTN_SHARED_DIALECT_H
+#define CLATTN_SHARED_DIALECT_H
+
+#ifdef __OPENCL_VERSION__
+typedef long i64;
+typedef ulong u64;
+typedef uint u32;
+/* A real call would force the structs and arrays that it takes out of registers. */
+#define INLINE static inline __attribute__((always_inline))
+#else
+#include <stdbool.h>
+#include <stdint.h>
+typedef int64_t i64;
+typedef uint64_t u64;
+typedef uint32_t u32;
+#define INLINE static inline
+#endif
+
+#define DIVIDE_UP(n, unit) (((n) + (unit)-1) / (unit))
+#define ROUND_UP(n, unit) (DIVIDE_UP(n, unit) * (unit))
+
+INLINE i64 lesser(i64 a, i64 b) {
+    return a < b ? a : b;
+}
+
+INLINE i64 greater(i64 a, i64 b) {
+    return a > b ? a : b;
+}
+
+INLINE int clamp_to(i64 value, int limit) {
+    return (int)greater(0, lesser(value, limit));
+}
+
+#endif

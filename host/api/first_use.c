@@ -1,0 +1,92 @@
+/* The check that a kernel gets before a plan trusts it on a device. */
+#include <stdlib.h>
+
+#include <clattn/inspect.h>
+
+#include "host/api/plan.h"
+#include "host/core/noise.h"
+
+enum { HEADS = 2, LEFT_PAD = 3, KEEP_FIRST = 2 };
+
+static size_t elements_of(int heads, int rows, int columns) {
+    return (size_t)heads * (size_t)rows * (size_t)columns;
+}
+
+static void *noise(clattn_type type, size_t count, uint32_t *state) {
+    void *elements = malloc(clattn_type_bytes(type, count));
+    if (elements)
+        fill_with_noise(type, elements, count, state);
+    return elements;
+}
+
+static clattn_status run_and_compare(clattn_plan *plan, const clattn_args *args, clattn_error *error) {
+    TRY(clattn_forward_host(plan, args, error));
+    return clattn_check_result(plan, args, NULL, error);
+}
+
+/* `args` has the extents, the window, Q, K, V and the outputs. */
+static clattn_status check_with_features(clattn_plan *plan, clattn_args args, const void *bias,
+                                         unsigned char *mask, clattn_error *error) {
+    static const float slopes[HEADS] = {1.0F / 64, 1.0F / 256}, sinks[HEADS] = {1, -1};
+    static const int32_t left_pad = LEFT_PAD;
+    const uint32_t features = plan->layer.features;
+    args.left_pad.host = &left_pad;
+    args.sinks.host = sinks;
+    args.softcap = features & CLATTN_WITH_SOFTCAP ? 5 : 0;
+    args.alibi.host = features & CLATTN_WITH_ALIBI ? slopes : NULL;
+    args.bias.host = features & CLATTN_WITH_BIAS ? bias : NULL;
+    args.mask.host = features & CLATTN_WITH_MASK ? mask : NULL;
+    for (size_t n = 0; n < elements_of(HEADS, args.q_len, args.kv_len); n++)
+        mask[n] = n % 7 != 0;
+    TRY(run_and_compare(plan, &args, error));
+    if (!args.mask.host && !args.bias.host)
+        return CLATTN_OK;
+    /* The dense rules bypass the code for structured masks. */
+    args.mask.host = args.bias.host = NULL;
+    return run_and_compare(plan, &args, error);
+}
+
+/* Two tiles of queries, the second ragged, each over kept keys, an edge, a full tile and another edge. The
+ * head counts are arguments of the kernel, so the check can use its own. */
+clattn_status check_at_first_use(clattn_plan *plan, clattn_error *error) {
+    layer *l = &plan->layer;
+    const layer wanted = *l;
+    l->heads = HEADS;
+    l->kv_heads = 1;
+    const int rows = plan->recipe.tiles.size[TILE_ROWS],
+              keys = (int)greater(plan->recipe.tiles.size[TILE_KEYS], 4);
+    const int q_len = rows + 5, window = rows + 2 * keys, kv_len = q_len + window + LEFT_PAD + KEEP_FIRST + 2;
+    const size_t pairs = elements_of(HEADS, q_len, kv_len);
+
+    uint32_t state = 1;
+    void *arrays[TENSOR_COUNT] = {
+        [OPERAND_Q] = noise(l->type, elements_of(HEADS, q_len, l->head_dim), &state),
+        [OPERAND_K] = noise(l->k_type, elements_of(1, kv_len, l->head_dim), &state),
+        [OPERAND_V] = noise(l->v_type, elements_of(1, kv_len, l->value_dim), &state),
+        [OPERAND_OUT] = noise(l->type, elements_of(HEADS, q_len, l->value_dim), &state),
+        [OPERAND_LSE] = noise(CLATTN_F32, elements_of(HEADS, q_len, 1), &state),
+        [OPERAND_MASK] = malloc(pairs),
+        [OPERAND_BIAS] = noise(l->bias_type, pairs, &state),
+    };
+    const clattn_args args = {.size = sizeof args,
+                              .batch = 1,
+                              .q_len = q_len,
+                              .kv_len = kv_len,
+                              .q.host = arrays[OPERAND_Q],
+                              .k.host = arrays[OPERAND_K],
+                              .v.host = arrays[OPERAND_V],
+                              .out.host = arrays[OPERAND_OUT],
+                              .lse.host = arrays[OPERAND_LSE],
+                              .window = window,
+                              .keep_first = KEEP_FIRST};
+    bool allocated = true;
+    for (int n = 0; n < TENSOR_COUNT; n++)
+        allocated &= arrays[n] != NULL;
+    const clattn_status status =
+        allocated ? check_with_features(plan, args, arrays[OPERAND_BIAS], arrays[OPERAND_MASK], error)
+                  : NO_MEMORY(error);
+    for (int n = 0; n < TENSOR_COUNT; n++)
+        free(arrays[n]);
+    *l = wanted;
+    return status;
+}

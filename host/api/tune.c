@@ -1,0 +1,161 @@
+/* The search for tile sizes. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include <clattn/inspect.h>
+#include <clattn/tune.h>
+
+#include "host/api/plan.h"
+#include "host/core/noise.h"
+#include "host/core/sized.h"
+#include "host/runtime/device.h"
+#include "host/runtime/tuning_file.h"
+
+enum { MOST_CANDIDATES = 256, FEWEST_RUNS = 3, MOST_RUNS = 50 };
+static const double seconds_per_candidate = 0.25;
+/* A candidate must win by more than the noise of a quiet machine. */
+static const double margin = 0.99;
+
+typedef struct search {
+    clattn_device *device;
+    const family *family;
+    layer layer;
+    clattn_args args; /* the problem that is timed */
+    double flops;
+    tiles candidates[MOST_CANDIDATES];
+    int count;
+} search;
+
+static void add_candidate(search *s, const tiles *sizes) {
+    recipe r;
+    if (s->count == MOST_CANDIDATES ||
+        make_recipe(s->family, &s->device->target, &s->layer, sizes, &r, NULL) != CLATTN_OK || r.wasteful)
+        return;
+    for (int n = 0; n < s->count; n++)
+        if (memcmp(&s->candidates[n], sizes, sizeof *sizes) == 0)
+            return;
+    s->candidates[s->count++] = *sizes;
+}
+
+static void list_candidates(search *s) {
+    tiles built_in;
+    preset_tiles(s->family, &s->device->target, &s->layer, 0, &built_in);
+    s->candidates[s->count++] = built_in;
+    tiles sizes = built_in;
+    for (int n = 0; pick_tiles(s->family->search_space, n, &sizes); n++)
+        add_candidate(s, &sizes);
+}
+
+static clattn_status upload_noise(const search *s, clattn_type type, int heads, int dim, cl_mem *buffer,
+                                  clattn_error *error) {
+    const size_t count = (size_t)s->args.batch * (size_t)heads * (size_t)s->args.q_len * (size_t)dim;
+    const size_t bytes = clattn_type_bytes(type, count);
+    TRY(clattn_buffer_acquire(s->device, bytes, buffer, error));
+    void *elements = malloc(bytes);
+    if (!elements)
+        return NO_MEMORY(error);
+    uint32_t state = (uint32_t)(uintptr_t)buffer;
+    fill_with_noise(type, elements, count, &state);
+    const clattn_status status = OPENCL(error, clEnqueueWriteBuffer, s->device->queue, *buffer, CL_TRUE, 0,
+                                        bytes, elements, 0, NULL, NULL);
+    free(elements);
+    return status;
+}
+
+static clattn_status make_problem(search *s, const clattn_tune_options *options, clattn_error *error) {
+    const layer *l = &s->layer;
+    const clattn_device_info *info = &s->device->target.info;
+    const int length = options->length ? options->length : info->kind == CLATTN_DISCRETE_GPU ? 4096 : 1024;
+    /* Enough rows for several rounds of tiles on every compute unit. */
+    const i64 rows = (i64)info->compute_units * (info->kind == CLATTN_INTEGRATED_GPU ? 128 : 2048);
+    const int batch = options->batch ? options->batch : (int)DIVIDE_UP(rows, (i64)length * l->heads);
+    s->args = (clattn_args){
+        .size = sizeof s->args, .batch = batch, .q_len = length, .kv_len = length, .causal = true};
+
+    TRY(upload_noise(s, l->type, l->heads, l->head_dim, &s->args.q.buffer, error));
+    TRY(upload_noise(s, l->k_type, l->kv_heads, l->head_dim, &s->args.k.buffer, error));
+    TRY(upload_noise(s, l->v_type, l->kv_heads, l->value_dim, &s->args.v.buffer, error));
+    TRY(upload_noise(s, l->type, l->heads, l->value_dim, &s->args.out.buffer, error));
+    uint64_t pairs = 0;
+    TRY(clattn_count_pairs(&s->args, &pairs, error));
+    s->flops = 2.0 * (double)pairs * l->heads * (l->head_dim + l->value_dim);
+    return CLATTN_OK;
+}
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+/* The fastest of several runs: noise only ever adds time. */
+static clattn_status time_candidate(const search *s, const tiles *sizes, double *seconds,
+                                    clattn_error *error) {
+    clattn_plan *plan = NULL;
+    clattn_status status = plan_for_tiles(s->device, &s->layer, s->family, sizes, &plan, error);
+    const double deadline = now() + seconds_per_candidate;
+    for (int run = 0; status == CLATTN_OK && run < MOST_RUNS && (run < FEWEST_RUNS || now() < deadline);
+         run++) {
+        const double start = now();
+        status = clattn_forward_host(plan, &s->args, error);
+        *seconds = run ? fmin(*seconds, now() - start) : now() - start;
+    }
+    clattn_plan_release(plan);
+    return status;
+}
+
+static clattn_status find_and_save_best(search *s, const clattn_tune_options *options, clattn_error *error) {
+    TRY(make_problem(s, options, error));
+    list_candidates(s);
+    const tiles *best = NULL;
+    double best_seconds = INFINITY;
+    clattn_error why = {0};
+    for (int n = 0; n < s->count; n++) {
+        char text[TILES_TEXT_BYTES];
+        format_tiles(&s->candidates[n], text);
+        clattn_tune_step step = {
+            .size = sizeof step, .index = n, .count = s->count, .kernel = s->family->name, .tiles = text};
+        if (time_candidate(s, &s->candidates[n], &step.seconds, &why) == CLATTN_OK) {
+            step.flops = s->flops / step.seconds;
+            step.best = step.seconds < best_seconds * margin;
+        } else {
+            step.rejection = why.message;
+        }
+        if (step.best) {
+            best = &s->candidates[n];
+            best_seconds = step.seconds;
+        }
+        if (options->progress && !options->progress(options->progress_user, &step))
+            break;
+    }
+    if (!best)
+        return FAIL(error, why.status, "no candidate works; the last one: %s", why.message);
+    return save_tuned_tiles(s->device, s->family->name, &s->layer, best, error);
+}
+
+clattn_status clattn_tune(clattn_device *device, const clattn_plan_options *plan_options,
+                          const clattn_tune_options *options, clattn_error *error) {
+    REQUIRE(device, error);
+    REQUIRE(plan_options, error);
+    clattn_tune_options own;
+    TRY(read_sized("options", options, &own, sizeof own, error));
+    TRY(check_range("batch", own.batch, 0, 1 << 12, error));
+    TRY(check_range("length", own.length, 0, 1 << 20, error));
+    if (!device->cache_dir)
+        return INVALID(error, "the device has no cache_dir to keep the result in");
+
+    clattn_plan *plan = NULL;
+    TRY(clattn_plan_create(device, plan_options, &plan, error));
+    search s = {.device = device, .family = plan->family, .layer = plan->layer};
+    clattn_plan_release(plan);
+    if (!s.family)
+        return FAIL(error, CLATTN_UNSUPPORTED, "a backend has no tiles to tune");
+
+    const clattn_status status = find_and_save_best(&s, &own, error);
+    const clattn_tensor *tensors[] = {&s.args.q, &s.args.k, &s.args.v, &s.args.out};
+    for (size_t n = 0; n < LENGTH_OF(tensors); n++)
+        clattn_buffer_recycle(device, tensors[n]->buffer);
+    return status;
+}

@@ -1,0 +1,41 @@
+/* One call's arguments, checked and in the form that kernels take. */
+#ifndef CLATTN_CORE_CALL_H
+#define CLATTN_CORE_CALL_H
+
+#include <clattn/attention.h>
+
+#include "cl/shared/arguments.h"
+#include "host/core/layer.h"
+
+/* A tensor, or an array as a tensor of one row. All sizes are in bytes. */
+typedef struct operand {
+    const char *name;
+    cl_mem buffer;
+    const unsigned char *host;
+    uint64_t offset;
+    uint64_t extents[STRIDED_AXES], strides[STRIDED_AXES];
+    uint64_t row_bytes;
+    uint64_t span; /* from the first byte to past the last; 0 if absent or empty */
+    bool written;
+} operand;
+
+typedef struct call {
+    launch_args args; /* but for offsets, strides and the grid, which the launch fills in */
+    operand operands[OPERAND_COUNT];
+} call;
+
+/* Checks the extents, the structured mask and the per-sequence arrays, and ignores the rest. */
+clattn_status describe_mask(const clattn_args *args, call *c, clattn_error *error);
+
+/* Checks all that can be checked without OpenCL. */
+clattn_status describe_call(const layer *l, const clattn_args *args, call *c, clattn_error *error);
+
+/* Refuses a call that has an operand in a buffer. */
+clattn_status require_on_host(const call *c, clattn_error *error);
+
+/* Sequence b as kernels see it. Arrays that are in buffers count as absent. */
+sequence sequence_on_host(const call *c, int b);
+
+const void *row_on_host(const operand *o, int b, int head, int row);
+
+#endif

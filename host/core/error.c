@@ -1,0 +1,44 @@
+#include "host/core/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void describe_error(clattn_error *error, clattn_status status, const char *format, ...) {
+    if (!error)
+        return;
+    error->status = status;
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(error->message, sizeof error->message, format, values);
+    va_end(values);
+}
+
+#define NAMED(code)                                                                                          \
+    { code, #code }
+
+void describe_opencl_error(clattn_error *error, clattn_status status, const char *what, cl_int code) {
+    static const struct {
+        cl_int code;
+        const char *name;
+    } known[] = {
+        NAMED(CL_DEVICE_NOT_AVAILABLE),
+        NAMED(CL_MEM_OBJECT_ALLOCATION_FAILURE),
+        NAMED(CL_OUT_OF_RESOURCES),
+        NAMED(CL_OUT_OF_HOST_MEMORY),
+        NAMED(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST),
+        NAMED(CL_INVALID_VALUE),
+        NAMED(CL_INVALID_DEVICE),
+        NAMED(CL_INVALID_CONTEXT),
+        NAMED(CL_INVALID_COMMAND_QUEUE),
+        NAMED(CL_INVALID_MEM_OBJECT),
+        NAMED(CL_INVALID_BUILD_OPTIONS),
+        NAMED(CL_INVALID_WORK_GROUP_SIZE),
+        NAMED(CL_INVALID_EVENT_WAIT_LIST),
+        NAMED(CL_INVALID_BUFFER_SIZE),
+    };
+    const char *name = "OpenCL error";
+    for (size_t n = 0; n < LENGTH_OF(known); n++)
+        if (known[n].code == code)
+            name = known[n].name;
+    describe_error(error, status, "%s failed with %s (%d)", what, name, code);
+}

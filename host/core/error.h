@@ -1,0 +1,42 @@
+/* Reporting failures. */
+#ifndef CLATTN_CORE_ERROR_H
+#define CLATTN_CORE_ERROR_H
+
+#include <clattn/base.h>
+
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define LENGTH_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Fills `error`, if there is one, and yields the status. */
+#define FAIL(error, status, ...) (describe_error(error, status, __VA_ARGS__), (status))
+#define INVALID(error, ...) FAIL(error, CLATTN_INVALID_ARGUMENT, __VA_ARGS__)
+#define NO_MEMORY(error) FAIL(error, CLATTN_OUT_OF_MEMORY, "the host is out of memory")
+
+/* Returns from the caller on failure. */
+#define TRY(call)                                                                                            \
+    do {                                                                                                     \
+        const clattn_status tried = (call);                                                                  \
+        if (tried != CLATTN_OK)                                                                              \
+            return tried;                                                                                    \
+    } while (0)
+
+#define REQUIRE(pointer, error) TRY((pointer) ? CLATTN_OK : INVALID(error, #pointer " is NULL"))
+
+PRINTF_LIKE(3) void describe_error(clattn_error *error, clattn_status status, const char *format, ...);
+
+void describe_opencl_error(clattn_error *error, clattn_status status, const char *what, cl_int code);
+
+/* Turns the result of the OpenCL function `what` into a status. */
+static inline clattn_status opencl_status(cl_int code, const char *what, clattn_error *error) {
+    if (code == CL_SUCCESS)
+        return CLATTN_OK;
+    const bool memory = code == CL_OUT_OF_HOST_MEMORY || code == CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    const clattn_status status = memory ? CLATTN_OUT_OF_MEMORY : CLATTN_OPENCL_FAILED;
+    describe_opencl_error(error, status, what, code);
+    return status;
+}
+
+/* Calls an OpenCL function that returns its error code. */
+#define OPENCL(error, function, ...) opencl_status(function(__VA_ARGS__), #function, error)
+
+#endif

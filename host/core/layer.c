@@ -1,0 +1,41 @@
+#include "host/core/layer.h"
+
+#include <inttypes.h>
+
+#include "host/core/types.h"
+
+enum { MOST_HEADS = 1 << 16 };
+
+clattn_status check_range(const char *name, int64_t value, int64_t least, int64_t most, clattn_error *error) {
+    if (value < least || value > most)
+        return INVALID(error, "%s is %" PRId64 ", but must be from %" PRId64 " to %" PRId64, name, value,
+                       least, most);
+    return CLATTN_OK;
+}
+
+clattn_status describe_layer(const clattn_plan_options *options, layer *l, clattn_error *error) {
+    l->heads = options->heads;
+    l->kv_heads = options->kv_heads ? options->kv_heads : l->heads;
+    l->head_dim = options->head_dim;
+    l->value_dim = options->value_dim ? options->value_dim : l->head_dim;
+    l->type = options->type ? options->type : CLATTN_F32;
+    l->k_type = options->k_type ? options->k_type : l->type;
+    l->v_type = options->v_type ? options->v_type : l->k_type;
+    l->bias_type = options->bias_type ? options->bias_type : CLATTN_F32;
+    l->features = options->features;
+
+    TRY(check_range("heads", l->heads, 1, MOST_HEADS, error));
+    TRY(check_range("kv_heads", l->kv_heads, 1, MOST_HEADS, error));
+    if (l->heads % l->kv_heads)
+        return INVALID(error, "heads (%d) is not a multiple of kv_heads (%d)", l->heads, l->kv_heads);
+    TRY(check_range("head_dim", l->head_dim, 1, CLATTN_MAX_HEAD_DIM, error));
+    TRY(check_range("value_dim", l->value_dim, 1, CLATTN_MAX_HEAD_DIM, error));
+    TRY(check_type("type", l->type, error));
+    TRY(check_type("k_type", l->k_type, error));
+    TRY(check_type("v_type", l->v_type, error));
+    TRY(check_type("bias_type", l->bias_type, error));
+    const uint32_t known = CLATTN_WITH_SOFTCAP | CLATTN_WITH_ALIBI | CLATTN_WITH_MASK | CLATTN_WITH_BIAS;
+    if (l->features & ~known)
+        return INVALID(error, "features has the unknown bits 0x%" PRIx32, l->features & ~known);
+    return CLATTN_OK;
+}

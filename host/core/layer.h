@@ -1,0 +1,19 @@
+/* What a plan is compiled for, checked and with its defaults filled in. */
+#ifndef CLATTN_CORE_LAYER_H
+#define CLATTN_CORE_LAYER_H
+
+#include <clattn/plan.h>
+
+#include "host/core/error.h"
+
+typedef struct layer {
+    int heads, kv_heads, head_dim, value_dim;
+    clattn_type type, k_type, v_type, bias_type;
+    uint32_t features;
+} layer;
+
+clattn_status describe_layer(const clattn_plan_options *options, layer *l, clattn_error *error);
+
+clattn_status check_range(const char *name, int64_t value, int64_t least, int64_t most, clattn_error *error);
+
+#endif

@@ -1,0 +1,54 @@
+#include "host/core/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+bool append_text(char *buffer, size_t capacity, const char *format, ...) {
+    const size_t used = strlen(buffer);
+    va_list values;
+    va_start(values, format);
+    const int length = vsnprintf(buffer + used, capacity - used, format, values);
+    va_end(values);
+    return length >= 0 && (size_t)length < capacity - used;
+}
+
+bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static int lower_case(char c) {
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+bool contains_ignoring_case(const char *text, const char *part) {
+    for (;; text++) {
+        size_t n = 0;
+        while (part[n] && lower_case(text[n]) == lower_case(part[n]))
+            n++;
+        if (!part[n] || !*text)
+            return !part[n];
+    }
+}
+
+bool equal_ignoring_case(const char *a, const char *b) {
+    return strlen(a) == strlen(b) && contains_ignoring_case(a, b);
+}
+
+bool has_word(const char *list, const char *word) {
+    const size_t length = strlen(word);
+    for (const char *at = strstr(list, word); at; at = strstr(at + 1, word))
+        if ((at == list || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
+            return true;
+    return false;
+}
+
+bool read_count(const char **text, int *count) {
+    const size_t digits = strspn(*text, "0123456789");
+    if (digits == 0 || digits > 9)
+        return false;
+    *count = 0;
+    for (size_t n = 0; n < digits; n++)
+        *count = *count * 10 + (*(*text)++ - '0');
+    return true;
+}

@@ -1,0 +1,73 @@
+/* A kernel family: an OpenCL source, and the rules for its sizes. Nothing here calls OpenCL. */
+#ifndef CLATTN_FAMILIES_FAMILY_H
+#define CLATTN_FAMILIES_FAMILY_H
+
+#include "host/core/call.h"
+#include "host/families/target.h"
+#include "host/families/tiles.h"
+
+/* All that it takes to build and launch one kernel. */
+typedef struct recipe {
+    const char *name, *source;
+    char options[640];
+    tiles tiles;
+    int items;    /* per work-group */
+    int row_step; /* a launch may use fewer rows per tile, in steps of this */
+    int slices;   /* work-groups that share one tile's value columns */
+    int local_bytes;
+    int slowness; /* against a tuned kernel: it bounds the work of one launch */
+    bool emulated;
+    bool wasteful; /* valid, but sure to be slow: not worth a turn in tuning */
+} recipe;
+
+typedef struct family family;
+struct family {
+    const char *name;
+    const char *source;
+    const void *variant;
+
+    /* Whether plans pick it unasked on this device. */
+    bool (*suits)(const family *f, const target *t);
+
+    /* Why it cannot serve this layer here at any size; NULL if it can. Optional. */
+    const char *(*objection)(const target *t, const layer *l);
+
+    /* Completes a recipe from its tiles, or says why they are not valid. */
+    const char *(*configure)(const family *f, const target *t, const layer *l, recipe *r);
+
+    /* Adapts built-in sizes to a layer and a device that they were not chosen for. Optional. */
+    void (*fit)(const family *f, const target *t, const layer *l, tiles *sizes);
+
+    /* The sizes that tuning tries, as pick_tiles reads them. */
+    const char *search_space;
+};
+
+extern const family simple_family, blocked_family, tiled_family;
+enum { MATRIX_UNIT_COUNT = 6 };
+extern const family mma_families[MATRIX_UNIT_COUNT];
+
+/* All families, in the order that plans try them; NULL past the last. */
+const family *family_at(size_t index);
+
+clattn_status find_family(const char *name, const target *t, const family **found, clattn_error *error);
+
+clattn_status check_family(const family *f, const target *t, const layer *l, clattn_error *error);
+
+/* The built-in sizes, best first. Returns false past the last; there is always one. */
+bool preset_tiles(const family *f, const target *t, const layer *l, int index, tiles *sizes);
+
+clattn_status make_recipe(const family *f, const target *t, const layer *l, const tiles *sizes, recipe *r,
+                          clattn_error *error);
+
+/* For a backend's source, which has no tiles. */
+recipe make_plain_recipe(const char *name, const char *source, int items, const target *t, const layer *l);
+
+/* Splits the value columns evenly into slices of at most TILE_VALUES, each a multiple of `unit` wide, and
+ * returns that width. */
+int slice_values(const layer *l, int unit, recipe *r);
+
+/* Deals a call's tiles to work-groups. `per_launch` receives the most that one launch may take. */
+clattn_status plan_grid(const recipe *r, const target *t, const layer *l, launch_args *args,
+                        uint32_t *per_launch, clattn_error *error);
+
+#endif

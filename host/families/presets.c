@@ -1,0 +1,52 @@
+/* The built-in tile sizes. */
+#include <string.h>
+
+#include "host/core/text.h"
+#include "host/families/family.h"
+
+typedef struct preset {
+    const char *family; /* the start of its name */
+    const char *scope;  /* part of a device's name, an architecture, a vendor, a CPU's lanes, or "" for all */
+    int max_dim;        /* the largest head that it is meant for */
+    const char *tiles;
+} preset;
+
+enum { ANY = CLATTN_MAX_HEAD_DIM };
+
+/* A plan takes the first row that applies, and the next if that one fails. So each family's rows go from
+ * device to architecture to vendor, and end on one that always applies. */
+static const preset presets[] = {
+    {"simple", "", ANY, "rows=32"},
+
+    /* AVX-512 and NEON have 32 registers, AVX2 has 16. */
+    {"blocked", "16 lanes", ANY, "rows=192 keys=64 lanes=16 vectors=3 block=8"},
+    {"blocked", "4 lanes", ANY, "rows=192 keys=64 lanes=4 vectors=4 block=4"},
+    {"blocked", "", ANY, "rows=192 keys=64 lanes=8 vectors=3 block=4"},
+
+    {"tiled", "", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
+    {"mma", "", ANY, "rows=64 keys=32 items=128 values=128 q_local=0"},
+};
+
+static bool in_scope(const char *scope, const target *t) {
+    char lanes[32] = "";
+    append_text(lanes, sizeof lanes, "%d lanes", t->info.vector_width);
+    return !*scope || strstr(t->info.name, scope) || starts_with(t->info.architecture, scope) ||
+           (t->info.kind == CLATTN_CPU ? strcmp(scope, lanes) : strcmp(scope, dialect_name(t->dialect))) == 0;
+}
+
+bool preset_tiles(const family *f, const target *t, const layer *l, int index, tiles *sizes) {
+    for (size_t n = 0; n < LENGTH_OF(presets); n++) {
+        const preset *p = &presets[n];
+        const bool applies = starts_with(f->name, p->family) && in_scope(p->scope, t) &&
+                             greater(l->head_dim, l->value_dim) <= p->max_dim;
+        if (applies && index-- == 0) {
+            *sizes = (tiles){0};
+            if (parse_tiles(p->tiles, sizes, NULL) != CLATTN_OK)
+                return false;
+            if (f->fit)
+                f->fit(f, t, l, sizes);
+            return true;
+        }
+    }
+    return false;
+}

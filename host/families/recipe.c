@@ -1,0 +1,65 @@
+/* The build options that every kernel takes. They carry integers only: a locale would garble floats. */
+#include <inttypes.h>
+
+#include "host/core/text.h"
+#include "host/families/family.h"
+
+static void define_layer(const target *t, const layer *l, recipe *r) {
+    static const char *const dialect_macros[] = {"STANDARD", "NVIDIA", "AMD", "INTEL"};
+    /* No fast-math option: it would remove -inf. Weights below 2^-126 are worth nothing, and are slow. */
+    append_text(
+        r->options, sizeof r->options,
+        " -cl-std=CL1.2 -cl-denorms-are-zero -DTARGET_%s -DHEAD_DIM=%d -DVALUE_DIM=%d -DVALUE_SLICES=%d"
+        " -DQ_TYPE=%d -DK_TYPE=%d -DV_TYPE=%d -DBIAS_TYPE=%d"
+        " -DWITH_SOFTCAP=%d -DWITH_ALIBI=%d -DWITH_MASK=%d -DWITH_BIAS=%d",
+        dialect_macros[t->dialect], l->head_dim, l->value_dim, r->slices, (int)l->type, (int)l->k_type,
+        (int)l->v_type, (int)l->bias_type, !!(l->features & CLATTN_WITH_SOFTCAP),
+        !!(l->features & CLATTN_WITH_ALIBI), !!(l->features & CLATTN_WITH_MASK),
+        !!(l->features & CLATTN_WITH_BIAS));
+    append_text(r->options, sizeof r->options, " -DGROUP_ITEMS=%d", r->items);
+}
+
+/* NVIDIA's driver reports 48 KiB, yet takes a kernel that declares as much as the hardware has. Where a
+ * driver does not, the build or its check fails, and the plan goes on to smaller tiles. */
+static uint64_t local_limit(const target *t) {
+    const bool has_more = t->dialect == DIALECT_NVIDIA && *t->info.matrix_unit;
+    return has_more ? (uint64_t)160 * 1024 : t->info.local_bytes;
+}
+
+clattn_status make_recipe(const family *f, const target *t, const layer *l, const tiles *sizes, recipe *r,
+                          clattn_error *error) {
+    *r = (recipe){.name = f->name,
+                  .source = f->source,
+                  .tiles = *sizes,
+                  .row_step = sizes->size[TILE_ROWS],
+                  .slices = 1,
+                  .slowness = 1};
+    char text[TILES_TEXT_BYTES];
+    format_tiles(sizes, text);
+    const char *objection = f->configure(f, t, l, r);
+    if (objection)
+        return INVALID(error, "tiles '%s' do not suit kernel %s: %s", text, f->name, objection);
+    if (r->items > t->info.max_group_size || (uint64_t)r->local_bytes > local_limit(t))
+        return FAIL(error, CLATTN_UNSUPPORTED,
+                    "kernel %s with tiles '%s' needs %d work-items and %d bytes of local memory, but the "
+                    "device has %d and %" PRIu64,
+                    f->name, text, r->items, r->local_bytes, t->info.max_group_size, local_limit(t));
+    define_tiles(sizes, r->options, sizeof r->options);
+    define_layer(t, l, r);
+    return CLATTN_OK;
+}
+
+recipe make_plain_recipe(const char *name, const char *source, int items, const target *t, const layer *l) {
+    recipe r = {
+        .name = name, .source = source, .items = (int)lesser(items, t->info.max_group_size), .slices = 1};
+    define_layer(t, l, &r);
+    return r;
+}
+
+int slice_values(const layer *l, int unit, recipe *r) {
+    const int most = ROUND_UP(r->tiles.size[TILE_VALUES], unit);
+    r->slices = DIVIDE_UP(l->value_dim, most);
+    const int width = ROUND_UP(DIVIDE_UP(l->value_dim, r->slices), unit);
+    append_text(r->options, sizeof r->options, " -DSLICE_DIM=%d", width);
+    return width;
+}

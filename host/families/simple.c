@@ -1,0 +1,27 @@
+#include "host/families/family.h"
+
+extern const char simple_source[];
+
+static bool suits(const family *f, const target *t) {
+    (void)f, (void)t;
+    return true;
+}
+
+static void fit(const family *f, const target *t, const layer *l, tiles *sizes) {
+    (void)f, (void)l;
+    sizes->size[TILE_ROWS] = (int)lesser(sizes->size[TILE_ROWS], t->info.max_group_size);
+}
+
+static const char *configure(const family *f, const target *t, const layer *l, recipe *r) {
+    (void)f, (void)t, (void)l;
+    r->items = r->tiles.size[TILE_ROWS];
+    r->slowness = 16;
+    return NULL;
+}
+
+const family simple_family = {.name = "simple",
+                              .source = simple_source,
+                              .suits = suits,
+                              .configure = configure,
+                              .fit = fit,
+                              .search_space = "rows=8,32,128"};

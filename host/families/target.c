@@ -1,0 +1,48 @@
+#include "host/families/target.h"
+
+#include "host/core/text.h"
+
+const char *dialect_name(dialect d) {
+    static const char *const names[] = {"", "nvidia", "amd", "intel"};
+    return names[d];
+}
+
+static const char *amd_unit(const char *architecture) {
+    static const char *const units[][2] = {
+        {"gfx90a", "cdna"}, {"gfx94", "cdna"}, {"gfx95", "cdna"}, {"gfx11", "rdna3"}, {"gfx120", "rdna4"}};
+    for (size_t n = 0; n < LENGTH_OF(units); n++)
+        if (starts_with(architecture, units[n][0]))
+            return units[n][1];
+    return "";
+}
+
+static int nvidia_generation(const char *architecture) {
+    int generation = 0;
+    if (!starts_with(architecture, "sm_"))
+        return 0;
+    architecture += 3;
+    return read_count(&architecture, &generation) ? generation : 0;
+}
+
+void infer_units(target *t, int dpas_lanes) {
+    clattn_device_info *info = &t->info;
+    const char *unit = "";
+    switch (t->dialect) {
+    case DIALECT_NVIDIA:
+        unit = nvidia_generation(info->architecture) >= 80 ? "nvidia" : "";
+        info->subgroup_size = 32;
+        break;
+    case DIALECT_AMD:
+        unit = amd_unit(info->architecture);
+        info->subgroup_size = starts_with(info->architecture, "gfx1") ? 32 : 64;
+        break;
+    case DIALECT_INTEL:
+        if (dpas_lanes)
+            unit = dpas_lanes == 8 ? "dpas8" : "dpas16";
+        info->subgroup_size = 16;
+        break;
+    case DIALECT_STANDARD:
+        break;
+    }
+    append_text(info->matrix_unit, sizeof info->matrix_unit, "%s", unit);
+}

@@ -1,0 +1,23 @@
+/* What the choice of a kernel depends on. It holds no OpenCL object, so tools and tests can make one up. */
+#ifndef CLATTN_FAMILIES_TARGET_H
+#define CLATTN_FAMILIES_TARGET_H
+
+#include <clattn/device.h>
+
+/* Whose compiler extensions a kernel may use. A vendor's card under another's driver has none. */
+typedef enum dialect { DIALECT_STANDARD, DIALECT_NVIDIA, DIALECT_AMD, DIALECT_INTEL } dialect;
+
+typedef struct target {
+    clattn_device_info info;
+    dialect dialect;
+    bool has_watchdog; /* the driver may kill a kernel that runs for seconds */
+} target;
+
+/* "nvidia", "amd", "intel", or "". */
+const char *dialect_name(dialect d);
+
+/* Sets the matrix unit and the subgroup size from the dialect and the architecture. Intel's drivers tell more
+ * directly: `dpas_lanes` is the subgroup size of their matrix instruction, or 0. */
+void infer_units(target *t, int dpas_lanes);
+
+#endif

@@ -1,0 +1,112 @@
+#include "host/runtime/device.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/core/sized.h"
+#include "host/runtime/files.h"
+#include "host/runtime/probe.h"
+#include "host/runtime/select.h"
+
+static clattn_status find_cache_dir(const char *given, char **folder, clattn_error *error) {
+    const char *xdg = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    if (given && *given)
+        *folder = strdup(given);
+    else if (!given && xdg && *xdg)
+        *folder = join_path(xdg, "clattn");
+    else if (!given && home && *home)
+        *folder = join_path(home, ".cache/clattn");
+    else
+        return CLATTN_OK;
+    return *folder ? CLATTN_OK : NO_MEMORY(error);
+}
+
+static clattn_status find_id(const clattn_device_options *options, const logger *log, cl_device_id *id,
+                             clattn_error *error) {
+    if (!options->context && !options->id)
+        return select_device(options->selector, log, id, error);
+    if (options->selector && *options->selector)
+        return INVALID(error, "selector is given beside a context or an id: give only one");
+    if (!options->id)
+        return INVALID(error, "context is given without the id of one of its devices");
+    *id = options->id;
+    return check_usable(*id, error);
+}
+
+static clattn_status open_device(const clattn_device_options *options, clattn_device *device,
+                                 clattn_error *error) {
+    cl_device_id id = NULL;
+    TRY(find_id(options, &device->log, &id, error));
+    TRY(probe_device(id, &device->target, error));
+    TRY(find_cache_dir(options->cache_dir, &device->cache_dir, error));
+    TRY(OPENCL(error, clRetainDevice, id));
+    device->id = id;
+
+    cl_int code = CL_SUCCESS;
+    if (options->context) {
+        TRY(OPENCL(error, clRetainContext, options->context));
+        device->context = options->context;
+    } else {
+        device->context = clCreateContext(NULL, 1, &id, NULL, NULL, &code);
+        TRY(opencl_status(code, "clCreateContext", error));
+    }
+    device->queue = clCreateCommandQueue(device->context, id, 0, &code);
+    if (code == CL_INVALID_DEVICE)
+        return INVALID(error, "id is not one of context's devices");
+    return opencl_status(code, "clCreateCommandQueue", error);
+}
+
+clattn_status clattn_device_create(const clattn_device_options *options, clattn_device **device,
+                                   clattn_error *error) {
+    REQUIRE(device, error);
+    *device = NULL;
+    clattn_device_options own;
+    TRY(read_sized("options", options, &own, sizeof own, error));
+    clattn_device *created = malloc(sizeof *created);
+    if (!created)
+        return NO_MEMORY(error);
+    *created = (clattn_device){
+        .references = 1, .log = {own.log, own.log_user}, .pool.lock = PTHREAD_MUTEX_INITIALIZER};
+
+    const clattn_status status = open_device(&own, created, error);
+    if (status != CLATTN_OK) {
+        clattn_device_release(created);
+        return status;
+    }
+    const clattn_device_info *info = &created->target.info;
+    log_line(&created->log, CLATTN_LOG_INFO, "device: %s, on %s", info->name, info->platform);
+    *device = created;
+    return CLATTN_OK;
+}
+
+clattn_device *retain_device(clattn_device *device) {
+    atomic_fetch_add(&device->references, 1);
+    return device;
+}
+
+void clattn_device_release(clattn_device *device) {
+    if (!device || atomic_fetch_sub(&device->references, 1) > 1)
+        return;
+    clattn_buffer_trim(device);
+    pthread_mutex_destroy(&device->pool.lock);
+    if (device->queue)
+        clReleaseCommandQueue(device->queue);
+    if (device->context)
+        clReleaseContext(device->context);
+    if (device->id)
+        clReleaseDevice(device->id);
+    free(device->cache_dir);
+    free(device);
+}
+
+cl_device_id clattn_device_id(const clattn_device *device) {
+    return device ? device->id : NULL;
+}
+
+cl_context clattn_device_context(const clattn_device *device) {
+    return device ? device->context : NULL;
+}
+
+cl_command_queue clattn_device_queue(const clattn_device *device) {
+    return device ? device->queue : NULL;
+}

@@ -1,0 +1,173 @@
+#include "host/runtime/probe.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/core/sized.h"
+#include "host/core/text.h"
+
+/* From the vendors' extensions, which not every set of headers has. */
+enum {
+    COMPUTE_CAPABILITY_MAJOR_NV = 0x4000,
+    COMPUTE_CAPABILITY_MINOR_NV = 0x4001,
+    KERNEL_EXEC_TIMEOUT_NV = 0x4005,
+    BOARD_NAME_AMD = 0x4038,
+    SUB_GROUP_SIZES_INTEL = 0x4108
+};
+
+#define QUERY(id, what, value, error) OPENCL(error, clGetDeviceInfo, id, what, sizeof(value), &(value), NULL)
+
+/* The caller frees `text`, also after a failure. */
+static clattn_status query_text(cl_device_id id, cl_device_info what, char **text, clattn_error *error) {
+    size_t bytes = 0;
+    TRY(OPENCL(error, clGetDeviceInfo, id, what, 0, NULL, &bytes));
+    *text = calloc(bytes + 1, 1);
+    return *text ? OPENCL(error, clGetDeviceInfo, id, what, bytes, *text, NULL) : NO_MEMORY(error);
+}
+
+/* Fills `name`, cut to fit and without the spaces that some drivers pad with. */
+static clattn_status query_name(cl_device_id id, cl_device_info what, char name[static 128],
+                                clattn_error *error) {
+    char *text = NULL;
+    const clattn_status status = query_text(id, what, &text, error);
+    *name = 0;
+    if (status == CLATTN_OK)
+        append_text(name, 128, "%s", text + strspn(text, " "));
+    for (size_t end = strlen(name); end > 0 && name[end - 1] == ' '; end--)
+        name[end - 1] = 0;
+    free(text);
+    return status;
+}
+
+void platform_name(cl_platform_id platform, char *name, size_t capacity) {
+    memset(name, 0, capacity);
+    if (clGetPlatformInfo(platform, CL_PLATFORM_NAME, capacity - 1, name, NULL) != CL_SUCCESS)
+        append_text(name, capacity, "(unnamed)");
+}
+
+static clattn_status probe_limits(cl_device_id id, clattn_device_info *info, clattn_error *error) {
+    cl_device_type type = 0;
+    cl_bool unified = CL_FALSE;
+    cl_uint units = 0, width = 0;
+    size_t group = 0, extents[16] = {0};
+    TRY(QUERY(id, CL_DEVICE_TYPE, type, error));
+    TRY(QUERY(id, CL_DEVICE_MAX_COMPUTE_UNITS, units, error));
+    TRY(QUERY(id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, width, error));
+    TRY(QUERY(id, CL_DEVICE_MAX_WORK_GROUP_SIZE, group, error));
+    TRY(QUERY(id, CL_DEVICE_LOCAL_MEM_SIZE, info->local_bytes, error));
+    TRY(QUERY(id, CL_DEVICE_GLOBAL_MEM_SIZE, info->global_bytes, error));
+    TRY(QUERY(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, info->max_buffer_bytes, error));
+    if (QUERY(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, extents, NULL) == CLATTN_OK && extents[0] &&
+        extents[0] < group)
+        group = extents[0];
+    /* Deprecated since OpenCL 2.0, so a refusal is no fault. */
+    info->shares_host_memory =
+        QUERY(id, CL_DEVICE_HOST_UNIFIED_MEMORY, unified, NULL) == CLATTN_OK && unified;
+
+    /* A simulator claims every type, and stands in for a GPU. */
+    if (type & CL_DEVICE_TYPE_GPU)
+        info->kind = info->shares_host_memory ? CLATTN_INTEGRATED_GPU : CLATTN_DISCRETE_GPU;
+    else
+        info->kind = type & CL_DEVICE_TYPE_CPU ? CLATTN_CPU : CLATTN_ACCELERATOR;
+    info->compute_units = units ? (int32_t)units : 1;
+    info->vector_width = (int32_t)width;
+    info->max_group_size = group > INT32_MAX ? INT32_MAX : (int32_t)group;
+    return CLATTN_OK;
+}
+
+static clattn_status probe_nvidia(cl_device_id id, target *t, clattn_error *error) {
+    cl_uint major = 0, minor = 0;
+    cl_bool timeout = CL_TRUE;
+    TRY(QUERY(id, COMPUTE_CAPABILITY_MAJOR_NV, major, error));
+    TRY(QUERY(id, COMPUTE_CAPABILITY_MINOR_NV, minor, error));
+    TRY(QUERY(id, KERNEL_EXEC_TIMEOUT_NV, timeout, error));
+    append_text(t->info.architecture, sizeof t->info.architecture, "sm_%u%u", major, minor);
+    t->dialect = DIALECT_NVIDIA;
+    t->has_watchdog = timeout;
+    return CLATTN_OK;
+}
+
+/* AMD's name for a device is its architecture, such as "gfx90a:xnack-". */
+static void probe_amd(cl_device_id id, target *t) {
+    clattn_device_info *info = &t->info;
+    append_text(info->architecture, sizeof info->architecture, "%.*s", (int)strcspn(info->name, ":"),
+                info->name);
+    t->dialect = DIALECT_AMD;
+    char board[sizeof info->name];
+    if (query_name(id, BOARD_NAME_AMD, board, NULL) == CLATTN_OK && *board) {
+        *info->name = 0;
+        append_text(info->name, sizeof info->name, "%s (%s)", board, info->architecture);
+    }
+}
+
+/* The matrix instruction works at the device's smallest subgroup size only. */
+static clattn_status probe_intel(cl_device_id id, const char *extensions, target *t, int *dpas_lanes,
+                                 clattn_error *error) {
+    size_t sizes[16] = {0};
+    bool has_8 = false, has_16 = false;
+    TRY(QUERY(id, SUB_GROUP_SIZES_INTEL, sizes, error));
+    for (size_t n = 0; n < LENGTH_OF(sizes); n++) {
+        has_8 |= sizes[n] == 8;
+        has_16 |= sizes[n] == 16;
+    }
+    if (has_16)
+        t->dialect = DIALECT_INTEL;
+    if (has_word(extensions, "cl_intel_subgroup_matrix_multiply_accumulate"))
+        *dpas_lanes = has_8 ? 8 : 16;
+    return CLATTN_OK;
+}
+
+static clattn_status probe_dialect(cl_device_id id, const char *extensions, target *t, clattn_error *error) {
+    int dpas_lanes = 0;
+    if (has_word(extensions, "cl_nv_device_attribute_query") &&
+        has_word(extensions, "cl_nv_compiler_options"))
+        TRY(probe_nvidia(id, t, error));
+    else if (has_word(extensions, "cl_amd_device_attribute_query") && starts_with(t->info.name, "gfx"))
+        probe_amd(id, t);
+    else if (has_word(extensions, "cl_intel_subgroups") &&
+             has_word(extensions, "cl_intel_required_subgroup_size"))
+        TRY(probe_intel(id, extensions, t, &dpas_lanes, error));
+    infer_units(t, dpas_lanes);
+    return CLATTN_OK;
+}
+
+clattn_status probe_device(cl_device_id id, target *t, clattn_error *error) {
+    *t = (target){.info.size = sizeof t->info};
+    cl_platform_id platform = NULL;
+    TRY(OPENCL(error, clGetDeviceInfo, id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL));
+    platform_name(platform, t->info.platform, sizeof t->info.platform);
+    TRY(query_name(id, CL_DEVICE_NAME, t->info.name, error));
+    TRY(query_name(id, CL_DEVICE_VENDOR, t->info.vendor, error));
+    TRY(query_name(id, CL_DRIVER_VERSION, t->info.driver, error));
+    TRY(probe_limits(id, &t->info, error));
+    t->has_watchdog = t->info.kind != CLATTN_CPU;
+
+    char *extensions = NULL;
+    clattn_status status = query_text(id, CL_DEVICE_EXTENSIONS, &extensions, error);
+    if (status == CLATTN_OK)
+        status = probe_dialect(id, extensions, t, error);
+    free(extensions);
+    return status;
+}
+
+clattn_status check_usable(cl_device_id id, clattn_error *error) {
+    cl_bool available = CL_FALSE, compiles = CL_FALSE;
+    char version[128];
+    TRY(QUERY(id, CL_DEVICE_AVAILABLE, available, error));
+    TRY(QUERY(id, CL_DEVICE_COMPILER_AVAILABLE, compiles, error));
+    TRY(query_name(id, CL_DEVICE_VERSION, version, error));
+    if (!available || !compiles)
+        return FAIL(error, CLATTN_UNSUPPORTED, "the device %s",
+                    available ? "has no compiler" : "is not available");
+    if (starts_with(version, "OpenCL 1.0") || starts_with(version, "OpenCL 1.1"))
+        return FAIL(error, CLATTN_UNSUPPORTED, "the device has %s, and needs 1.2", version);
+    return CLATTN_OK;
+}
+
+clattn_status clattn_device_describe(cl_device_id id, clattn_device_info *info, clattn_error *error) {
+    REQUIRE(id, error);
+    REQUIRE(info, error);
+    target t;
+    TRY(probe_device(id, &t, error));
+    return write_sized("info", info, &t.info, sizeof t.info, error);
+}

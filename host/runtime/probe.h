@@ -1,0 +1,16 @@
+/* Asking a driver what its device can do. */
+#ifndef CLATTN_RUNTIME_PROBE_H
+#define CLATTN_RUNTIME_PROBE_H
+
+#include "host/core/error.h"
+#include "host/families/target.h"
+
+clattn_status probe_device(cl_device_id id, target *t, clattn_error *error);
+
+/* Refuses a device that is switched off, has no compiler, or predates OpenCL 1.2. */
+clattn_status check_usable(cl_device_id id, clattn_error *error);
+
+/* The name, or a placeholder if the platform will not tell. */
+void platform_name(cl_platform_id platform, char *name, size_t capacity);
+
+#endif

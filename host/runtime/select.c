@@ -1,0 +1,128 @@
+#include "host/runtime/select.h"
+
+#include <stdlib.h>
+
+#include "host/core/text.h"
+#include "host/runtime/probe.h"
+
+enum { MOST_PLATFORMS = 32, MOST_DEVICES = 128 };
+
+typedef struct device_list {
+    cl_device_id ids[MOST_DEVICES];
+    size_t count;
+} device_list;
+
+static void add_platform(cl_platform_id platform, const logger *log, device_list *list) {
+    char name[128];
+    platform_name(platform, name, sizeof name);
+    cl_device_id ids[MOST_DEVICES];
+    cl_uint count = 0;
+    clattn_error why;
+    const cl_int code = clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MOST_DEVICES, ids, &count);
+    if (code == CL_DEVICE_NOT_FOUND)
+        return;
+    if (opencl_status(code, "clGetDeviceIDs", &why) != CLATTN_OK) {
+        log_line(log, CLATTN_LOG_WARNING, "skipping the platform %s: %s", name, why.message);
+        return;
+    }
+    for (cl_uint n = 0; n < count && n < MOST_DEVICES && list->count < MOST_DEVICES; n++) {
+        target t;
+        if (check_usable(ids[n], &why) == CLATTN_OK && probe_device(ids[n], &t, &why) == CLATTN_OK)
+            list->ids[list->count++] = ids[n];
+        else
+            log_line(log, CLATTN_LOG_WARNING, "skipping a device of the platform %s: %s", name, why.message);
+    }
+}
+
+static clattn_status list_devices(const logger *log, device_list *list, clattn_error *error) {
+    cl_platform_id platforms[MOST_PLATFORMS];
+    cl_uint count = 0;
+    list->count = 0;
+    if (clGetPlatformIDs(MOST_PLATFORMS, platforms, &count) != CL_SUCCESS)
+        count = 0;
+    for (cl_uint n = 0; n < count && n < MOST_PLATFORMS; n++)
+        add_platform(platforms[n], log, list);
+    if (list->count == 0)
+        return FAIL(error, CLATTN_NO_DEVICE,
+                    "found no usable OpenCL device (%u platforms). Install a driver: on Debian or Ubuntu, "
+                    "pocl-opencl-icd for "
+                    "the CPU, intel-opencl-icd for an Intel GPU, rocm-opencl-icd for an AMD GPU, or NVIDIA's "
+                    "own driver with nvidia-opencl-icd",
+                    count);
+    return CLATTN_OK;
+}
+
+clattn_status clattn_device_list(cl_device_id *ids, size_t capacity, size_t *count, clattn_error *error) {
+    REQUIRE(count, error);
+    *count = 0;
+    if (capacity > 0)
+        REQUIRE(ids, error);
+    device_list list;
+    TRY(list_devices(&(logger){0}, &list, error));
+    for (size_t n = 0; n < list.count && n < capacity; n++)
+        ids[n] = list.ids[n];
+    *count = list.count;
+    return CLATTN_OK;
+}
+
+bool selector_matches(const char *selector, size_t index, const clattn_device_info *info) {
+    static const struct {
+        const char *word;
+        clattn_device_kind first, last;
+    } kinds[] = {
+        {"gpu", CLATTN_DISCRETE_GPU, CLATTN_INTEGRATED_GPU},
+        {"discrete", CLATTN_DISCRETE_GPU, CLATTN_DISCRETE_GPU},
+        {"integrated", CLATTN_INTEGRATED_GPU, CLATTN_INTEGRATED_GPU},
+        {"accelerator", CLATTN_ACCELERATOR, CLATTN_ACCELERATOR},
+        {"cpu", CLATTN_CPU, CLATTN_CPU},
+    };
+    for (size_t n = 0; n < LENGTH_OF(kinds); n++)
+        if (equal_ignoring_case(selector, kinds[n].word))
+            return info->kind >= kinds[n].first && info->kind <= kinds[n].last;
+
+    /* Longer numbers are parts of names, such as 4090. */
+    int number = 0;
+    const char *rest = selector;
+    if (read_count(&rest, &number) && !*rest && number < MOST_DEVICES)
+        return (size_t)number == index;
+
+    if (equal_ignoring_case(selector, "amd") &&
+        contains_ignoring_case(info->vendor, "Advanced Micro Devices"))
+        return true;
+    if (equal_ignoring_case(selector, "pocl") && starts_with(info->platform, "Portable Computing Language"))
+        return true;
+    return contains_ignoring_case(info->vendor, selector) || contains_ignoring_case(info->name, selector) ||
+           contains_ignoring_case(info->platform, selector);
+}
+
+/* Compute units are comparable within one vendor only. Otherwise the earlier device stays. */
+static bool is_better(const clattn_device_info *a, const clattn_device_info *b) {
+    if (a->kind != b->kind)
+        return a->kind < b->kind;
+    return equal_ignoring_case(a->vendor, b->vendor) && a->compute_units > b->compute_units;
+}
+
+clattn_status select_device(const char *selector, const logger *log, cl_device_id *id, clattn_error *error) {
+    const char *source = "device selector";
+    if (!selector || !*selector) {
+        source = "CLATTN_DEVICE";
+        selector = getenv(source);
+    }
+    device_list list;
+    TRY(list_devices(log, &list, error));
+
+    char names[768] = "";
+    clattn_device_info best = {0};
+    *id = NULL;
+    for (size_t n = 0; n < list.count; n++) {
+        target t;
+        TRY(probe_device(list.ids[n], &t, error));
+        append_text(names, sizeof names, "%s%zu is %s", n ? ", " : "", n, t.info.name);
+        if ((!selector || selector_matches(selector, n, &t.info)) && (!*id || is_better(&t.info, &best))) {
+            *id = list.ids[n];
+            best = t.info;
+        }
+    }
+    return *id ? CLATTN_OK
+               : INVALID(error, "%s '%.100s' matches no device: %s", source, selector ? selector : "", names);
+}

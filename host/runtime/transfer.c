@@ -1,0 +1,136 @@
+#include "host/runtime/transfer.h"
+
+#include <inttypes.h>
+
+#include "host/runtime/device.h"
+
+static bool in_place(const transfer *t) {
+    return t->device->target.info.shares_host_memory;
+}
+
+static size_t bytes_of(const region *r) {
+    return (size_t)((uintptr_t)r->end - (uintptr_t)r->begin);
+}
+
+/* A copy starts this far into its buffer. Then its elements keep their alignment, whatever comes first. */
+static size_t lead_of(const transfer *t, const region *r) {
+    return in_place(t) ? 0 : (uintptr_t)r->begin % sizeof(float);
+}
+
+static bool overlap(const region *a, const region *b) {
+    return (uintptr_t)a->begin < (uintptr_t)b->end && (uintptr_t)b->begin < (uintptr_t)a->end;
+}
+
+static region region_of(const operand *o) {
+    return (region){
+        o->host + o->offset, o->host + o->offset + o->span, o->name, !o->written, o->written, NULL};
+}
+
+static void add_region(transfer *t, region added) {
+    for (int n = t->count - 1; n >= 0; n--) {
+        const region other = t->regions[n];
+        if (!overlap(&added, &other))
+            continue;
+        added.begin = other.begin < added.begin ? other.begin : added.begin;
+        added.end = other.end > added.end ? other.end : added.end;
+        added.read |= other.read;
+        added.written |= other.written;
+        t->regions[n] = t->regions[--t->count];
+    }
+    t->regions[t->count++] = added;
+}
+
+static clattn_status check_sizes(const transfer *t, clattn_error *error) {
+    const clattn_device_info *info = &t->device->target.info;
+    uint64_t total = 0;
+    for (int n = 0; n < t->count; n++) {
+        TRY(check_fits(t->device, t->regions[n].name, bytes_of(&t->regions[n]), error));
+        total += bytes_of(&t->regions[n]);
+    }
+    if (!in_place(t) && total > info->global_bytes)
+        return FAIL(error, CLATTN_TOO_LARGE, "the tensors take %" PRIu64 " bytes, but %s has %" PRIu64, total,
+                    info->name, info->global_bytes);
+    return CLATTN_OK;
+}
+
+static clattn_status make_buffer(const transfer *t, region *r, clattn_error *error) {
+    if (in_place(t)) {
+        cl_int code = CL_SUCCESS;
+        const cl_mem_flags flags = CL_MEM_USE_HOST_PTR | (r->written ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY);
+        r->buffer = clCreateBuffer(t->device->context, flags, bytes_of(r), (void *)r->begin, &code);
+        return opencl_status(code, "clCreateBuffer", error);
+    }
+    TRY(clattn_buffer_acquire(t->device, lead_of(t, r) + bytes_of(r), &r->buffer, error));
+    if (!r->read)
+        return CLATTN_OK;
+    return OPENCL(error, clEnqueueWriteBuffer, t->device->queue, r->buffer, CL_FALSE, lead_of(t, r),
+                  bytes_of(r), r->begin, 0, NULL, NULL);
+}
+
+clattn_status begin_transfer(clattn_device *device, call *c, transfer *t, clattn_error *error) {
+    *t = (transfer){.device = device};
+    for (int n = 0; n < OPERAND_COUNT; n++)
+        if (c->operands[n].host)
+            add_region(t, region_of(&c->operands[n]));
+    TRY(check_sizes(t, error));
+
+    for (region *r = t->regions; r < t->regions + t->count; r++) {
+        TRY(make_buffer(t, r, error));
+        for (operand *o = c->operands; o < c->operands + OPERAND_COUNT; o++) {
+            if (!o->host || o->buffer)
+                continue;
+            const region own = region_of(o);
+            if (overlap(&own, r)) {
+                o->buffer = r->buffer;
+                o->host = own.begin;
+                o->offset = lead_of(t, r) + (uint64_t)(own.begin - r->begin);
+            }
+        }
+    }
+    return CLATTN_OK;
+}
+
+/* Mapping is what tells a driver to bring the host's memory up to date. */
+static clattn_status synchronise(cl_command_queue queue, const operand *o, clattn_error *error) {
+    cl_int code = CL_SUCCESS;
+    void *mapped =
+        clEnqueueMapBuffer(queue, o->buffer, CL_FALSE, CL_MAP_READ, o->offset, o->span, 0, NULL, NULL, &code);
+    TRY(opencl_status(code, "clEnqueueMapBuffer", error));
+    return OPENCL(error, clEnqueueUnmapMemObject, queue, o->buffer, mapped, 0, NULL, NULL);
+}
+
+/* The gaps of a strided output belong to the caller, so only its rows are copied. */
+static clattn_status copy_back(cl_command_queue queue, const operand *o, clattn_error *error) {
+    const uint64_t heads = o->extents[HEAD_AXIS], rows = o->extents[ROW_AXIS];
+    if (o->span == o->extents[BATCH_AXIS] * heads * rows * o->row_bytes)
+        return OPENCL(error, clEnqueueReadBuffer, queue, o->buffer, CL_FALSE, o->offset, o->span,
+                      (void *)o->host, 0, NULL, NULL);
+
+    const size_t pitch = o->strides[ROW_AXIS], extent[3] = {o->row_bytes, rows, 1}, origin[3] = {0};
+    for (uint64_t n = 0; n < o->extents[BATCH_AXIS] * heads; n++) {
+        const uint64_t at = n / heads * o->strides[BATCH_AXIS] + n % heads * o->strides[HEAD_AXIS];
+        const size_t source[3] = {o->offset + at, 0, 0};
+        TRY(OPENCL(error, clEnqueueReadBufferRect, queue, o->buffer, CL_FALSE, source, origin, extent, pitch,
+                   0, pitch, 0, (void *)(o->host + at), 0, NULL, NULL));
+    }
+    return CLATTN_OK;
+}
+
+clattn_status fetch_results(const transfer *t, const call *c, clattn_error *error) {
+    for (const operand *o = c->operands; o < c->operands + OPERAND_COUNT; o++)
+        if (o->host && o->written)
+            TRY(in_place(t) ? synchronise(t->device->queue, o, error)
+                            : copy_back(t->device->queue, o, error));
+    return CLATTN_OK;
+}
+
+clattn_status end_transfer(transfer *t, clattn_error *error) {
+    const clattn_status status = OPENCL(error, clFinish, t->device->queue);
+    for (const region *r = t->regions; r < t->regions + t->count; r++) {
+        if (r->buffer && in_place(t))
+            clReleaseMemObject(r->buffer);
+        else
+            clattn_buffer_recycle(t->device, r->buffer);
+    }
+    return status;
+}

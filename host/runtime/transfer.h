@@ -1,0 +1,31 @@
+/* Bringing a call's host operands to the device, and its results back. */
+#ifndef CLATTN_RUNTIME_TRANSFER_H
+#define CLATTN_RUNTIME_TRANSFER_H
+
+#include "host/core/call.h"
+
+/* A stretch of host memory with one buffer. Operands that overlap, like the parts of a fused QKV array,
+ * share one: OpenCL does not allow two buffers over the same host bytes. */
+typedef struct region {
+    const unsigned char *begin, *end;
+    const char *name;
+    bool read, written;
+    cl_mem buffer;
+} region;
+
+typedef struct transfer {
+    clattn_device *device;
+    region regions[OPERAND_COUNT];
+    int count;
+} transfer;
+
+/* Gives every host operand of `c` a buffer and an offset in it. Whatever it returns, end_transfer follows. */
+clattn_status begin_transfer(clattn_device *device, call *c, transfer *t, clattn_error *error);
+
+/* Enqueues what makes the outputs appear on the host. `c` is the call as begin_transfer left it. */
+clattn_status fetch_results(const transfer *t, const call *c, clattn_error *error);
+
+/* Waits for the device's queue, and gives the buffers up. */
+clattn_status end_transfer(transfer *t, clattn_error *error);
+
+#endif

@@ -1,0 +1,19 @@
+/* tuning.txt in the cache folder: a line "clattn tuning 1", then one line per result,
+ *
+ *     device | kernel | q_type k_type v_type head_dim value_dim | tiles
+ *
+ * People edit it, so spacing, letter case, line ends, blank lines and lines that start with # do not matter.
+ */
+#ifndef CLATTN_RUNTIME_TUNING_FILE_H
+#define CLATTN_RUNTIME_TUNING_FILE_H
+
+#include "host/families/family.h"
+
+/* Applies the saved result for this kernel and layer, if there is one, to `sizes`. */
+bool load_tuned_tiles(const clattn_device *device, const char *kernel, const layer *l, tiles *sizes);
+
+/* Replaces that result, and keeps every other line. */
+clattn_status save_tuned_tiles(const clattn_device *device, const char *kernel, const layer *l,
+                               const tiles *sizes, clattn_error *error);
+
+#endif
