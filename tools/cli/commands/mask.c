@@ -1,0 +1,113 @@
+#include "commands/command.h"
+#include "picture/picture.h"
+#include "problem/dense.h"
+#include "problem/workload.h"
+#include "support/outputs.h"
+
+#include <string.h>
+#include <strings.h>
+
+enum { DEFAULT_TOKENS = 16, TERMINAL_CELLS = 32, IMAGE_CELLS = 512 };
+
+typedef struct mask_options {
+    common_flags common;
+    length_flags lengths;
+    mask_flags mask;
+    dense_flags dense;
+    optional_int sequence, head, size;
+    const char *image;
+} mask_options;
+
+static const flag picture_flag_table[] = {
+    {"--sequence", "N", "the sequence to draw; default 0", INT_AT(mask_options, sequence, 0, INT32_MAX)},
+    {"--head", "N", "the head of --mask and --bias to draw; default 0",
+     INT_AT(mask_options, head, 0, INT32_MAX)},
+    {"--size", "N", "at most N cells a side; default 32, or 512 in an image",
+     INT_AT(mask_options, size, 1, PICTURE_MAX_CELLS)},
+    {"--image", "FILE", "draw into a .png or .svg file", TEXT_AT(mask_options, image)},
+    {0},
+};
+
+static const flag_section sections[] = {
+    {length_flag_table, offsetof(mask_options, lengths), "Extents"},
+    {mask_flag_table, offsetof(mask_options, mask), "Mask"},
+    {dense_flag_table, offsetof(mask_options, dense), NULL},
+    {picture_flag_table, 0, "Picture"},
+    COMMON_SECTION,
+    {0},
+};
+
+static bool has_suffix(const char *path, const char *suffix) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, suffix) == 0;
+}
+
+static bool choose_format(output *image, clattn_error *error) {
+    if (!image->path)
+        return true;
+    if (!has_suffix(image->path, ".png") && !has_suffix(image->path, ".svg"))
+        return refuse(error, "--image %s: the name must end in .png or .svg", image->path);
+    image->write = has_suffix(image->path, ".png") ? png_write : svg_write;
+    return true;
+}
+
+/* The extent that the files give an axis, counted from the last; `fallback` if they repeat along it. */
+static int32_t dense_extent(const dense_files *dense, int axis, int32_t fallback) {
+    const int32_t mask = npy_extent_from_end(&dense->mask.shape, axis);
+    const int32_t bias = npy_extent_from_end(&dense->bias.shape, axis);
+    return mask > 1 ? mask : bias > 1 ? bias : fallback;
+}
+
+static bool describe_problem(const mask_options *options, problem *work, scope *owner, clattn_error *error) {
+    dense_files dense;
+    if (!dense_read(&options->dense, &dense, owner, error))
+        return false;
+    *work = problem_empty();
+    work->args.batch = dense_extent(&dense, 3, mask_flags_batch(&options->mask));
+    work->layer.heads = dense_extent(&dense, 2, 1);
+    work->args.kv_len = dense_extent(&dense, 0, DEFAULT_TOKENS);
+    work->args.q_len = dense_extent(&dense, 1, work->args.kv_len);
+    length_flags_apply(&options->lengths, &work->args);
+
+    if (options->sequence.value >= work->args.batch)
+        return refuse(error, "--sequence: the last one is %d", work->args.batch - 1);
+    if (options->head.value >= work->layer.heads)
+        return refuse(error, "--head: the last one is %d", work->layer.heads - 1);
+    return mask_flags_apply(&options->mask, work, owner, error) && dense_apply(&dense, work, owner, error);
+}
+
+static bool run(const void *untyped, scope *owner, clattn_error *error) {
+    const mask_options *options = untyped;
+    const int32_t cells = int_or(options->size, options->image ? IMAGE_CELLS : TERMINAL_CELLS);
+    problem work;
+    picture mask;
+    output image = {.flag = "--image", .path = options->image, .content = &mask};
+    if (!choose_format(&image, error) || !outputs_check(&image, 1, error) ||
+        !describe_problem(options, &work, owner, error) ||
+        !picture_make(&work, options->sequence.value, options->head.value, cells, &mask, owner, error) ||
+        !outputs_write(&image, 1, error))
+        return false;
+
+    if (work.args.batch > 1)
+        printf("Sequence %d of 0 to %d.\n", options->sequence.value, work.args.batch - 1);
+    if (work.layer.heads > 1)
+        printf("Head %d of 0 to %d.\n", options->head.value, work.layer.heads - 1);
+    if (!options->image)
+        picture_print_grid(&mask, stdout);
+    picture_print_summary(&mask, stdout);
+    return true;
+}
+
+const command mask_command = {
+    .name = "mask",
+    .summary = "Draw a mask and count its visible keys",
+    .details = "Queries run down and keys across; each row ends with its count. The extents default to\n"
+               "those of --mask or --bias, else to 16. No device is needed.",
+    .examples = "  clattn mask --tokens 12 --window 4 --keep-first 2\n"
+                "  clattn mask --queries 4 --keys 12 --causal\n"
+                "  clattn mask --prefix 8,3 --left-pad 0,5 --sequence 1\n"
+                "  clattn mask --tokens 8192 --prefix 2048 --image prefix.png\n",
+    .sections = sections,
+    .options_size = sizeof(mask_options),
+    .run = run,
+};

@@ -1,0 +1,88 @@
+#include "device/engine.h"
+
+#include "support/console.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+const flag device_flag_table[] = {
+    {"--device", "D", "an index, gpu, cpu, a vendor or part of a name; default the best",
+     TEXT_AT(engine_flags, device)},
+    {0},
+};
+
+const flag kernel_flag_table[] = {
+    {"--kernel", "NAME", "simple, blocked, tiled, mma, mma:UNIT or clblast", TEXT_AT(engine_flags, kernel)},
+    {0},
+};
+
+const flag tiles_flag_table[] = {
+    {"--tiles", "SIZES", "tile sizes for that kernel, such as 'rows=64 keys=32'",
+     TEXT_AT(engine_flags, tiles)},
+    {0},
+};
+
+static void relay_log(void *user, clattn_log_level level, const char *message) {
+    (void)user;
+    console_log(level, "%s", message);
+}
+
+static void release_device(void *device) {
+    clattn_device_release(device);
+}
+
+static void release_plan(void *plan) {
+    clattn_plan_release(plan);
+}
+
+bool engine_open(const engine_flags *flags, engine *opened, scope *owner, clattn_error *error) {
+    *opened = (engine){.flags = *flags, .info.size = sizeof opened->info};
+    const clattn_device_options options = {
+        .size = sizeof options, .selector = flags->device, .log = relay_log};
+    if (!ok(clattn_device_create(&options, &opened->device, error)))
+        return flags->device ? blame(error, "--device") : false;
+    return scope_defer(owner, release_device, opened->device, error) &&
+           ok(clattn_device_describe(clattn_device_id(opened->device), &opened->info, error));
+}
+
+bool engine_is_gpu(const engine *on) {
+    return on->info.kind == CLATTN_DISCRETE_GPU || on->info.kind == CLATTN_INTEGRATED_GPU;
+}
+
+/* CLBlast brings in the system's libstdc++, after which an OpenCL runtime that needs a newer one cannot
+ * load. So it is loaded only on demand, once the device is open. It stays, since plans point into it. */
+static bool load_clblast(const clattn_backend **backend, clattn_error *error) {
+    void *library = dlopen(CLBLAST_BACKEND_FILE, RTLD_NOW | RTLD_LOCAL);
+    void *symbol = library ? dlsym(library, "clattn_clblast_backend") : NULL;
+    if (!symbol)
+        return fail(error, CLATTN_UNSUPPORTED,
+                    "--kernel clblast is not available: %s. Install CLBlast (libclblast-dev) and build "
+                    "clattn again",
+                    dlerror());
+    const clattn_backend *(*get_backend)(void);
+    memcpy(&get_backend, &symbol, sizeof get_backend); /* ISO C has no cast for this */
+    *backend = get_backend();
+    return true;
+}
+
+bool engine_choose_kernel(const engine *on, clattn_plan_options *layer, clattn_error *error) {
+    layer->tiles = on->flags.tiles;
+    if (on->flags.kernel && strcmp(on->flags.kernel, "clblast") == 0)
+        return load_clblast(&layer->backend, error);
+    layer->kernel = on->flags.kernel;
+    return true;
+}
+
+bool engine_plan(const engine *on, const clattn_plan_options *layer, described_plan *plan, scope *owner,
+                 clattn_error *error) {
+    clattn_plan_options options = *layer;
+    *plan = (described_plan){.info.size = sizeof plan->info};
+    if (!engine_choose_kernel(on, &options, error) ||
+        !ok(clattn_plan_create(on->device, &options, &plan->handle, error)) ||
+        !scope_defer(owner, release_plan, plan->handle, error) ||
+        !ok(clattn_plan_describe(plan->handle, &plan->info, error)))
+        return false;
+    console_log(CLATTN_LOG_INFO, "running kernel %s [%s] on %s", plan->info.kernel, plan->info.tiles,
+                on->info.name);
+    return true;
+}

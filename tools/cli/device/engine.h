@@ -1,0 +1,42 @@
+/* The device that a command works on, and plans on it as the flags ask. */
+#ifndef CLI_ENGINE_H
+#define CLI_ENGINE_H
+
+#include "support/flags.h"
+
+#include <clattn/clattn.h>
+
+typedef struct engine_flags {
+    const char *device, *kernel, *tiles;
+} engine_flags;
+
+/* One table each, since not every command takes all three. */
+extern const flag device_flag_table[], kernel_flag_table[], tiles_flag_table[];
+
+#define ENGINE_SECTIONS(offset)                                                                              \
+    {device_flag_table, (offset), "Device"}, {kernel_flag_table, (offset), NULL}, {                          \
+        tiles_flag_table, (offset), NULL                                                                     \
+    }
+
+typedef struct engine {
+    engine_flags flags;
+    clattn_device *device;
+    clattn_device_info info;
+} engine;
+
+bool engine_open(const engine_flags *flags, engine *opened, scope *owner, clattn_error *error);
+
+bool engine_is_gpu(const engine *on);
+
+/* Sets the kernel or backend and the tiles in `layer`. */
+bool engine_choose_kernel(const engine *on, clattn_plan_options *layer, clattn_error *error);
+
+typedef struct described_plan {
+    clattn_plan *handle;
+    clattn_plan_info info;
+} described_plan;
+
+bool engine_plan(const engine *on, const clattn_plan_options *layer, described_plan *plan, scope *owner,
+                 clattn_error *error);
+
+#endif

@@ -1,0 +1,30 @@
+/* Times a problem as an engine would run it: its tensors stay in device buffers, and the clock runs from
+ * the enqueue until the queue is finished. */
+#ifndef CLI_TIMING_H
+#define CLI_TIMING_H
+
+#include "device/engine.h"
+#include "problem/problem.h"
+
+enum { MAX_TIMED_CALLS = 1000000 };
+
+/* Timing ends when both are reached. One call before them warms up, and is not counted. */
+typedef struct timing_goal {
+    int32_t calls;
+    double seconds;
+} timing_goal;
+
+typedef struct timing {
+    int32_t calls;
+    double min_seconds, median_seconds;
+    uint64_t device_bytes; /* tensors and workspace */
+} timing;
+
+/* Refuses a problem whose Q, K, V and output the device cannot hold, before anything is allocated. */
+bool check_fits(const engine *on, const problem *work, clattn_error *error);
+
+/* `label` is for the progress display. */
+bool time_problem(const engine *on, clattn_plan *plan, const problem *work, timing_goal goal,
+                  const char *label, timing *result, clattn_error *error);
+
+#endif

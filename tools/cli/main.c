@@ -1,0 +1,129 @@
+#include "commands/command.h"
+#include "support/console.h"
+#include "support/spelling.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+static const command *const commands[] = {&demo_command,  &run_command,      &mask_command, &devices_command,
+                                          &bench_command, &selftest_command, &tune_command};
+
+const flag common_flag_table[] = {
+    {"--verbose", NULL, "say which device and kernel run, and what is compiled",
+     SWITCH_AT(common_flags, verbose)},
+    {"--help", NULL, "show this", SWITCH_AT(common_flags, help)},
+    {0},
+};
+
+static void print_overview(FILE *file) {
+    fputs("Fused, masked attention on OpenCL devices.\n\nUsage: clattn COMMAND [FLAGS]\n\nCommands:\n", file);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(file, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nExamples:\n"
+          "  clattn demo\n"
+          "  clattn mask --tokens 12 --window 4\n"
+          "  clattn run --q q.npy --k k.npy --v v.npy --causal --out out.npy\n"
+          "\n'clattn COMMAND --help' lists a command's flags, and 'clattn --version' prints the version.\n",
+          file);
+}
+
+static void print_help(const command *chosen) {
+    printf("%s.\n%s\n\nUsage: clattn %s [FLAGS]\n", chosen->summary, chosen->details, chosen->name);
+    flags_print_help(chosen->sections, stdout);
+    printf("\nExamples:\n%s", chosen->examples);
+}
+
+static bool is(const char *word, const char *name) {
+    return strcmp(word, name) == 0;
+}
+
+static bool asks_for_help(const char *word) {
+    return is(word, "--help") || is(word, "-h");
+}
+
+static bool find_command(const char *name, const command **found, clattn_error *error) {
+    guess best = {.word = name, .length = strlen(name)};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (is(name, commands[i]->name)) {
+            *found = commands[i];
+            return true;
+        }
+        guess_consider(&best, commands[i]->name);
+    }
+    if (best.meant)
+        return refuse(error, "unknown command '%s'; did you mean %s?", name, best.meant);
+    return refuse(error, "unknown command '%s'; --help lists the commands", name);
+}
+
+/* The library's refusals start with the argument at fault, such as kv_lens, whose flag is --kv-lens. */
+static void respell_as_flag(const command *chosen, clattn_error *error) {
+    char name[32] = "--";
+    const size_t length = strspn(error->message, "abcdefghijklmnopqrstuvwxyz_");
+    if (2 + length >= sizeof name)
+        return;
+    for (size_t i = 0; i < length; i++)
+        name[2 + i] = (char)(error->message[i] == '_' ? '-' : error->message[i]);
+    size_t offset;
+    if (flags_find(chosen->sections, name, 2 + length, &offset)) {
+        const clattn_error original = *error;
+        error_set(error, original.status, "%s%s", name, original.message + length);
+    }
+}
+
+static bool run(const command *chosen, size_t count, const char *const *words, clattn_error *error) {
+    for (size_t i = 0; i < count; i++)
+        if (asks_for_help(words[i])) {
+            print_help(chosen);
+            return true;
+        }
+    scope owner = {0};
+    common_flags *options = scope_alloc(&owner, 1, chosen->options_size, error);
+    bool done = options && flags_parse(chosen->sections, count, words, options, &owner, error);
+    if (done && options->verbose)
+        console_be_verbose();
+    done = done && chosen->run(options, &owner, error);
+    scope_end(&owner);
+    if (!done && exit_status(error) == 2)
+        respell_as_flag(chosen, error);
+    return done;
+}
+
+static bool dispatch(size_t count, const char *const *words, const command **chosen, clattn_error *error) {
+    for (; count > 0 && is(words[0], "--verbose"); count--, words++)
+        console_be_verbose();
+    if (count == 0) {
+        print_overview(stderr);
+        return refuse(error, "a command is needed");
+    }
+    if (is(words[0], "--version")) {
+        printf("clattn %s\n", clattn_version());
+        return true;
+    }
+    if (is(words[0], "help") || asks_for_help(words[0])) {
+        if (count == 1)
+            print_overview(stdout);
+        else if (find_command(words[1], chosen, error))
+            print_help(*chosen);
+        return count == 1 || *chosen;
+    }
+    return find_command(words[0], chosen, error) && run(*chosen, count - 1, words + 1, error);
+}
+
+static bool flush_results(clattn_error *error) {
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           fail(error, CLATTN_IO_FAILED, "cannot write to standard output: %s", strerror(errno));
+}
+
+int main(int argc, char **argv) {
+    signal(SIGXFSZ, SIG_IGN); /* a file past its size limit becomes a write error, which cleans up */
+    const command *chosen = NULL;
+    clattn_error error = {0};
+    if (dispatch(argc > 0 ? (size_t)argc - 1 : 0, (const char *const *)argv + 1, &chosen, &error) &&
+        flush_results(&error))
+        return 0;
+    progress_hide();
+    fflush(stdout);
+    fprintf(stderr, "clattn%s%s: %s\n", chosen ? " " : "", chosen ? chosen->name : "", error.message);
+    return exit_status(&error);
+}

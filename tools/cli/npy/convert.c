@@ -1,0 +1,69 @@
+#include "npy/npy.h"
+
+#include "support/console.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum { BLOCK = 4096 };
+
+/* A finite value must stay finite, since in a bias only -inf hides a key. */
+static float round_to_nearest(double value) {
+    return (float)(isfinite(value) ? fmax(-FLT_MAX, fmin(value, FLT_MAX)) : value);
+}
+
+/* Of the two floats around a value, the one with an odd last bit. It is never a tie for a shorter type, so
+ * rounding it again gives what rounding the value itself would. */
+static float round_to_odd(double value) {
+    const float nearest = round_to_nearest(value);
+    uint32_t bits;
+    memcpy(&bits, &nearest, sizeof bits);
+    if (nearest == value || bits % 2 == 1)
+        return nearest;
+    return nextafterf(nearest, value > nearest ? INFINITY : -INFINITY);
+}
+
+static bool load_floats(const npy_array *array, size_t first, size_t count, clattn_type target, float *floats,
+                        clattn_error *error) {
+    const void *source = (const char *)array->data + first * array->type;
+    if (array->type != NPY_F64)
+        return ok(
+            clattn_to_floats(array->type == NPY_F16 ? CLATTN_F16 : CLATTN_F32, source, count, floats, error));
+    const double *doubles = source;
+    for (size_t i = 0; i < count; i++)
+        floats[i] = target == CLATTN_F32 ? round_to_nearest(doubles[i]) : round_to_odd(doubles[i]);
+    return true;
+}
+
+bool npy_convert(const npy_array *array, clattn_type type, const void **elements, scope *owner,
+                 clattn_error *error) {
+    if (array->type == NPY_BOOL)
+        return npy_refuse(array, error, "its type is bool, and floats are needed");
+    if ((array->type == NPY_F32 && type == CLATTN_F32) || (array->type == NPY_F16 && type == CLATTN_F16)) {
+        *elements = array->data;
+        return true;
+    }
+
+    const size_t total = npy_count(&array->shape);
+    char *converted = scope_alloc_pages(owner, clattn_type_bytes(type, total), error);
+    if (!converted)
+        return false;
+    size_t overflows = 0;
+    for (size_t first = 0; first < total; first += BLOCK) {
+        const size_t count = total - first < BLOCK ? total - first : BLOCK;
+        char *block = converted + clattn_type_bytes(type, first);
+        float before[BLOCK], after[BLOCK];
+        if (!load_floats(array, first, count, type, before, error) ||
+            !ok(clattn_from_floats(type, before, count, block, error)) ||
+            !ok(clattn_to_floats(type, block, count, after, error)))
+            return false;
+        for (size_t i = 0; i < count; i++)
+            overflows += isfinite(before[i]) && !isfinite(after[i]);
+    }
+    if (overflows)
+        console_log(CLATTN_LOG_WARNING, "%s %s: %s of its values overflow %s and become infinite",
+                    array->flag, array->path, format_count(overflows).text, clattn_type_name(type));
+    *elements = converted;
+    return true;
+}

@@ -1,0 +1,31 @@
+/* What selftest runs: every case on every layer. A layer takes a compilation, and a case takes none. */
+#ifndef CLI_TEST_CASES_H
+#define CLI_TEST_CASES_H
+
+#include "problem/problem.h"
+
+typedef struct test_layer {
+    const char *name;
+    const char *flags;
+    uint32_t features;
+    bool quick;
+} test_layer;
+
+typedef struct test_case {
+    const char *name;
+    const char *flags;
+    uint32_t features; /* the case runs only on layers that have them */
+    bool sinks;
+} test_case;
+
+/* Both end with {0}. */
+extern const test_layer test_layers[];
+extern const test_case test_cases[];
+
+bool test_case_applies(const test_layer *layer, const test_case *test);
+
+/* Random inputs with NaN in the unseen keys, and an output and a log-sum-exp full of NaN. */
+bool test_case_build(const test_layer *layer, const test_case *test, problem *work, scope *owner,
+                     clattn_error *error);
+
+#endif

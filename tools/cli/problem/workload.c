@@ -1,0 +1,64 @@
+#include "problem/workload.h"
+
+#include "problem/random.h"
+
+const flag layer_flag_table[] = {
+    {"--dtype", TYPE_CHOICES, "how the tensors are stored", CHOICE_AT(layer_flags, dtype, CLATTN_F32)},
+    {"--kv-dtype", TYPE_CHOICES, "the same for K and V; default --dtype",
+     CHOICE_AT(layer_flags, kv_dtype, CLATTN_F32)},
+    {"--heads", "N", "query heads; default 8", INT_AT(layer_flags, heads, 1, CLATTN_MAX_LENGTH)},
+    {"--kv-heads", "N", "key and value heads; default --heads",
+     INT_AT(layer_flags, kv_heads, 1, CLATTN_MAX_LENGTH)},
+    {"--dim", "N", "head size of Q and K", INT_AT(layer_flags, dim, 1, CLATTN_MAX_HEAD_DIM)},
+    {"--value-dim", "N", "head size of V; default --dim",
+     INT_AT(layer_flags, value_dim, 1, CLATTN_MAX_HEAD_DIM)},
+    {0},
+};
+
+const flag batch_flag_table[] = {
+    {"--batch", "N", "sequences; default 1, or as many as a list has",
+     INT_AT(workload, batch, 1, CLATTN_MAX_LENGTH)},
+    {"--layout", LAYOUT_CHOICES, "heads before tokens (default), or after",
+     CHOICE_AT(workload, layout, CLATTN_BHSD)},
+    {0},
+};
+
+const flag length_flag_table[] = {
+    {"--tokens", "N", "as many queries as keys", INT_AT(length_flags, tokens, 1, CLATTN_MAX_LENGTH)},
+    {"--queries", "N", "default --tokens", INT_AT(length_flags, queries, 1, CLATTN_MAX_LENGTH)},
+    {"--keys", "N", "default --tokens", INT_AT(length_flags, keys, 1, CLATTN_MAX_LENGTH)},
+    {0},
+};
+
+const flag_section workload_sections[] = {WORKLOAD_SECTIONS(0), {0}};
+
+void length_flags_apply(const length_flags *flags, clattn_args *args) {
+    args->q_len = int_or(flags->queries, int_or(flags->tokens, args->q_len));
+    args->kv_len = int_or(flags->keys, int_or(flags->tokens, args->kv_len));
+}
+
+void layer_flags_apply(const layer_flags *flags, clattn_plan_options *layer) {
+    layer->type = (clattn_type)int_or(flags->dtype, CLATTN_F32);
+    layer->k_type = layer->v_type = (clattn_type)int_or(flags->kv_dtype, (int32_t)layer->type);
+    layer->heads = int_or(flags->heads, 8);
+    layer->kv_heads = int_or(flags->kv_heads, layer->heads);
+    layer->head_dim = int_or(flags->dim, 128);
+    layer->value_dim = int_or(flags->value_dim, layer->head_dim);
+}
+
+bool workload_describe(const workload *flags, problem *work, scope *owner, clattn_error *error) {
+    *work = problem_empty();
+    layer_flags_apply(&flags->layer, &work->layer);
+    work->args.batch = int_or(flags->batch, mask_flags_batch(&flags->mask));
+    work->args.q_len = work->args.kv_len = 2048;
+    length_flags_apply(&flags->lengths, &work->args);
+    return mask_flags_apply(&flags->mask, work, owner, error);
+}
+
+bool workload_fill(const workload *flags, problem *work, scope *owner, clattn_error *error) {
+    const clattn_layout layout = (clattn_layout)flags->layout.value;
+    return add_random_tensor(work, TENSOR_Q, layout, owner, error) &&
+           add_random_tensor(work, TENSOR_K, layout, owner, error) &&
+           add_random_tensor(work, TENSOR_V, layout, owner, error) &&
+           add_nan_tensor(work, TENSOR_OUT, layout, owner, error);
+}

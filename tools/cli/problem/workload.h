@@ -1,0 +1,49 @@
+/* Problems that need no files: extents and a mask from flags, and random numbers in the tensors. The
+ * built-in problems of bench, demo and selftest are lines of these flags. */
+#ifndef CLI_WORKLOAD_H
+#define CLI_WORKLOAD_H
+
+#include "problem/mask_flags.h"
+
+typedef struct length_flags {
+    optional_int tokens, queries, keys;
+} length_flags;
+
+typedef struct layer_flags {
+    optional_int dtype, kv_dtype, heads, kv_heads, dim, value_dim;
+} layer_flags;
+
+typedef struct workload {
+    layer_flags layer;
+    optional_int batch, layout;
+    length_flags lengths;
+    mask_flags mask;
+} workload;
+
+/* The words for CLATTN_F32 and onwards, and for CLATTN_BHSD and onwards. */
+#define TYPE_CHOICES "f32|f16|bf16"
+#define LAYOUT_CHOICES "bhsd|bshd"
+
+extern const flag length_flag_table[], layer_flag_table[], batch_flag_table[];
+
+/* The sections for a workload that lies `offset` bytes into a command's options. */
+#define WORKLOAD_SECTIONS(offset)                                                                            \
+    {layer_flag_table, (offset) + offsetof(workload, layer), "Problem"}, {batch_flag_table, (offset), NULL}, \
+        {length_flag_table, (offset) + offsetof(workload, lengths), NULL}, {                                 \
+        mask_flag_table, (offset) + offsetof(workload, mask), "Mask"                                         \
+    }
+
+extern const flag_section workload_sections[];
+
+/* Sets the extents that the flags give, and leaves the others. */
+void length_flags_apply(const length_flags *flags, clattn_args *args);
+
+void layer_flags_apply(const layer_flags *flags, clattn_plan_options *layer);
+
+/* Starts a problem with everything but its tensors. */
+bool workload_describe(const workload *flags, problem *work, scope *owner, clattn_error *error);
+
+/* Adds random Q, K and V, and an output full of NaN. */
+bool workload_fill(const workload *flags, problem *work, scope *owner, clattn_error *error);
+
+#endif

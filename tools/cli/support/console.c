@@ -1,0 +1,80 @@
+#include "support/console.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { BAR_CELLS = 16, LABEL_CHARS = 50, QUIET_SECONDS = 10 };
+
+static struct {
+    bool verbose;
+    FILE *warning_copy;
+    bool progress_shown;
+    double last_line_time;
+} console;
+
+void console_be_verbose(void) {
+    console.verbose = true;
+}
+
+void console_copy_warnings(FILE *copy) {
+    console.warning_copy = copy;
+}
+
+void console_log(clattn_log_level level, const char *format, ...) {
+    const bool warning = level == CLATTN_LOG_WARNING;
+    if (!warning && !console.verbose)
+        return;
+    char message[4096];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(message, sizeof message, format, values);
+    va_end(values);
+
+    progress_hide();
+    fprintf(stderr, "clattn: %s%s\n", warning ? "warning: " : "", message);
+    if (warning && console.warning_copy)
+        fprintf(console.warning_copy, "warning: %s\n", message);
+}
+
+static bool can_redraw(void) {
+    const char *terminal = getenv("TERM");
+    return isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
+}
+
+void progress_show(size_t done, size_t total, const char *format, ...) {
+    char label[LABEL_CHARS + 1]; /* short, since a line that wraps cannot be redrawn */
+    va_list values;
+    va_start(values, format);
+    vsnprintf(label, sizeof label, format, values);
+    va_end(values);
+    const double share = total ? (double)done / (double)total : 0;
+
+    fflush(stdout);
+    if (!console.progress_shown)
+        console.last_line_time = seconds_now();
+    console.progress_shown = true;
+    if (can_redraw()) {
+        char bar[BAR_CELLS + 1] = {0};
+        for (int cell = 0; cell < BAR_CELLS; cell++)
+            bar[cell] = cell + 1 <= share * BAR_CELLS ? '=' : ' ';
+        fprintf(stderr, "\r[%s] %3.0f%% %s\033[K", bar, 100 * share, label);
+    } else if (seconds_now() - console.last_line_time >= QUIET_SECONDS) {
+        fprintf(stderr, "clattn: %.0f%% %s\n", 100 * share, label);
+        console.last_line_time = seconds_now();
+    }
+}
+
+void progress_hide(void) {
+    if (console.progress_shown && can_redraw())
+        fputs("\r\033[K", stderr);
+    console.progress_shown = false;
+}
+
+double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}

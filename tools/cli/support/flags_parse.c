@@ -1,0 +1,169 @@
+#include "support/flags.h"
+
+#include "support/spelling.h"
+
+#include <float.h>
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool parse_int(const flag *row, const char *text, size_t length, int32_t *value, clattn_error *error) {
+    const size_t sign = text[0] == '-' || text[0] == '+';
+    if (length == sign || strspn(text + sign, "0123456789") != length - sign)
+        return refuse(error, "'%.*s' is not a whole number", (int)length, text);
+    int64_t magnitude = 0;
+    for (size_t i = sign; i < length && magnitude <= UINT32_MAX; i++)
+        magnitude = 10 * magnitude + (text[i] - '0');
+    const int64_t number = text[0] == '-' ? -magnitude : magnitude;
+    if (number < row->min)
+        return refuse(error, "must be at least %d, not %.*s", row->min, (int)length, text);
+    if (number > row->max)
+        return refuse(error, "must be at most %d, not %.*s", row->max, (int)length, text);
+    *value = (int32_t)number;
+    return true;
+}
+
+static bool parse_list(const flag *row, const char *text, int_list *list, scope *owner, clattn_error *error) {
+    size_t count = 1;
+    for (const char *c = text; *c; c++)
+        count += *c == ',';
+    int32_t *values = scope_alloc(owner, count, sizeof *values, error);
+    if (!values)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const size_t length = strcspn(text, ",");
+        if (!parse_int(row, text, length, &values[i], error))
+            return false;
+        text += length + 1;
+    }
+    *list = (int_list){count, values};
+    return true;
+}
+
+static bool parse_real(const char *text, optional_real *real, clattn_error *error) {
+    /* strtod follows the locale, which any library in the process may have set to a decimal comma. */
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain)
+        return fail(error, CLATTN_OUT_OF_MEMORY, "out of memory");
+    const locale_t previous = uselocale(plain);
+    char *end;
+    const double number = strtod(text, &end);
+    uselocale(previous);
+    freelocale(plain);
+
+    if (end == text || *end || !isfinite(number))
+        return refuse(error, "'%s' is not a finite number", text);
+    if (fabs(number) > FLT_MAX || (number != 0 && (float)number == 0))
+        return refuse(error, "%s lies outside the range of float32", text);
+    *real = (optional_real){true, (float)number};
+    return true;
+}
+
+const char *flag_choice_word(const flag *choice, int32_t value, size_t *length) {
+    const char *word = choice->value_name;
+    for (int32_t candidate = choice->min;; candidate++, word += *length + 1) {
+        *length = strcspn(word, "|");
+        if (candidate == value)
+            return word;
+        if (!word[*length])
+            return NULL;
+    }
+}
+
+static bool parse_choice(const flag *row, const char *text, int32_t *value, clattn_error *error) {
+    const char *word;
+    size_t length;
+    for (*value = row->min; (word = flag_choice_word(row, *value, &length)); ++*value)
+        if (strlen(text) == length && strncmp(text, word, length) == 0)
+            return true;
+    return refuse(error, "'%s' is not one of %s", text, row->value_name);
+}
+
+/* `text` is NULL if the flag came without a value. */
+static bool store(const flag *row, const char *text, void *field, scope *owner, clattn_error *error) {
+    if (row->kind == FLAG_SWITCH) {
+        *(bool *)field = true;
+        return !text || refuse(error, "takes no value");
+    }
+    if (!text || !*text)
+        return refuse(error, "needs a value: %s %s", row->name, row->value_name);
+    optional_int *number = field;
+    switch (row->kind) {
+    case FLAG_INT:
+        number->given = true;
+        return parse_int(row, text, strlen(text), &number->value, error);
+    case FLAG_CHOICE:
+        number->given = true;
+        return parse_choice(row, text, &number->value, error);
+    case FLAG_REAL:
+        return parse_real(text, field, error);
+    case FLAG_LIST:
+        return parse_list(row, text, field, owner, error);
+    default:
+        *(const char **)field = text;
+        return true;
+    }
+}
+
+const flag *flags_find(const flag_section *sections, const char *name, size_t length, size_t *offset) {
+    for (const flag_section *section = sections; section->flags; section++)
+        for (const flag *row = section->flags; row->name; row++)
+            if (strlen(row->name) == length && strncmp(row->name, name, length) == 0) {
+                *offset = section->offset + row->offset;
+                return row;
+            }
+    return NULL;
+}
+
+static bool refuse_unknown(const flag_section *sections, const char *word, size_t length,
+                           clattn_error *error) {
+    guess best = {.word = word, .length = length};
+    for (const flag_section *section = sections; section->flags; section++)
+        for (const flag *row = section->flags; row->name; row++)
+            guess_consider(&best, row->name);
+    const char *what = word[0] == '-' ? "unknown flag" : "unexpected word";
+    if (best.meant)
+        return refuse(error, "%s '%.*s'; did you mean %s?", what, (int)length, word, best.meant);
+    return refuse(error, "%s '%.*s'; --help lists the flags", what, (int)length, word);
+}
+
+static bool check_required(const flag_section *sections, const char *options, clattn_error *error) {
+    for (const flag_section *section = sections; section->flags; section++)
+        for (const flag *row = section->flags; row->name; row++)
+            if (row->required && !*(const char *const *)(options + section->offset + row->offset))
+                return refuse(error, "%s %s is required; --help shows examples", row->name, row->value_name);
+    return true;
+}
+
+bool flags_parse(const flag_section *sections, size_t count, const char *const *words, void *options,
+                 scope *owner, clattn_error *error) {
+    for (size_t i = 0; i < count; i++) {
+        const size_t length = strcspn(words[i], "=");
+        size_t offset;
+        const flag *row = flags_find(sections, words[i], length, &offset);
+        if (!row)
+            return refuse_unknown(sections, words[i], length, error);
+        const char *text = words[i][length] ? &words[i][length + 1] : NULL;
+        if (!text && row->kind != FLAG_SWITCH && i + 1 < count && strncmp(words[i + 1], "--", 2) != 0)
+            text = words[++i];
+        if (!store(row, text, (char *)options + offset, owner, error))
+            return blame(error, "%s", row->name);
+    }
+    return check_required(sections, options, error);
+}
+
+bool flags_parse_line(const flag_section *sections, const char *line, void *options, scope *owner,
+                      clattn_error *error) {
+    const size_t bytes = strlen(line) + 1;
+    char *copy = scope_alloc(owner, bytes, 1, error);
+    const char **words = copy ? scope_alloc(owner, bytes / 2, sizeof *words, error) : NULL;
+    if (!words)
+        return false;
+    memcpy(copy, line, bytes);
+    size_t count = 0;
+    char *rest;
+    for (char *word = strtok_r(copy, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+        words[count++] = word;
+    return flags_parse(sections, count, words, options, owner, error);
+}

@@ -1,0 +1,74 @@
+#include "support/flags.h"
+
+#include <stdlib.h>
+
+enum { HELP_COLUMN = 26 };
+
+void flags_print_help(const flag_section *sections, FILE *file) {
+    for (const flag_section *section = sections; section->flags; section++) {
+        if (section->title)
+            fprintf(file, "\n%s:\n", section->title);
+        for (const flag *row = section->flags; row->name; row++) {
+            const int width = fprintf(file, "  %s %s", row->name, row->value_name ? row->value_name : "");
+            fprintf(file, "%*s %s%s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 0, "", row->help,
+                    row->required ? " (required)" : "");
+        }
+    }
+}
+
+/* Prints " --name value", or nothing if the flag is not set. */
+static void spell(const flag *row, const void *field, FILE *file) {
+    const char *const *text = field;
+    const optional_int *number = field;
+    const optional_real *real = field;
+    const int_list *list = field;
+    switch (row->kind) {
+    case FLAG_SWITCH:
+        if (*(const bool *)field)
+            fprintf(file, " %s", row->name);
+        break;
+    case FLAG_TEXT:
+        if (*text)
+            fprintf(file, " %s '%s'", row->name, *text);
+        break;
+    case FLAG_INT:
+        if (number->given)
+            fprintf(file, " %s %d", row->name, number->value);
+        break;
+    case FLAG_CHOICE:
+        if (number->given) {
+            size_t length;
+            const char *word = flag_choice_word(row, number->value, &length);
+            fprintf(file, " %s %.*s", row->name, (int)length, word);
+        }
+        break;
+    case FLAG_REAL:
+        if (real->given)
+            fprintf(file, " %s %.9g", row->name, real->value);
+        break;
+    case FLAG_LIST:
+        if (list->count)
+            fprintf(file, " %s", row->name);
+        for (size_t i = 0; i < list->count; i++)
+            fprintf(file, "%c%d", i ? ',' : ' ', list->values[i]);
+        break;
+    }
+}
+
+const char *flags_spell(const flag_section *sections, const void *options, scope *owner,
+                        clattn_error *error) {
+    char *line = NULL;
+    size_t length = 0;
+    FILE *file = open_memstream(&line, &length);
+    if (file) {
+        for (const flag_section *section = sections; section->flags; section++)
+            for (const flag *row = section->flags; row->name; row++)
+                spell(row, (const char *)options + section->offset + row->offset, file);
+        fclose(file);
+    }
+    if (!line) {
+        error_set(error, CLATTN_OUT_OF_MEMORY, "out of memory");
+        return NULL;
+    }
+    return scope_defer(owner, free, line, error) ? line + (length > 0) : NULL;
+}

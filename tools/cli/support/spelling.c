@@ -1,0 +1,38 @@
+#include "support/spelling.h"
+
+#include <string.h>
+
+enum { MAX_NAME = 32 };
+
+static size_t least(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+/* Insertions, deletions, replacements and swaps of neighbours count one each. */
+static size_t count_edits(const char *a, size_t a_length, const char *b, size_t b_length) {
+    size_t edits[MAX_NAME + 1][MAX_NAME + 1];
+    for (size_t i = 0; i <= a_length; i++)
+        for (size_t j = 0; j <= b_length; j++) {
+            if (i == 0 || j == 0) {
+                edits[i][j] = i + j;
+                continue;
+            }
+            edits[i][j] = least(least(edits[i - 1][j], edits[i][j - 1]) + 1,
+                                edits[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                edits[i][j] = least(edits[i][j], edits[i - 2][j - 2] + 1);
+        }
+    return edits[a_length][b_length];
+}
+
+void guess_consider(guess *best, const char *name) {
+    const size_t length = strlen(name);
+    if (best->length > MAX_NAME || length > MAX_NAME)
+        return;
+    const size_t edits = count_edits(best->word, best->length, name, length);
+    const size_t letters = length - strspn(name, "-");
+    if (edits <= (letters + 3) / 3 && edits < letters && (!best->meant || edits < best->edits)) {
+        best->meant = name;
+        best->edits = edits;
+    }
+}
