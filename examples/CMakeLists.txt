@@ -1,0 +1,5 @@
+foreach(example host_arrays own_queue)
+    add_executable(${example} ${example}.c)
+    clattn_configure_target(${example})
+    target_link_libraries(${example} PRIVATE clattn::clattn)
+endforeach()

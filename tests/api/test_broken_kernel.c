@@ -1,0 +1,61 @@
+/* A kernel that does not build, or gives wrong results, is never used. */
+#include "harness/checks.h"
+#include "harness/generate.h"
+#include "harness/sabotage.h"
+#include "harness/sandbox.h"
+
+static clattn_plan_info first_choice;
+
+static int find_first_choice(void **state) {
+    layer healthy = layer_open(NULL, plain_options);
+    first_choice = healthy.info;
+    layer_close(&healthy);
+    return 0;
+}
+
+static void assert_falls_back(sandbox *s) {
+    s->warnings[0] = '\0';
+    layer l = layer_open(&s->options, plain_options);
+    assert_string_not_equal(l.info.kernel, first_choice.kernel);
+    assert_mentions(s->warnings, first_choice.kernel);
+    trial t = random_trial(&l, 100, 1);
+    trial_check(&t);
+    layer_close(&l);
+}
+
+static void assert_fails_by_name(const sandbox *s, clattn_status status) {
+    clattn_device *device = NULL;
+    clattn_plan *plan = NULL;
+    clattn_plan_options options = plain_options;
+    options.kernel = first_choice.kernel;
+    assert_ok(clattn_device_create(&s->options, &device, &last_error));
+    assert_refused(clattn_plan_create(device, &options, &plan, &last_error), status, first_choice.kernel);
+    assert_null(plan);
+    clattn_device_release(device);
+}
+
+static void a_kernel_that_does_not_build(void **state) {
+    sabotage(first_choice.kernel, SYNTAX_ERROR);
+    assert_falls_back(*state);
+    assert_fails_by_name(*state, CLATTN_BUILD_FAILED);
+    assert_mentions(last_error.message, "this"); /* the compiler's own words */
+}
+
+static void a_kernel_that_is_wrong(void **state) {
+    sabotage(first_choice.kernel, WRONG_RESULT);
+    assert_falls_back(*state);
+    assert_int_equal(sabotaged_builds(), 1);
+
+    /* A new build would now be healthy, so only the cached verdict can reject the kernel. */
+    sabotage(first_choice.kernel, NULL);
+    assert_falls_back(*state);
+    assert_fails_by_name(*state, CLATTN_WRONG_RESULT);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        sandboxed_test(a_kernel_that_does_not_build),
+        sandboxed_test(a_kernel_that_is_wrong),
+    };
+    return cmocka_run_group_tests(tests, find_first_choice, NULL);
+}

@@ -1,0 +1,119 @@
+/* An engine's own context, out-of-order queue and events. */
+#include "harness/checks.h"
+#include "harness/trial.h"
+
+static struct {
+    cl_device_id id;
+    cl_context context;
+    cl_command_queue queue;
+    layer layer;
+} engine;
+
+static int set_up(void **state) {
+    clattn_device *chosen = NULL;
+    assert_ok(clattn_device_create(NULL, &chosen, &last_error));
+    engine.id = clattn_device_id(chosen);
+    clattn_device_release(chosen);
+
+    cl_int status = CL_SUCCESS;
+    engine.context = clCreateContext(NULL, 1, &engine.id, NULL, NULL, &status);
+    assert_cl(status);
+    engine.queue =
+        clCreateCommandQueue(engine.context, engine.id, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, &status);
+    if (status == CL_INVALID_QUEUE_PROPERTIES) {
+        print_message("This device has no out-of-order queues: testing one that is in order.\n");
+        engine.queue = clCreateCommandQueue(engine.context, engine.id, 0, &status);
+    }
+    assert_cl(status);
+    const clattn_device_options options = {
+        .size = sizeof options, .context = engine.context, .id = engine.id};
+    engine.layer = layer_open(&options, plain_options);
+    return 0;
+}
+
+static int tear_down(void **state) {
+    assert_cl(clReleaseCommandQueue(engine.queue));
+    assert_cl(clReleaseContext(engine.context));
+    layer_close(&engine.layer);
+    return 0;
+}
+
+static void the_device_is_the_engines(void **state) {
+    assert_ptr_equal(clattn_device_context(engine.layer.device), engine.context);
+    assert_ptr_equal(clattn_device_id(engine.layer.device), engine.id);
+}
+
+static bool is_complete(cl_event event) {
+    cl_int status = CL_COMPLETE;
+    assert_cl(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
+    return status == CL_COMPLETE;
+}
+
+/* The gate opens only after clattn_forward has returned, so a hidden wait hangs until CTest's limit. */
+static void check_behind_a_gate(int q_len) {
+    trial t = trial_new(&engine.layer, 2, q_len, 50, 1);
+    t.problem.rules.window = 9;
+    trial_stage(&t);
+
+    cl_event gate = clCreateUserEvent(engine.context, NULL);
+    cl_event done = NULL;
+    const clattn_launch launch = {
+        .size = sizeof launch, .queue = engine.queue, .wait_list = &gate, .wait_count = 1, .done = &done};
+    assert_ok(clattn_forward(engine.layer.plan, &t.args, &launch, &last_error));
+    cl_command_queue used = NULL;
+    assert_cl(clGetEventInfo(done, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &used, NULL));
+    assert_ptr_equal(used, engine.queue);
+    assert_cl(clFlush(engine.queue));
+
+    /* A whole call on another queue gives the gated one time to run, if it wrongly could. */
+    trial other = trial_new(&engine.layer, 2, 40, 50, 2);
+    trial_check(&other);
+    assert_false(is_complete(done));
+
+    assert_cl(clSetUserEventStatus(gate, CL_COMPLETE));
+    assert_cl(clWaitForEvents(1, &done));
+    trial_finish(&t);
+    assert_cl(clReleaseEvent(gate));
+    assert_cl(clReleaseEvent(done));
+}
+
+static void work_waits_for_its_events_and_the_call_does_not(void **state) {
+    check_behind_a_gate(40);
+}
+
+static void a_call_with_no_work_still_gives_an_event(void **state) {
+    check_behind_a_gate(0);
+}
+
+static void a_context_needs_an_id_and_no_selector(void **state) {
+    clattn_device_options options = {.size = sizeof options, .context = engine.context};
+    clattn_device *device = NULL;
+    assert_refused(clattn_device_create(&options, &device, &last_error), CLATTN_INVALID_ARGUMENT, "id");
+    options.id = engine.id;
+    options.selector = "cpu";
+    assert_refused(clattn_device_create(&options, &device, &last_error), CLATTN_INVALID_ARGUMENT, "selector");
+}
+
+static void another_contexts_objects_are_refused(void **state) {
+    layer stranger = layer_open(NULL, plain_options);
+    trial t = trial_new(&stranger, 1, 2, 2, 1);
+    trial_stage(&t);
+    const clattn_launch launch = {.size = sizeof launch, .queue = engine.queue};
+    assert_refused(clattn_forward(stranger.plan, &t.args, &launch, &last_error), CLATTN_INVALID_ARGUMENT,
+                   "queue");
+    assert_refused(clattn_forward(engine.layer.plan, &t.args, NULL, &last_error), CLATTN_INVALID_ARGUMENT,
+                   "q");
+    trial_free(&t);
+    layer_close(&stranger);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_device_is_the_engines),
+        cmocka_unit_test(work_waits_for_its_events_and_the_call_does_not),
+        cmocka_unit_test(a_call_with_no_work_still_gives_an_event),
+        cmocka_unit_test(a_context_needs_an_id_and_no_selector),
+        cmocka_unit_test(another_contexts_objects_are_refused),
+    };
+    return cmocka_run_group_tests(tests, set_up, tear_down);
+}

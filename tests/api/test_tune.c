@@ -1,0 +1,131 @@
+/* The search for tile sizes, and its file. Each candidate compiles, so the searches here stop early. */
+#include "harness/checks.h"
+#include "harness/generate.h"
+#include "harness/sabotage.h"
+#include "harness/sandbox.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct search {
+    int limit;             /* of candidates */
+    bool break_the_second; /* make candidate 1 give wrong results */
+    int steps, rejections;
+    char best[sizeof((clattn_plan_info){0}.tiles)];
+    double best_seconds;
+} search;
+
+static bool follow(void *user, const clattn_tune_step *step) {
+    search *s = user;
+    assert_int_equal(step->index, s->steps++);
+    assert_true(step->count >= s->limit);
+    if (step->rejection) {
+        s->rejections++;
+        assert_false(step->best);
+    } else {
+        assert_true(step->seconds > 0 && step->flops > 0);
+    }
+    if (step->best) {
+        assert_true(step->index == 0 || step->seconds <= s->best_seconds);
+        snprintf(s->best, sizeof s->best, "%s", step->tiles);
+        s->best_seconds = step->seconds;
+    }
+    sabotage(step->kernel, s->break_the_second && step->index == 0 ? WRONG_RESULT : NULL);
+    return s->steps < s->limit;
+}
+
+static clattn_status run_search(const sandbox *box, search *s) {
+    const clattn_tune_options options = {
+        .size = sizeof options, .batch = 1, .length = 128, .progress = follow, .progress_user = s};
+    clattn_device *device = NULL;
+    assert_ok(clattn_device_create(&box->options, &device, &last_error));
+    clattn_status status = clattn_tune(device, &plain_options, &options, &last_error);
+    clattn_device_release(device);
+    return status;
+}
+
+static void tune(const sandbox *box, search *s) {
+    assert_ok(run_search(box, s));
+    assert_int_equal(s->steps, s->limit);
+}
+
+static clattn_plan_info checked_plan(const sandbox *box, clattn_plan_options options) {
+    layer l = layer_open(&box->options, options);
+    trial t = random_trial(&l, 100, 1);
+    trial_check(&t);
+    clattn_plan_info info = l.info;
+    layer_close(&l);
+    return info;
+}
+
+static void later_plans_get_the_best_tiles(void **state) {
+    const sandbox *box = *state;
+    assert_false(checked_plan(box, plain_options).tuned);
+    search s = {.limit = 2};
+    tune(box, &s);
+    clattn_plan_info tuned = checked_plan(box, plain_options);
+    assert_true(tuned.tuned);
+    assert_string_equal(tuned.tiles, s.best);
+    assert_false(checked_plan(box, featured_options).tuned); /* its head size differs */
+    assert_string_equal(box->warnings, "");
+}
+
+static void a_wrong_candidate_is_rejected(void **state) {
+    const sandbox *box = *state;
+    clattn_plan_info built_in = checked_plan(box, plain_options);
+    search s = {.limit = 2, .break_the_second = true};
+    tune(box, &s);
+    assert_int_equal(s.rejections, 1);
+    clattn_plan_info tuned = checked_plan(box, plain_options);
+    assert_string_equal(tuned.tiles, built_in.tiles);
+}
+
+static void assert_ignored(sandbox *box, const char *contents) {
+    path file = sandbox_path(box, "tuning.txt");
+    file_write(file.text, contents, strlen(contents));
+    box->warnings[0] = '\0';
+    assert_false(checked_plan(box, plain_options).tuned);
+    assert_mentions(box->warnings, "tuning.txt");
+}
+
+static void a_damaged_file_is_ignored_and_left_to_mend(void **state) {
+    sandbox *box = *state;
+    tune(box, &(search){.limit = 1});
+    path file = sandbox_path(box, "tuning.txt");
+    file_contents saved = file_read(file.text);
+    char *size = strstr(saved.bytes, "keys=");
+    assert_non_null(size);
+    size[strlen("keys=")] = '?';
+    assert_ignored(box, saved.bytes);
+    free(saved.bytes);
+    assert_ignored(box, "not a tuning file\n");
+
+    assert_refused(run_search(box, &(search){.limit = 1}), CLATTN_IO_FAILED, "tuning.txt");
+}
+
+static void bad_arguments_are_named(void **state) {
+    const sandbox *box = *state;
+    const clattn_status invalid = CLATTN_INVALID_ARGUMENT;
+    const clattn_tune_options bad_batch = {.size = sizeof bad_batch, .batch = -1};
+    const clattn_tune_options bad_length = {.size = sizeof bad_length, .length = -1};
+    clattn_device *device = NULL;
+    assert_ok(clattn_device_create(&box->options, &device, &last_error));
+    assert_refused(clattn_tune(NULL, &plain_options, NULL, &last_error), invalid, "device");
+    assert_refused(clattn_tune(device, NULL, NULL, &last_error), invalid, "plan_options");
+    assert_refused(clattn_tune(device, &plain_options, &bad_batch, &last_error), invalid, "batch");
+    assert_refused(clattn_tune(device, &plain_options, &bad_length, &last_error), invalid, "length");
+    assert_refused(clattn_tune(device, &plain_options, &(clattn_tune_options){0}, &last_error), invalid,
+                   "size");
+    clattn_device_release(device);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        sandboxed_test(later_plans_get_the_best_tiles),
+        sandboxed_test(a_wrong_candidate_is_rejected),
+        sandboxed_test(a_damaged_file_is_ignored_and_left_to_mend),
+        sandboxed_test(bad_arguments_are_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

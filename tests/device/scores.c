@@ -1,0 +1,73 @@
+/* The arithmetic: every option at random, and the values that break a careless softmax. */
+#include "device/cases.h"
+
+#include "harness/generate.h"
+
+#include <math.h>
+
+/* Long enough for several tiles of keys in every kernel. */
+enum { LONGEST = 200 };
+
+void random_problems(void **state) {
+    const layer *l = *state;
+    int count = l->options.features ? 40 : 12;
+    uint64_t first_seed = (uint64_t)l->options.head_dim * 1000; /* other problems for each layer */
+    for (int n = 0; n < count; n++) {
+        trial t = random_trial(l, LONGEST, first_seed + n);
+        trial_check(&t);
+    }
+}
+
+/* Scores from 1,000 to 200,000, of either sign by row. They lie 1,000 apart, so float32's rounding cannot
+ * change the winner. */
+void huge_scores(void **state) {
+    trial t = trial_new(*state, 1, 9, LONGEST, 1);
+    problem *p = &t.problem;
+    p->scale = 1000;
+    p->rules.window = LONGEST / 2;
+    tensor_fill(&p->q, 0);
+    for (int head = 0; head < p->q.heads; head++)
+        for (int query = 0; query < p->q.rows; query++)
+            *tensor_row(&p->q, 0, head, query) = query % 2 ? 1 : -1;
+    for (int head = 0; head < p->k.heads; head++)
+        for (int key = 0; key < LONGEST; key++)
+            *tensor_row(&p->k, 0, head, key) = 1 + key * 37 % LONGEST;
+    trial_check(&t);
+}
+
+/* Hides single keys and a long first run from every query, so that they hold NaN, and all from query 1. */
+static void hide_keys(tensor *pairs, double hidden) {
+    for (size_t n = 0; n < tensor_count(pairs); n++) {
+        size_t key = n % pairs->columns;
+        size_t query = n / pairs->columns % pairs->rows;
+        if (key < LONGEST * 2 / 3 || key % 5 == 0 || query == 1)
+            pairs->values[n] = hidden;
+    }
+}
+
+void keys_hidden_by_the_dense_mask(void **state) {
+    for (int seed = 0; seed < 4; seed++) {
+        trial t = trial_new(*state, 2, 21, LONGEST, seed);
+        add_mask(&t);
+        hide_keys(&t.problem.mask, 0);
+        trial_check(&t);
+    }
+}
+
+void keys_hidden_by_the_bias(void **state) {
+    for (int seed = 0; seed < 4; seed++) {
+        trial t = trial_new(*state, 2, 21, LONGEST, seed);
+        add_bias(&t);
+        hide_keys(&t.problem.bias, -INFINITY);
+        trial_check(&t);
+    }
+}
+
+/* Query 1 meets nothing but the lowest finite bias, and so averages all the values. */
+void the_lowest_bias_hides_nothing(void **state) {
+    trial t = trial_new(*state, 1, 3, LONGEST, 1);
+    tensor_fill(&t.problem.q, 0);
+    t.problem.bias = tensor_new(1, 1, 3, LONGEST);
+    hide_keys(&t.problem.bias, -format_largest(format_of(t.layer->options.bias_type)));
+    trial_check(&t);
+}

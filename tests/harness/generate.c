@@ -1,0 +1,132 @@
+#include "harness/generate.h"
+
+#include <math.h>
+
+tensor randomised(generator *g, tensor t, clattn_type type, double low, double high) {
+    for (size_t n = 0; n < tensor_count(&t); n++)
+        t.values[n] = format_round(format_of(type), random_real(g, low, high));
+    return t;
+}
+
+static tensor pairwise_tensor(trial *t) {
+    const problem *p = &t->problem;
+    int batch = one_in(&t->random, 3) ? 1 : p->q.batch;
+    int heads = one_in(&t->random, 3) ? 1 : p->q.heads;
+    int rows = one_in(&t->random, 4) ? 1 : p->q.rows;
+    return tensor_new(batch, heads, rows, p->k.rows);
+}
+
+void add_mask(trial *t) {
+    tensor mask = pairwise_tensor(t);
+    for (size_t n = 0; n < tensor_count(&mask); n++)
+        mask.values[n] = one_in(&t->random, 4) ? 0 : random_int(&t->random, 1, UINT8_MAX);
+    t->problem.mask = mask;
+}
+
+void add_bias(trial *t) {
+    tensor bias = randomised(&t->random, pairwise_tensor(t), t->layer->options.bias_type, -3, 3);
+    for (size_t n = 0; n < tensor_count(&bias); n++)
+        if (one_in(&t->random, 4))
+            bias.values[n] = -INFINITY;
+    t->problem.bias = bias;
+}
+
+/* Steeper slopes would make scores of hundreds, which float32 does not hold to the tolerance. */
+void add_alibi(trial *t) {
+    t->problem.alibi = randomised(&t->random, tensor_new(1, 1, 1, t->problem.q.heads), CLATTN_F32, 0, 0.1);
+}
+
+void add_sinks(trial *t) {
+    t->problem.sinks = randomised(&t->random, tensor_new(1, 1, 1, t->problem.q.heads), CLATTN_F32, -2, 5);
+}
+
+trial complete_trial(const layer *l, placement where) {
+    trial t = trial_new(l, 2, 5, 7, 1);
+    t.problem.rules.own_prefixes = true;
+    t.problem.sequences[0] = (sequence){.q_len = 4, .kv_len = 5, .left_pad = 1, .prefix = 3};
+    t.problem.softcap = 4;
+    add_mask(&t);
+    add_bias(&t);
+    add_alibi(&t);
+    add_sinks(&t);
+    trial_place_all(&t, where);
+    return t;
+}
+
+/* Unset two times in three, so that several rules together still leave keys to see. */
+static int sometimes(generator *g, int low, int high) {
+    return one_in(g, 3) ? random_int(g, low, high) : 0;
+}
+
+static mask_rules random_rules(generator *g, int kv_len) {
+    mask_rules rules = {0};
+    rules.causal = one_in(g, 2);
+    rules.align_start = one_in(g, 3);
+    rules.q_offset = sometimes(g, -20, 20);
+    rules.window = sometimes(g, 1, kv_len);
+    rules.has_distances = !rules.window && one_in(g, 3);
+    rules.left = one_in(g, 4) ? -1 : random_int(g, 0, kv_len);
+    rules.right = one_in(g, 4) ? -1 : random_int(g, 0, kv_len);
+    rules.own_prefixes = one_in(g, 6);
+    rules.prefix = rules.own_prefixes ? 0 : sometimes(g, 0, kv_len);
+    rules.keep_first = sometimes(g, 0, kv_len / 2);
+    rules.chunk = sometimes(g, 1, kv_len);
+    return rules;
+}
+
+static void vary_sequences(trial *t) {
+    problem *p = &t->problem;
+    for (int b = 0; b < p->q.batch; b++) {
+        sequence *s = &p->sequences[b];
+        s->q_len -= sometimes(&t->random, 0, s->q_len);
+        s->left_pad = sometimes(&t->random, 0, s->kv_len);
+        s->kv_len -= s->left_pad;
+        s->kv_len -= sometimes(&t->random, 0, s->kv_len);
+        s->prefix = random_int(&t->random, 0, p->k.rows);
+    }
+}
+
+static bool sometimes_uses(trial *t, uint32_t feature) {
+    return (t->layer->options.features & feature) && one_in(&t->random, 2);
+}
+
+static void vary_scores(trial *t) {
+    if (one_in(&t->random, 2))
+        t->problem.scale = (float)(random_real(&t->random, -2, 2) / sqrt(t->problem.q.columns));
+    if (sometimes_uses(t, CLATTN_WITH_SOFTCAP))
+        t->problem.softcap = (float)exp2(random_real(&t->random, -1, 6));
+    if (sometimes_uses(t, CLATTN_WITH_ALIBI))
+        add_alibi(t);
+    if (sometimes_uses(t, CLATTN_WITH_MASK))
+        add_mask(t);
+    if (sometimes_uses(t, CLATTN_WITH_BIAS))
+        add_bias(t);
+    if (one_in(&t->random, 3))
+        add_sinks(t);
+}
+
+static void vary_places(trial *t) {
+    bool uses_host = one_in(&t->random, 2);
+    for (int n = 0; n < OPERAND_COUNT; n++) {
+        t->places[n].layout = (clattn_layout)random_int(&t->random, CLATTN_BHSD, CLATTN_STRIDED);
+        t->places[n].on_host = uses_host && one_in(&t->random, 2);
+        t->places[n].misaligned = one_in(&t->random, 4);
+        t->places[n].unguarded = one_in(&t->random, 4);
+    }
+    t->without_lse = one_in(&t->random, 5);
+    t->all_tables = one_in(&t->random, 5);
+}
+
+trial random_trial(const layer *l, int longest, uint64_t seed) {
+    generator extents = {~seed};
+    int batch = random_int(&extents, 1, 3);
+    int q_len = random_int(&extents, 1, one_in(&extents, 3) ? 4 : longest);
+    int kv_len = random_int(&extents, 1, longest);
+    trial t = trial_new(l, batch, q_len, kv_len, seed);
+    t.problem.rules = random_rules(&t.random, kv_len);
+    if (one_in(&t.random, 2))
+        vary_sequences(&t);
+    vary_scores(&t);
+    vary_places(&t);
+    return t;
+}

@@ -1,0 +1,81 @@
+#include "harness/layer.h"
+
+#include "harness/checks.h"
+
+#include <math.h>
+
+const clattn_plan_options plain_options = {.size = sizeof plain_options, .heads = 2, .head_dim = 16};
+
+const clattn_plan_options featured_options = {
+    .size = sizeof featured_options, .heads = 4, .kv_heads = 2, .head_dim = 64, .features = ALL_FEATURES};
+
+static clattn_plan_options with_defaults(clattn_plan_options o) {
+    o.kv_heads = o.kv_heads ? o.kv_heads : o.heads;
+    o.value_dim = o.value_dim ? o.value_dim : o.head_dim;
+    o.type = o.type ? o.type : CLATTN_F32;
+    o.k_type = o.k_type ? o.k_type : o.type;
+    o.v_type = o.v_type ? o.v_type : o.k_type;
+    o.bias_type = o.bias_type ? o.bias_type : CLATTN_F32;
+    return o;
+}
+
+layer layer_open(const clattn_device_options *device_options, clattn_plan_options options) {
+    options.size = sizeof options;
+    layer l = {.options = with_defaults(options), .info = {.size = sizeof l.info}};
+    assert_ok(clattn_device_create(device_options, &l.device, &last_error));
+    assert_ok(clattn_plan_create(l.device, &options, &l.plan, &last_error));
+    assert_ok(clattn_plan_describe(l.plan, &l.info, &last_error));
+    return l;
+}
+
+void layer_close(layer *l) {
+    clattn_device_release(l->device);
+    clattn_plan_release(l->plan);
+    *l = (layer){0};
+}
+
+static layer fixture;
+
+int set_up_layer(void **state, clattn_plan_options options) {
+    fixture = layer_open(NULL, options);
+    *state = &fixture;
+    return 0;
+}
+
+int set_up_plain_layer(void **state) {
+    return set_up_layer(state, plain_options);
+}
+
+int set_up_featured_layer(void **state) {
+    return set_up_layer(state, featured_options);
+}
+
+int tear_down_layer(void **state) {
+    layer_close(&fixture);
+    *state = NULL;
+    return 0;
+}
+
+clattn_device_info describe_device(cl_device_id id) {
+    clattn_device_info info = {.size = sizeof info};
+    assert_ok(clattn_device_describe(id, &info, &last_error));
+    return info;
+}
+
+static const struct {
+    format format;
+    double tolerance;
+} types[] = {
+    [CLATTN_F32] = {FORMAT_F32, 2e-5},
+    [CLATTN_F16] = {FORMAT_F16, 2e-3},
+    [CLATTN_BF16] = {FORMAT_BF16, 1.6e-2},
+};
+
+format format_of(clattn_type type) {
+    return types[type].format;
+}
+
+double layer_tolerance(const layer *l) {
+    const clattn_plan_options *o = &l->options;
+    return fmax(types[o->type].tolerance, fmax(types[o->k_type].tolerance, types[o->v_type].tolerance));
+}

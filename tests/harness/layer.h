@@ -1,0 +1,38 @@
+/* A device and a plan on it, with what a test needs to know about them. */
+#ifndef HARNESS_LAYER_H
+#define HARNESS_LAYER_H
+
+#include "oracle/formats.h"
+
+#include <clattn/clattn.h>
+
+enum { ALL_FEATURES = CLATTN_WITH_SOFTCAP | CLATTN_WITH_ALIBI | CLATTN_WITH_MASK | CLATTN_WITH_BIAS };
+
+/* For tests that are not about a kernel. They all share these, so that few kernels are compiled. */
+extern const clattn_plan_options plain_options, featured_options;
+
+typedef struct layer {
+    clattn_device *device;
+    clattn_plan *plan;
+    clattn_plan_options options; /* with the documented defaults filled in */
+    clattn_plan_info info;
+} layer;
+
+/* `device_options` may be NULL, which honours CLATTN_DEVICE. */
+layer layer_open(const clattn_device_options *device_options, clattn_plan_options options);
+void layer_close(layer *l);
+
+/* Set-ups and a tear-down for cmocka, whose state is then a layer. */
+int set_up_layer(void **state, clattn_plan_options options);
+int set_up_plain_layer(void **state);
+int set_up_featured_layer(void **state);
+int tear_down_layer(void **state);
+
+clattn_device_info describe_device(cl_device_id id);
+
+format format_of(clattn_type type);
+
+/* The largest error allowed, as a share of the largest expected magnitude: that of the coarsest type. */
+double layer_tolerance(const layer *l);
+
+#endif

@@ -1,0 +1,93 @@
+#include "oracle/formats.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { SIGN_BIT = 0x8000 };
+
+/* A 16-bit float is a sign, a biased exponent and this many bits of fraction. */
+static int fraction_bits(format f) {
+    return f == FORMAT_F16 ? 10 : 7;
+}
+
+static int exponent_bias(format f) {
+    return f == FORMAT_F16 ? 15 : 127;
+}
+
+static int infinity_code(format f) {
+    return (2 * exponent_bias(f) + 1) << fraction_bits(f);
+}
+
+static double decode(format f, int code) {
+    int magnitude = code & ~SIGN_BIT;
+    double sign = code & SIGN_BIT ? -1 : 1;
+    if (magnitude >= infinity_code(f))
+        return magnitude == infinity_code(f) ? sign * INFINITY : NAN;
+    int one = 1 << fraction_bits(f);
+    int exponent = magnitude / one;
+    double fraction = (double)(magnitude % one) / one;
+    if (exponent == 0)
+        return sign * ldexp(fraction, 1 - exponent_bias(f));
+    return sign * ldexp(1 + fraction, exponent - exponent_bias(f));
+}
+
+static uint16_t encode(format f, double value) {
+    if (isnan(value))
+        return (uint16_t)~SIGN_BIT;
+    /* Codes count the representable values upwards from zero: whole binades, then steps within one. */
+    int lowest = 1 - exponent_bias(f);
+    int exponent = (int)fmin(fmax(logb(value), lowest), exponent_bias(f));
+    double steps = nearbyint(ldexp(fabs(value), fraction_bits(f) - exponent));
+    int magnitude = (int)fmin(ldexp(exponent - lowest, fraction_bits(f)) + steps, infinity_code(f));
+    return (uint16_t)(signbit(value) ? SIGN_BIT | magnitude : magnitude);
+}
+
+typedef union element_bits {
+    float f32;
+    int32_t int32;
+    uint16_t code;
+    uint8_t byte;
+} element_bits;
+
+size_t format_bytes(format f) {
+    static const size_t bytes[] = {
+        [FORMAT_F32] = 4, [FORMAT_F16] = 2, [FORMAT_BF16] = 2, [FORMAT_INT32] = 4, [FORMAT_BYTE] = 1};
+    return bytes[f];
+}
+
+double format_largest(format f) {
+    return f == FORMAT_F32 ? FLT_MAX : decode(f, infinity_code(f) - 1);
+}
+
+double format_round(format f, double value) {
+    element_bits bits;
+    format_store(f, value, &bits);
+    return format_load(f, &bits);
+}
+
+void format_store(format f, double value, void *element) {
+    element_bits bits;
+    if (f == FORMAT_F32)
+        bits.f32 = (float)value;
+    else if (f == FORMAT_INT32)
+        bits.int32 = (int32_t)value;
+    else if (f == FORMAT_BYTE)
+        bits.byte = (uint8_t)value;
+    else
+        bits.code = encode(f, value);
+    memcpy(element, &bits, format_bytes(f));
+}
+
+double format_load(format f, const void *element) {
+    element_bits bits = {0};
+    memcpy(&bits, element, format_bytes(f));
+    if (f == FORMAT_F32)
+        return bits.f32;
+    if (f == FORMAT_INT32)
+        return bits.int32;
+    if (f == FORMAT_BYTE)
+        return bits.byte;
+    return decode(f, bits.code);
+}

@@ -1,0 +1,20 @@
+/* How numbers are stored, worked out from each format's definition with no bit tricks. */
+#ifndef ORACLE_FORMATS_H
+#define ORACLE_FORMATS_H
+
+#include <stddef.h>
+
+typedef enum format { FORMAT_F32, FORMAT_F16, FORMAT_BF16, FORMAT_INT32, FORMAT_BYTE } format;
+
+size_t format_bytes(format f);
+
+/* The largest finite value of a floating-point format. */
+double format_largest(format f);
+
+/* The nearest value that the format holds; ties go to even. */
+double format_round(format f, double value);
+
+void format_store(format f, double value, void *element);
+double format_load(format f, const void *element);
+
+#endif

@@ -1,0 +1,22 @@
+/* Float64 arrays of four axes: batch, head, row and column. */
+#ifndef ORACLE_TENSOR_H
+#define ORACLE_TENSOR_H
+
+#include <stddef.h>
+
+typedef struct tensor {
+    int batch, heads, rows, columns;
+    double *values; /* NULL: the tensor is absent */
+} tensor;
+
+/* Filled with zeros. */
+tensor tensor_new(int batch, int heads, int rows, int columns);
+void tensor_free(tensor *t);
+
+size_t tensor_count(const tensor *t);
+void tensor_fill(tensor *t, double value);
+
+/* An axis of extent 1 takes any index, as in NumPy's broadcasting. */
+double *tensor_row(const tensor *t, int sequence, int head, int row);
+
+#endif
