@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# What stages share. Two of them run at once, so whatever installs takes a lock.
+
+install_packages() {
+    flock build/ci/packages.lock scripts/install-packages "$@"
+}
+
+# Puts python, ruff and mypy on the path, from a virtual environment of their own.
+use_python_tools() {
+    local venv=$PWD/build/ci/venv
+    install_packages python3-venv
+    (
+        flock 9
+        cmp -s .ci/requirements.txt "$venv/requirements.txt" && exit
+        /usr/bin/python3 -m venv --clear "$venv"
+        "$venv/bin/pip" install --quiet --requirement .ci/requirements.txt
+        cp .ci/requirements.txt "$venv"
+    ) 9>build/ci/venv.lock
+    PATH=$venv/bin:$PATH
+}
+
+# Takes compiled kernels from where the tests keep theirs, and leaves the user's caches alone.
+use_test_caches() {
+    export XDG_CACHE_HOME=$PWD/build/tests/cache
+    export POCL_CACHE_DIR=$XDG_CACHE_HOME/pocl
+}
+
+# The repository's files that match the patterns, committed or not, each followed by a zero byte.
+project_files() {
+    git ls-files -z --cached --others --exclude-standard -- "$@"
+}
+
+# Runs the conformance suite on build/clattn with these arguments. Without the suite, the stage ends here.
+conformance() {
+    local suite=../shared/conformance/check.py
+    if [[ ! -f $suite ]]; then
+        echo "Skipped: the conformance suite is not part of the repository, and $suite is absent."
+        exit 0
+    fi
+    use_python_tools
+    use_test_caches
+    echo "conformance $*"
+    python -B "$suite" build/clattn "$@"
+}
