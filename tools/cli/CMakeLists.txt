@@ -1,5 +1,5 @@
-# All but the commands, as a library that the tests can link too.
-file(GLOB sources CONFIGURE_DEPENDS device/*.c npy/*.c picture/*.c problem/*.c support/*.c)
+# All but main, as a library that the tests can link too.
+file(GLOB sources CONFIGURE_DEPENDS commands/*.c device/*.c npy/*.c picture/*.c problem/*.c support/*.c)
 add_library(clattn_cli_parts STATIC ${sources})
 clattn_configure_target(clattn_cli_parts)
 clattn_embed_kernels(clattn_cli_parts device/peak.cl)
@@ -15,8 +15,7 @@ else()
 endif()
 target_compile_definitions(clattn_cli_parts PRIVATE CLBLAST_BACKEND_FILE="${clblast_backend}")
 
-file(GLOB commands CONFIGURE_DEPENDS commands/*.c)
-add_executable(clattn_cli main.c ${commands})
+add_executable(clattn_cli main.c)
 clattn_configure_target(clattn_cli)
 target_link_libraries(clattn_cli PRIVATE clattn_cli_parts)
 

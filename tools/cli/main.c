@@ -9,13 +9,6 @@
 static const command *const commands[] = {&demo_command,  &run_command,      &mask_command, &devices_command,
                                           &bench_command, &selftest_command, &tune_command};
 
-const flag common_flag_table[] = {
-    {"--verbose", NULL, "say which device and kernel run, and what is compiled",
-     SWITCH_AT(common_flags, verbose)},
-    {"--help", NULL, "show this", SWITCH_AT(common_flags, help)},
-    {0},
-};
-
 static void print_overview(FILE *file) {
     fputs("Fused, masked attention on OpenCL devices.\n\nUsage: clattn COMMAND [FLAGS]\n\nCommands:\n", file);
     for (size_t i = 0; i < COUNT_OF(commands); i++)

@@ -208,7 +208,7 @@ static bool run(const void *untyped, scope *owner, clattn_error *error) {
     size_t length;
     const output report = {"--report", options->report, write_text, &text};
     if (options->engine.tiles && !options->engine.kernel)
-        return refuse(error, "--tiles needs --kernel");
+        return refuse(error, "--tiles needs --kernel, since each kernel has its own sizes");
     if (!outputs_check(&report, 1, error))
         return false;
     selftest state = {.options = options, .report = open_memstream(&text, &length)};

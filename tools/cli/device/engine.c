@@ -39,9 +39,8 @@ bool engine_open(const engine_flags *flags, engine *opened, scope *owner, clattn
     *opened = (engine){.flags = *flags, .info.size = sizeof opened->info};
     const clattn_device_options options = {
         .size = sizeof options, .selector = flags->device, .log = relay_log};
-    if (!ok(clattn_device_create(&options, &opened->device, error)))
-        return flags->device ? blame(error, "--device") : false;
-    return scope_defer(owner, release_device, opened->device, error) &&
+    return ok(clattn_device_create(&options, &opened->device, error)) &&
+           scope_defer(owner, release_device, opened->device, error) &&
            ok(clattn_device_describe(clattn_device_id(opened->device), &opened->info, error));
 }
 
@@ -77,12 +76,8 @@ bool engine_plan(const engine *on, const clattn_plan_options *layer, described_p
                  clattn_error *error) {
     clattn_plan_options options = *layer;
     *plan = (described_plan){.info.size = sizeof plan->info};
-    if (!engine_choose_kernel(on, &options, error) ||
-        !ok(clattn_plan_create(on->device, &options, &plan->handle, error)) ||
-        !scope_defer(owner, release_plan, plan->handle, error) ||
-        !ok(clattn_plan_describe(plan->handle, &plan->info, error)))
-        return false;
-    console_log(CLATTN_LOG_INFO, "running kernel %s [%s] on %s", plan->info.kernel, plan->info.tiles,
-                on->info.name);
-    return true;
+    return engine_choose_kernel(on, &options, error) &&
+           ok(clattn_plan_create(on->device, &options, &plan->handle, error)) &&
+           scope_defer(owner, release_plan, plan->handle, error) &&
+           ok(clattn_plan_describe(plan->handle, &plan->info, error));
 }

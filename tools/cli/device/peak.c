@@ -7,8 +7,8 @@
 extern const char peak_source[];
 
 /* The best of many short launches, since on a busy machine only some of them run undisturbed. */
-#define LAUNCH_SECONDS 0.01
-enum { LAUNCHES = 30, ROUNDS = 16, MAX_TRIPS = 1 << 24 };
+#define LAUNCH_SECONDS 0.004
+enum { LAUNCHES = 100, ROUNDS = 16, MAX_TRIPS = 1 << 24 };
 
 typedef struct peak_test {
     int lanes, chains;

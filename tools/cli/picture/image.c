@@ -3,11 +3,13 @@
 uint32_t image_colour(int shade) {
     const uint32_t hidden = 0xeef1f5, visible = 0x1d4f91;
     /* The faintest shade stands well apart from hidden, so that a thin window shows in a long sequence. */
-    const double depth = shade == 0 ? 0 : 0.25 + 0.75 * shade / IMAGE_FULL_SHADE;
+    const uint32_t faintest = 5, deepest = faintest + IMAGE_FULL_SHADE;
+    const uint32_t depth = shade == 0 ? 0 : faintest + (uint32_t)shade;
     uint32_t colour = 0;
     for (int shift = 0; shift < 24; shift += 8) {
-        const double channel = (1 - depth) * (hidden >> shift & 0xff) + depth * (visible >> shift & 0xff);
-        colour |= (uint32_t)channel << shift;
+        const uint32_t blend =
+            (deepest - depth) * (hidden >> shift & 0xff) + depth * (visible >> shift & 0xff);
+        colour |= blend / deepest << shift;
     }
     return colour;
 }

@@ -1,0 +1,89 @@
+/* Help, and the commands that need no files. They all use f32 with head size 64, to compile little. */
+#include "cli/fixture.h"
+
+#include "commands/command.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static double json_number(const char *json, const char *key) {
+    assert_contains(json, key);
+    return strtod(strchr(strstr(json, key), ':') + 1, NULL);
+}
+
+static void help_and_version_are_printed(void **state) {
+    assert_contains(shell(0, "clattn --version"), clattn_version());
+    assert_contains(shell(0, "clattn --help"), "selftest");
+    assert_contains(shell(0, "clattn run --help"), "--window-left N");
+    assert_contains(shell(0, "clattn help mask"), "Examples:\n  clattn mask");
+    shell(2, "clattn");
+    shell(2, "clattn benhc");
+    assert_contains(last_errors(), "did you mean bench?");
+}
+
+static void every_example_in_the_help_parses(void **state) {
+    const command *const commands[] = {&bench_command, &demo_command,     &devices_command, &mask_command,
+                                       &run_command,   &selftest_command, &tune_command};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        for (const char *line = commands[i]->examples; *line; line = strchr(line, '\n') + 1) {
+            const char *flags = strstr(line, commands[i]->name) + strlen(commands[i]->name);
+            char words[256];
+            snprintf(words, sizeof words, "%.*s", (int)strcspn(flags, "\n"), flags);
+            clattn_error error;
+            void *options = scope_alloc(&test_scope, 1, commands[i]->options_size, &error);
+            if (!flags_parse_line(commands[i]->sections, words, options, &test_scope, &error))
+                fail_msg("%s%s: %s", commands[i]->name, words, error.message);
+        }
+}
+
+static void devices_marks_the_choice_or_says_what_is_wrong(void **state) {
+    assert_contains(shell(0, "clattn devices"), "(chosen)");
+    assert_contains(shell(0, "clattn devices --device 0 --json"), "[{\"index\": 0, \"chosen\": true");
+    assert_contains(shell(2, "clattn devices --device 999"), "0: ");
+    shell(1, "mkdir none && export OCL_ICD_VENDORS=\"$PWD/none/\" OCL_ICD_FILENAMES= && clattn devices");
+    assert_contains(last_errors(), "nstall");
+}
+
+static void the_demo_draws_checks_and_times(void **state) {
+    const char *text = shell(0, "clattn --verbose demo");
+    assert_contains(text, "Keys per query: 1 to 256.\nThe result matches");
+    assert_contains(text, "Keys per query: 384 to 1024.\nThe result matches");
+    assert_contains(last_errors(), "clattn: device: ");
+}
+
+static void bench_counts_visible_pairs_and_bytes(void **state) {
+    const char *json =
+        shell(0, "clattn bench --json --repeat 3 --dim 64 --heads 4 --tokens 1000 --window 100");
+    assert_contains(json, "\"problem\": \"--heads 4 --dim 64 --tokens 1000 --window 100\"");
+    assert_true(json_number(json, "\"calls\"") == 3);
+    assert_true(json_number(json, "\"device_bytes\"") >= 4.0 * 4 * 1000 * 64 * sizeof(float));
+    const double flops = json_number(json, "\"gflops\"") * json_number(json, "\"min_ms\"") * 1e6;
+    const double pairs = 1000 * 100 - 99 * 100 / 2.0;
+    assert_true(fabs(flops / (pairs * 4 * 2 * (64 + 64)) - 1) < 0.02);
+}
+
+static void bench_refuses_what_the_device_cannot_hold(void **state) {
+    shell(2, "clattn bench --tokens 1000000000 --batch 1000");
+    assert_contains(last_errors(), "the tensor q takes 3.6 PiB");
+}
+
+static void tune_saves_the_winner(void **state) {
+    const char *text = shell(0, "export XDG_CACHE_HOME=\"$PWD\" && "
+                                "clattn tune --dtype f32 --dim 64 --heads 4 --tokens 128 --candidates 1");
+    assert_contains(text, "built in\nSaved ");
+    assert_contains(load_text("clattn/tuning.txt"), "f32");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        scratch_test(help_and_version_are_printed),
+        scratch_test(every_example_in_the_help_parses),
+        scratch_test(devices_marks_the_choice_or_says_what_is_wrong),
+        scratch_test(the_demo_draws_checks_and_times),
+        scratch_test(bench_counts_visible_pairs_and_bytes),
+        scratch_test(bench_refuses_what_the_device_cannot_hold),
+        scratch_test(tune_saves_the_winner),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

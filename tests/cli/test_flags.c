@@ -1,0 +1,101 @@
+#include "cli/fixture.h"
+
+#include "support/flags.h"
+
+typedef struct options {
+    bool causal;
+    const char *out;
+    optional_int offset, align;
+    optional_real scale;
+    int_list lens;
+} options;
+
+static const flag table[] = {
+    {"--causal", NULL, "", SWITCH_AT(options, causal)},
+    {"--out", "FILE", "", TEXT_AT(options, out), .required = true},
+    {"--offset", "N", "", INT_AT(options, offset, INT32_MIN, INT32_MAX)},
+    {"--align", "end|start", "", CHOICE_AT(options, align, 5)},
+    {"--scale", "X", "", REAL_AT(options, scale)},
+    {"--lens", "LIST", "", LIST_AT(options, lens, 0, 100)},
+    {0},
+};
+
+static const flag_section sections[] = {{table, 0, "Flags"}, {0}};
+
+static options parse(const char *line) {
+    options parsed = {0};
+    clattn_error error;
+    assert_true(flags_parse_line(sections, line, &parsed, &test_scope, &error));
+    return parsed;
+}
+
+static void every_kind_is_read_in_both_spellings(void **state) {
+    const char *const lines[] = {
+        "--causal --out a=b --offset -2147483648 --align start --scale -2.5e-1 --lens 0,100",
+        "--causal --out=a=b --offset=-2147483648 --align=start --scale=-2.5e-1 --lens=0,100",
+    };
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        const options parsed = parse(lines[i]);
+        assert_true(parsed.causal);
+        assert_string_equal(parsed.out, "a=b");
+        assert_true(parsed.offset.value == INT32_MIN);
+        assert_int_equal(parsed.align.value, 6);
+        assert_true(parsed.scale.value == -0.25F);
+        assert_int_equal(parsed.lens.count, 2);
+        assert_memory_equal(parsed.lens.values, ((int32_t[]){0, 100}), 2 * sizeof(int32_t));
+    }
+}
+
+static void zero_differs_from_absent_and_the_last_value_counts(void **state) {
+    assert_int_equal(int_or(parse("--out x").offset, 7), 7);
+    assert_int_equal(int_or(parse("--out x --offset 3 --offset 0").offset, 7), 0);
+}
+
+static void set_flags_are_spelt_again(void **state) {
+    const options parsed = parse("--lens=1,2 --scale=.5 --align=end --offset=+4 --out=x --causal");
+    clattn_error error;
+    assert_string_equal(flags_spell(sections, &parsed, &test_scope, &error),
+                        "--causal --out 'x' --offset 4 --align end --scale 0.5 --lens 1,2");
+    assert_string_equal(flags_spell(sections, &(options){0}, &test_scope, &error), "");
+}
+
+static void bad_flags_are_refused_by_name(void **state) {
+    static const char *const refusals[][2] = {
+        {"", "--out FILE is required"},
+        {"--out", "--out: needs a value"},
+        {"--out=", "--out: needs a value"},
+        {"--out --causal", "--out: needs a value"},
+        {"--causal=1", "--causal: takes no value"},
+        {"--casual", "'--casual'; did you mean --causal?"},
+        {"-scale 1", "did you mean --scale?"},
+        {"--temperature=1", "'--temperature'; --help lists"},
+        {"q.npy", "unexpected word 'q.npy'"},
+        {"--offset 4k", "--offset: '4k' is not a whole number"},
+        {"--offset -", "not a whole number"},
+        {"--offset 2147483648", "at most 2147483647"},
+        {"--offset -99999999999999999999999", "at least -2147483648"},
+        {"--align sta", "'sta' is not one of end|start"},
+        {"--scale nan", "--scale: 'nan' is not a finite number"},
+        {"--scale 0,5", "not a finite number"},
+        {"--scale 1e39", "range of float32"},
+        {"--lens 1,,2", "--lens: '' is not a whole number"},
+        {"--lens 1,", "not a whole number"},
+        {"--lens 1,101", "at most 100, not 101"},
+    };
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        clattn_error error;
+        assert_false(flags_parse_line(sections, refusals[i][0], &(options){0}, &test_scope, &error));
+        assert_int_equal(exit_status(&error), 2);
+        assert_contains(error.message, refusals[i][1]);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        scratch_test(every_kind_is_read_in_both_spellings),
+        scratch_test(zero_differs_from_absent_and_the_last_value_counts),
+        scratch_test(set_flags_are_spelt_again),
+        scratch_test(bad_flags_are_refused_by_name),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,76 @@
+#include "cli/fixture.h"
+
+#include <math.h>
+
+static void a_small_mask_is_drawn_pair_by_pair(void **state) {
+    assert_string_equal(shell(0, "clattn mask --tokens 5 --window 2 --keep-first 1"),
+                        "  0  # . . . .  1\n"
+                        "  1  # # . . .  2\n"
+                        "  2  # # # . .  3\n"
+                        "  3  # . # # .  3\n"
+                        "  4  # . . # #  3\n"
+                        "12 of 5 x 5 pairs are visible (48%). Keys per query: 1 to 3.\n");
+}
+
+static void flags_reach_the_mask(void **state) {
+    static const char *const first_rows[][2] = {
+        {"", "0  # # # # # #  6"},
+        {"--causal", "0  # # # # . .  4"},
+        {"--prefix 0", "0  # # # # . .  4"},
+        {"--prefix 5", "0  # # # # # .  5"},
+        {"--causal --align start --q-offset 1", "0  # # . . . .  2"},
+        {"--window-left 1", "0  . . # # # #  4"},
+        {"--window-right 1", "0  # # # # # .  5"},
+        {"--chunk 2", "0  . . # # . .  2"},
+        {"--q-lens 0", "0  . . . . . .  0"},
+        {"--kv-lens 2 --left-pad 0,3 --sequence 1", "0  . . . # # .  2"},
+    };
+    for (size_t i = 0; i < COUNT_OF(first_rows); i++) {
+        char command[128];
+        snprintf(command, sizeof command, "clattn mask --queries 3 --keys 6 %s", first_rows[i][0]);
+        assert_contains(shell(0, command), first_rows[i][1]);
+    }
+}
+
+static void a_large_mask_is_shaded_and_counted_exactly(void **state) {
+    const char *text = shell(0, "clattn mask --tokens 100000 --causal --size 3");
+    assert_contains(text, "    0  + . .\n  33334  # + .\n  66668  # # +\n");
+    assert_contains(text, "5,000,050,000 of");
+    assert_contains(shell(0, "clattn mask --tokens 1000 --window 1 --size 2"), "0  - .\n");
+}
+
+static void dense_files_broadcast_and_give_the_extents(void **state) {
+    save_array("mask.npy", NPY_BOOL, (npy_shape){3, {2, 1, 3}}, (char[]){1, 1, 1, 1, 0, 1});
+    save_array("bias.npy", NPY_F64, (npy_shape){2, {2, 1}}, (double[]){-1e300, -INFINITY});
+    assert_contains(shell(0, "cat mask.npy | clattn mask --mask /dev/stdin --bias bias.npy --head 1"),
+                    "  0  # . #  2\n  1  . . .  0\n2 of 2 x 3");
+
+    shell(2, "clattn mask --mask mask.npy --keys 4");
+    assert_contains(last_errors(), "--mask mask.npy: its shape (2, 1, 3) does not broadcast");
+    shell(2, "clattn mask --mask bias.npy");
+    assert_contains(last_errors(), "pass it as --bias");
+}
+
+static void images_hold_the_mask(void **state) {
+    shell(0, "clattn mask --tokens 3 --window 2 --image a.svg");
+    assert_contains(load_text("a.svg"),
+                    "<rect x=\"1\" y=\"2\" width=\"2\" height=\"1\" fill=\"#1d4f91\"/>\n</svg>");
+
+    /* The checksum is that of a file that libpng reads as the right picture. */
+    assert_contains(shell(0, "clattn mask --tokens 3 --window 2 --image a.png && cksum a.png"),
+                    "3450759940 133233");
+
+    shell(2, "clattn mask --image a.gif");
+    assert_contains(last_errors(), ".png or .svg");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        scratch_test(a_small_mask_is_drawn_pair_by_pair),
+        scratch_test(flags_reach_the_mask),
+        scratch_test(a_large_mask_is_shaded_and_counted_exactly),
+        scratch_test(dense_files_broadcast_and_give_the_extents),
+        scratch_test(images_hold_the_mask),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
