@@ -7,7 +7,9 @@ set(CLATTN_TEST_CACHE "${CMAKE_CURRENT_BINARY_DIR}/cache" CACHE PATH
 # For every test that may reach OpenCL, here and below, so that none touches the user's caches or tuning.
 set(CLATTN_TEST_ENVIRONMENT "XDG_CACHE_HOME=${CLATTN_TEST_CACHE}" "POCL_CACHE_DIR=${CLATTN_TEST_CACHE}/pocl")
 if(CLATTN_SANITIZE)
-    list(APPEND CLATTN_TEST_ENVIRONMENT "UBSAN_OPTIONS=print_stacktrace=1"
+    # PoCL alone: Intel's GPU driver, for one, loads libraries in a way that makes AddressSanitizer abort.
+    find_file(CLATTN_POCL_ICD pocl.icd PATHS /etc/OpenCL/vendors REQUIRED)
+    list(APPEND CLATTN_TEST_ENVIRONMENT "OCL_ICD_VENDORS=${CLATTN_POCL_ICD}" "UBSAN_OPTIONS=print_stacktrace=1"
         "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/runtime_leaks.supp:print_suppressions=0")
 endif()
 set(CLATTN_TEST_TIMEOUT 600)
@@ -97,6 +99,6 @@ endif()
 
 add_subdirectory(device)
 add_subdirectory(package)
-if(CLATTN_BUILD_TOOLS AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/cli/CMakeLists.txt")
+if(CLATTN_BUILD_TOOLS)
     add_subdirectory(cli)
 endif()

@@ -48,8 +48,9 @@ static void choose_strides(storage *s, placement where) {
 }
 
 static unsigned char *poisoned_bytes(size_t size, uint16_t poison) {
-    unsigned char *bytes = malloc(size);
-    assert_non_null(bytes);
+    unsigned char *bytes = size ? malloc(size) : NULL;
+    if (!bytes)
+        fail_with("cannot allocate %zu bytes", size);
     for (size_t n = 0; n < size; n++)
         bytes[n] = ((const unsigned char *)&poison)[n % sizeof poison];
     return bytes;
