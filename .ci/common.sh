@@ -35,7 +35,7 @@ conformance() {
     local suite=../shared/conformance/check.py
     if [[ ! -f $suite ]]; then
         echo "Skipped: the conformance suite is not part of the repository, and $suite is absent."
-        exit 0
+        exit 77
     fi
     use_python_tools
     use_test_caches
