@@ -42,7 +42,6 @@ static const char *const cpu_suite[] = {
     "--tokens 4096 --prefix 1024",
     "--tokens 4096 --window 512",
     "--tokens 40960 --window 512",
-    NULL,
 };
 
 static const char *const gpu_suite[] = {
@@ -55,14 +54,13 @@ static const char *const gpu_suite[] = {
     "--heads 32 --tokens 8192 --dtype f16 --dim 64 --causal",
     "--heads 16 --tokens 8192 --dtype bf16 --causal",
     "--heads 16 --tokens 4096 --causal",
-    NULL,
 };
 
 typedef struct bench {
     const bench_options *options;
     engine on;
     double peak_flops;
-    const char *const *problems; /* lines of flags, then NULL */
+    const char *const *problems; /* lines of flags */
     size_t count;
     int label_width;
 } bench;
@@ -156,19 +154,31 @@ static bool measure_all(const bench *state, scope *owner, clattn_error *error) {
     return true;
 }
 
+static void use_problems(bench *state, const char *const *problems, size_t count) {
+    state->problems = problems;
+    state->count = count;
+    state->label_width = (int)strlen("problem");
+    for (size_t i = 0; i < count; i++)
+        if ((int)strlen(problems[i]) > state->label_width)
+            state->label_width = (int)strlen(problems[i]);
+}
+
 static bool run(const void *untyped, scope *owner, clattn_error *error) {
     const bench_options *options = untyped;
-    const char *const single[] = {flags_spell(workload_sections, &options->single, owner, error), NULL};
-    bench state = {.options = options, .label_width = (int)strlen("problem")};
-    if (!single[0] || !engine_open(&options->engine, &state.on, owner, error) ||
+    const char *single = flags_spell(workload_sections, &options->single, owner, error);
+    bench state = {.options = options};
+    if (!single || !engine_open(&options->engine, &state.on, owner, error) ||
         !measure_peak(&state.on, &state.peak_flops, error))
         return false;
 
-    state.problems = single[0][0] ? single : engine_is_gpu(&state.on) ? gpu_suite : cpu_suite;
-    for (; !options->peak && state.problems[state.count]; state.count++) {
-        const int width = (int)strlen(state.problems[state.count]);
-        state.label_width = width > state.label_width ? width : state.label_width;
-    }
+    if (options->peak)
+        use_problems(&state, NULL, 0);
+    else if (single[0])
+        use_problems(&state, &single, 1);
+    else if (engine_is_gpu(&state.on))
+        use_problems(&state, gpu_suite, COUNT_OF(gpu_suite));
+    else
+        use_problems(&state, cpu_suite, COUNT_OF(cpu_suite));
     return measure_all(&state, owner, error);
 }
 

@@ -39,18 +39,20 @@ typedef struct search {
     double best_seconds;
 } search;
 
+static void print_candidate(const clattn_tune_step *step) {
+    if (step->rejection) {
+        printf("  rejected %s [%s]: %s\n", step->kernel, step->tiles, step->rejection);
+        return;
+    }
+    const char *remark = step->best ? "  best so far" : "";
+    printf("%10.3f ms %9.1f GFLOP/s  %s [%s]%s\n", 1e3 * step->seconds, step->flops / 1e9, step->kernel,
+           step->tiles, step->index == 0 ? "  built in" : remark);
+}
+
 static bool on_candidate(void *user, const clattn_tune_step *step) {
     search *state = user;
     progress_hide();
-    printf("  %-10s %-40s ", step->kernel, step->tiles);
-    if (step->rejection)
-        printf("rejected: %s\n", step->rejection);
-    else
-        printf("%9.3f ms %9.1f GFLOP/s%s\n", 1e3 * step->seconds, step->flops / 1e9,
-               step->index == 0 ? "  built in"
-               : step->best     ? "  best so far"
-                                : "");
-
+    print_candidate(step);
     if (step->index == 0 && !step->rejection)
         state->built_in_seconds = step->seconds;
     if (step->best) {

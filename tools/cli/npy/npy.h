@@ -72,6 +72,6 @@ bool npy_convert(const npy_array *array, clattn_type type, const void **elements
                  clattn_error *error);
 
 /* npy/write.c: writes an npy_array, and fits output.write. */
-void npy_write(FILE *file, const void *array);
+void npy_write(FILE *file, const void *content);
 
 #endif

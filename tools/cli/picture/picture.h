@@ -46,7 +46,7 @@ int32_t image_zoom(const picture *mask);
 
 /* picture/svg.c and picture/png.c: these take a picture, and fit output.write. */
 
-void svg_write(FILE *file, const void *mask);
-void png_write(FILE *file, const void *mask);
+void svg_write(FILE *file, const void *content);
+void png_write(FILE *file, const void *content);
 
 #endif
