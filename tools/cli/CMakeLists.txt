@@ -19,8 +19,10 @@ add_executable(clattn_cli main.c)
 clattn_configure_target(clattn_cli)
 target_link_libraries(clattn_cli PRIVATE clattn_cli_parts)
 
-# The run paths lead to the CLBlast backend, which is loaded on demand.
+# The run path leads to the CLBlast backend, which is loaded on demand. It is the same before and after
+# installing, since CMake would pad a separate one with empty entries, which mean the current folder.
 file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 set_target_properties(clattn_cli PROPERTIES
     OUTPUT_NAME clattn RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}"
-    BUILD_RPATH "${origin}" INSTALL_RPATH "${origin}/${libraries}")
+    INSTALL_RPATH "${origin};${origin}/${libraries}" INSTALL_RPATH_USE_LINK_PATH ON
+    BUILD_WITH_INSTALL_RPATH ON)
