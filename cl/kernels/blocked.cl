@@ -56,8 +56,7 @@ INLINE void start_panel(const work *w, panel *p, int first_row, float dot_scale)
                         ? load_padded8(Q_TYPE, query_row(w, OPERAND_Q, i), d, HEAD_DIM) * dot_scale
                         : 0,
                     0, q);
-            UNROLL
-            for (int e = 0; e < 8; e++)
+            EACH(e, 8)
                 p->q[d + e].rows[row] = q[e];
         }
     }
@@ -76,13 +75,12 @@ INLINE void start_panel(const work *w, panel *p, int first_row, float dot_scale)
 
 /* Converts key j's row of K or V, or writes zeros where no query sees it. */
 INLINE void stage_row(const work *w, int tensor, int j, bool seen, float8 *staged) {
-    const int type = tensor == OPERAND_K ? K_TYPE : V_TYPE, dim = tensor == OPERAND_K ? HEAD_DIM : VALUE_DIM;
     const int padded_dim = tensor == OPERAND_K ? HEAD_DIM : PADDED_VALUE_DIM;
     if (seen) {
         global const uchar *row = key_row(w, tensor, j);
         float8 poison = 0; /* stays 0 while every element is finite */
         for (int d = 0; d < padded_dim; d += 8) {
-            staged[d / 8] = load_padded8(type, row, d, dim);
+            staged[d / 8] = load_padded8(TYPE_OF(tensor), row, d, DIM_OF(tensor));
             poison += staged[d / 8] * 0;
         }
         if (!WITH_DENSE || tensor == OPERAND_K || all(poison == 0) || tile_sees(w, j))
@@ -129,7 +127,8 @@ INLINE void mask_densely(const work *w, const panel *p, int first_key, int count
         const int i = p->first_row + row;
         const key_ranges keys = keys_of_query(&w->seq, i);
         for (int key = 0; key < count; key++)
-            scores[key].rows[row] = masked_score(w, keys, i, first_key + key, scores[key].rows[row]);
+            scores[key].rows[row] =
+                masked_score(w, SEES(keys, first_key + key), i, first_key + key, scores[key].rows[row]);
     }
 }
 
@@ -189,7 +188,7 @@ INLINE void attend_panel(const work *w, panel *p, score_terms terms, int tile, c
     column scores[TILE_KEYS];
     floatv shrink[TILE_VECTORS];
     score_keys(p, k + part.x * K_STRIDE, count, scores);
-    if (WITH_SOFTCAP || WITH_ALIBI)
+    if (WITH_SOFTCAP | WITH_ALIBI)
         finish_scores(w, p, terms, first_key, count, scores);
     if (dense_given(w))
         mask_densely(w, p, first_key, count, scores);
@@ -211,8 +210,7 @@ INLINE void finish_panel(const work *w, const panel *p) {
         NO_UNROLL
         for (int d = 0; d < VALUE_DIM; d += 8) {
             float out[8];
-            UNROLL
-            for (int e = 0; e < 8; e++)
+            EACH(e, 8)
                 out[e] = p->sums[VALUE_DIM % 8 ? min(d + e, VALUE_DIM - 1) : d + e].rows[row];
             store_clipped8(Q_TYPE, query_row(w, OPERAND_OUT, i), d, VALUE_DIM,
                            OUTPUT_OF(result, vload8(0, out)));
@@ -233,8 +231,7 @@ KERNEL attend(KERNEL_PARAMETERS) {
     for (int n = 0; n < panel_count; n++)
         start_panel(w, &panels[n], w->first_row + n * PANEL_ROWS, terms.dot_scale);
 
-    for (int tile = next_tile(keys, 0, TILE_KEYS); tile < keys.near_end;
-         tile = next_tile(keys, tile + TILE_KEYS, TILE_KEYS)) {
+    EACH_TILE(tile, keys) {
         const int2 part = part_of_tile(keys, tile);
         for (int key = part.x; key < part.y; key++) {
             stage_row(w, OPERAND_K, tile + key, SEES(keys, tile + key), k[key]);

@@ -21,7 +21,7 @@ KERNEL attend(KERNEL_PARAMETERS) {
         for (int d = 0; d < HEAD_DIM; d++)
             product += load_element(Q_TYPE, q, d) * load_element(K_TYPE, k, d);
         float score = finish_score(terms, product * terms.dot_scale, distance_of(w, i, j));
-        score = masked_score(w, keys, i, j, score);
+        score = masked_score(w, true, i, j, score);
         if (score == -INFINITY)
             continue;
 

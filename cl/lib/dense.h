@@ -2,7 +2,7 @@
 #include "cl/lib/elements.h"
 #include "cl/lib/work.h"
 
-#define WITH_DENSE (WITH_MASK || WITH_BIAS)
+#define WITH_DENSE (WITH_MASK | WITH_BIAS)
 
 INLINE bool dense_given(const work *w) {
     return (WITH_MASK && given(w, OPERAND_MASK)) || (WITH_BIAS && given(w, OPERAND_BIAS));

@@ -38,25 +38,52 @@ INLINE void store_element(int type, global uchar *row, int d, float value) {
         return vload##n(0, (global const float *)row + d);                                                   \
     }
 
-/* Defines store_clipped<n>: the same for storing, which drops what lies past the row's end. */
-#define DEFINE_STORE_CLIPPED(n)                                                                              \
-    INLINE void store_clipped##n(int type, global uchar *row, int d, int dim, float##n values) {             \
-        if (d + n > dim || type == TYPE_BF16) {                                                              \
-            float each[n];                                                                                   \
-            vstore##n(values, 0, each);                                                                      \
-            UNROLL                                                                                           \
-            for (int e = 0; e < n; e++) {                                                                    \
-                if (dim % n == 0 ? d < dim : d + e < dim)                                                    \
-                    store_element(type, row, d + e, each[e]);                                                \
-            }                                                                                                \
-        } else if (type == TYPE_F16) {                                                                       \
-            vstore_half##n##_rte(values, 0, (global half *)row + d);                                         \
-        } else {                                                                                             \
-            vstore##n(values, 0, (global float *)row + d);                                                   \
-        }                                                                                                    \
-    }
-
 DEFINE_LOAD_PADDED(4)
 DEFINE_LOAD_PADDED(8)
-DEFINE_STORE_CLIPPED(4)
-DEFINE_STORE_CLIPPED(8)
+
+/* Stores elements [d, d + 8) of a row of `dim`, but for those past its end. */
+INLINE void store_clipped8(int type, global uchar *row, int d, int dim, float8 values) {
+    if (d + 8 > dim || type == TYPE_BF16) {
+        float each[8];
+        vstore8(values, 0, each);
+        EACH(e, 8) {
+            if (dim % 8 == 0 || d + e < dim)
+                store_element(type, row, d + e, each[e]);
+        }
+    } else if (type == TYPE_F16) {
+        vstore_half8_rte(values, 0, (global half *)row + d);
+    } else {
+        vstore8(values, 0, (global float *)row + d);
+    }
+}
+
+#define ELEMENT_BYTES(type) ((type) == TYPE_F32 ? 4 : 2)
+
+/* Elements [d, d + 4) in one instruction, from a row that is aligned to four of them. */
+INLINE float4 load_aligned4(int type, global const uchar *row, int d) {
+    if (type == TYPE_F32)
+        return *(global const float4 *)(row + 4 * d);
+    const ushort4 bits = *(global const ushort4 *)(row + 2 * d);
+    return type == TYPE_F16 ? vload_half4(0, (const half *)&bits)
+                            : as_float4(widen_bf16(convert_uint4(bits)));
+}
+
+/* Two elements of a 16-bit type in one word, the first in its low half. */
+INLINE uint pack_pair(int type, float first, float second) {
+    uint pair;
+#if defined(UNIT_NVIDIA) && !defined(EMULATED)
+    if (type == TYPE_F16)
+        __asm__("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+    else
+        __asm__("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+#else
+    if (type == TYPE_F16) {
+        ushort2 halves;
+        vstore_half2_rte((float2)(first, second), 0, (half *)&halves);
+        pair = as_uint(halves);
+    } else {
+        pair = round_to_bf16(as_uint(first)) | round_to_bf16(as_uint(second)) << 16;
+    }
+#endif
+    return pair;
+}

@@ -46,8 +46,8 @@ INLINE floatv finish_score(score_terms terms, floatv scaled_dot, floatv distance
 }
 
 /* The last step for a pair that may be hidden, whose score so far may be NaN. */
-INLINE float masked_score(const work *w, key_ranges keys, int i, int j, float score) {
-    if (!SEES(keys, j))
+INLINE float masked_score(const work *w, bool in_range, int i, int j, float score) {
+    if (!in_range)
         return -INFINITY;
     if (!WITH_DENSE)
         return score;

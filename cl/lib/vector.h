@@ -21,7 +21,7 @@ INLINE float larger(float a, float b) {
     return fmax(a, b);
 }
 
-/* 2^x for x <= 0. Exact at 0 and -inf, and NaN stays NaN. */
+/* 2^x for x up to about 0. Exact at 0 and -inf, and NaN stays NaN. */
 INLINE float decay(float x) {
 #if defined(TARGET_NVIDIA)
     __asm__("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));

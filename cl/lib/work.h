@@ -1,8 +1,22 @@
 /* Which tile of queries a work-group owns, and where that tile's rows and keys live. */
 #include "cl/shared/arguments.h"
 
-#define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
+#ifdef EMULATED
+/* An emulated instruction holds barriers, and CPU compilers take minutes over hundreds of those. */
+#define UNROLL NO_UNROLL
+#else
+#define UNROLL _Pragma("unroll")
+#endif
+
+/* Register arrays need constant indices, so their loops are unrolled. */
+#define EACH(n, count)                                                                                       \
+    UNROLL                                                                                                   \
+    for (int n = 0; n < (count); n++)
+
+#define EACH_TILE(tile, keys)                                                                                \
+    for (int tile = next_tile(keys, 0, TILE_KEYS); tile < (keys).near_end;                                   \
+         tile = next_tile(keys, tile + TILE_KEYS, TILE_KEYS))
 
 #define OPERAND_PARAMETER(name) , global uchar *buffer_##name
 #define OPERAND_BUFFER(name) buffer_##name,
@@ -90,4 +104,25 @@ INLINE int key_slot(const work *w, int j) {
 /* Key j's row of K or V. */
 INLINE global uchar *key_row(const work *w, int tensor, int j) {
     return row_at(w, tensor, w->kv_head, key_slot(w, j));
+}
+
+/* Whether every row of the tensor starts at a multiple of `bytes`, as wide loads and stores need. */
+INLINE bool rows_aligned(const work *w, int tensor, uint bytes) {
+    const ulong *strides = w->args.strides[tensor];
+    const uint steps = (uint)(strides[BATCH_AXIS] | strides[HEAD_AXIS] | strides[ROW_AXIS]);
+    return ((steps | (uint)(size_t)start_of(w, tensor)) & (bytes - 1)) == 0;
+}
+
+/* The type and the row length of Q, K or V. */
+#define TYPE_OF(tensor) ((tensor) == OPERAND_Q ? Q_TYPE : (tensor) == OPERAND_K ? K_TYPE : V_TYPE)
+#define DIM_OF(tensor) ((tensor) == OPERAND_V ? VALUE_DIM : HEAD_DIM)
+
+/* Row `index` of Q, K or V: a query or a key. */
+INLINE global const uchar *input_row(const work *w, int tensor, int index) {
+    return tensor == OPERAND_Q ? query_row(w, tensor, index) : key_row(w, tensor, index);
+}
+
+/* Whether that row may be read, for a tile that sees `keys`. The others are taken as zeros. */
+INLINE bool is_needed(const work *w, int tensor, key_ranges keys, int index) {
+    return tensor == OPERAND_Q ? index < w->seq.q_len : SEES(keys, index);
 }

@@ -14,6 +14,8 @@
 #include "host/runtime/tuning_file.h"
 
 enum { MOST_CANDIDATES = 256, FEWEST_RUNS = 3, MOST_RUNS = 50 };
+/* No GPU has more than 256 for a work-item, and operands need some. */
+enum { MOST_REGISTERS = 224 };
 static const double seconds_per_candidate = 0.25;
 /* A candidate must win by more than the noise of a quiet machine. */
 static const double margin = 0.99;
@@ -31,7 +33,8 @@ typedef struct search {
 static void add_candidate(search *s, const tiles *sizes) {
     recipe r;
     if (s->count == MOST_CANDIDATES ||
-        make_recipe(s->family, &s->device->target, &s->layer, sizes, &r, NULL) != CLATTN_OK || r.wasteful)
+        make_recipe(s->family, &s->device->target, &s->layer, sizes, &r, NULL) != CLATTN_OK ||
+        r.registers > MOST_REGISTERS)
         return;
     for (int n = 0; n < s->count; n++)
         if (memcmp(&s->candidates[n], sizes, sizeof *sizes) == 0)

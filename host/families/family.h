@@ -17,7 +17,7 @@ typedef struct recipe {
     int local_bytes;
     int slowness; /* against a tuned kernel: it bounds the work of one launch */
     bool emulated;
-    bool wasteful; /* valid, but sure to be slow: not worth a turn in tuning */
+    int registers; /* that a work-item needs for its results alone */
 } recipe;
 
 typedef struct family family;
@@ -62,9 +62,12 @@ clattn_status make_recipe(const family *f, const target *t, const layer *l, cons
 /* For a backend's source, which has no tiles. */
 recipe make_plain_recipe(const char *name, const char *source, int items, const target *t, const layer *l);
 
-/* Splits the value columns evenly into slices of at most TILE_VALUES, each a multiple of `unit` wide, and
- * returns that width. */
-int slice_values(const layer *l, int unit, recipe *r);
+/* The local memory that a kernel may declare. */
+uint64_t local_limit(const target *t);
+
+/* Splits the value columns evenly into slices of at most TILE_VALUES, each a multiple of `unit` wide. */
+int value_slice_width(const layer *l, const tiles *sizes, int unit);
+void define_slices(const layer *l, int width, recipe *r);
 
 /* Deals a call's tiles to work-groups. `per_launch` receives the most that one launch may take. */
 clattn_status plan_grid(const recipe *r, const target *t, const layer *l, launch_args *args,

@@ -19,12 +19,18 @@ static const preset presets[] = {
     {"simple", "", ANY, "rows=32"},
 
     /* AVX-512 and NEON have 32 registers, AVX2 has 16. */
-    {"blocked", "16 lanes", ANY, "rows=192 keys=64 lanes=16 vectors=3 block=8"},
-    {"blocked", "4 lanes", ANY, "rows=192 keys=64 lanes=4 vectors=4 block=4"},
-    {"blocked", "", ANY, "rows=192 keys=64 lanes=8 vectors=3 block=4"},
+    {"blocked", "16 lanes", ANY, "rows=384 keys=128 lanes=16 vectors=3 block=8"},
+    {"blocked", "4 lanes", ANY, "rows=384 keys=128 lanes=4 vectors=4 block=4"},
+    {"blocked", "", ANY, "rows=384 keys=128 lanes=8 vectors=3 block=4"},
 
     {"tiled", "", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
-    {"mma", "", ANY, "rows=64 keys=32 items=128 values=128 q_local=0"},
+
+    {"mma:nvidia", "sm_90", 128, "rows=128 keys=64 items=128 values=128 q_local=1"},
+    {"mma:nvidia", "", ANY, "rows=64 keys=64 items=128 values=128 q_local=0"},
+    {"mma:cdna", "", ANY, "rows=64 keys=64 items=256 values=128 q_local=0"},
+    {"mma:rdna", "", ANY, "rows=64 keys=32 items=128 values=128 q_local=0"},
+    {"mma:dpas8", "", ANY, "rows=64 keys=32 items=64 values=128 q_local=1"},
+    {"mma:dpas16", "", ANY, "rows=128 keys=32 items=128 values=128 q_local=1"},
 };
 
 static bool in_scope(const char *scope, const target *t) {

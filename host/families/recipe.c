@@ -6,10 +6,11 @@
 
 static void define_layer(const target *t, const layer *l, recipe *r) {
     static const char *const dialect_macros[] = {"STANDARD", "NVIDIA", "AMD", "INTEL"};
-    /* No fast-math option: it would remove -inf. Weights below 2^-126 are worth nothing, and are slow. */
+    /* No fast-math option: it would remove -inf. Weights below 2^-126 are worth nothing, and are slow.
+     * No warnings: some drivers print them to the standard error of the application. */
     append_text(
         r->options, sizeof r->options,
-        " -cl-std=CL1.2 -cl-denorms-are-zero -DTARGET_%s -DHEAD_DIM=%d -DVALUE_DIM=%d -DVALUE_SLICES=%d"
+        " -w -cl-std=CL1.2 -cl-denorms-are-zero -DTARGET_%s -DHEAD_DIM=%d -DVALUE_DIM=%d -DVALUE_SLICES=%d"
         " -DQ_TYPE=%d -DK_TYPE=%d -DV_TYPE=%d -DBIAS_TYPE=%d"
         " -DWITH_SOFTCAP=%d -DWITH_ALIBI=%d -DWITH_MASK=%d -DWITH_BIAS=%d",
         dialect_macros[t->dialect], l->head_dim, l->value_dim, r->slices, (int)l->type, (int)l->k_type,
@@ -21,7 +22,7 @@ static void define_layer(const target *t, const layer *l, recipe *r) {
 
 /* NVIDIA's driver reports 48 KiB, yet takes a kernel that declares as much as the hardware has. Where a
  * driver does not, the build or its check fails, and the plan goes on to smaller tiles. */
-static uint64_t local_limit(const target *t) {
+uint64_t local_limit(const target *t) {
     const bool has_more = t->dialect == DIALECT_NVIDIA && *t->info.matrix_unit;
     return has_more ? (uint64_t)160 * 1024 : t->info.local_bytes;
 }
@@ -56,10 +57,12 @@ recipe make_plain_recipe(const char *name, const char *source, int items, const 
     return r;
 }
 
-int slice_values(const layer *l, int unit, recipe *r) {
-    const int most = ROUND_UP(r->tiles.size[TILE_VALUES], unit);
-    r->slices = DIVIDE_UP(l->value_dim, most);
-    const int width = ROUND_UP(DIVIDE_UP(l->value_dim, r->slices), unit);
+int value_slice_width(const layer *l, const tiles *sizes, int unit) {
+    const int slices = DIVIDE_UP(l->value_dim, ROUND_UP(sizes->size[TILE_VALUES], unit));
+    return ROUND_UP(DIVIDE_UP(l->value_dim, slices), unit);
+}
+
+void define_slices(const layer *l, int width, recipe *r) {
+    r->slices = DIVIDE_UP(l->value_dim, width);
     append_text(r->options, sizeof r->options, " -DSLICE_DIM=%d", width);
-    return width;
 }

@@ -1,14 +1,68 @@
+#include "host/core/text.h"
 #include "host/families/family.h"
+
+extern const char tiled_source[];
+
+enum { PORTABLE_LOCAL_BYTES = 32 * 1024, MOST_ITEMS = 256 };
+
 static bool suits(const family *f, const target *t) {
     (void)f, (void)t;
-    return false;
+    return true;
 }
-static const char *objection(const target *t, const layer *l) {
-    (void)l, (void)t;
-    return "is not written yet";
+
+static int slice_width(const layer *l, const tiles *sizes) {
+    return value_slice_width(l, sizes, 4 * sizes->size[TILE_ACROSS]);
 }
-#define F(n)                                                                                                 \
-    { .name = n, .suits = suits, .objection = objection }
-const family tiled_family = F("tiled");
-const family mma_families[] = {F("mma:nvidia"), F("mma:cdna"),  F("mma:rdna3"),
-                               F("mma:rdna4"),  F("mma:dpas8"), F("mma:dpas16")};
+
+static int local_bytes(const layer *l, const tiles *sizes) {
+    const int *size = sizes->size, pitch = size[TILE_DEPTH] + 4;
+    const int right = (int)greater(size[TILE_KEYS] * pitch, size[TILE_DEPTH] * slice_width(l, sizes));
+    return (size[TILE_ROWS] * pitch + right) * (int)sizeof(float) + size[TILE_ROWS] * (int)sizeof(key_ranges);
+}
+
+static void fit(const family *f, const target *t, const layer *l, tiles *sizes) {
+    (void)f;
+    int *size = sizes->size;
+    /* Each work-item keeps its share, so fewer of them take fewer rows. */
+    while (size[TILE_ITEMS] > t->info.max_group_size && size[TILE_ITEMS] > size[TILE_ACROSS]) {
+        size[TILE_ITEMS] /= 2;
+        size[TILE_ROWS] /= 2;
+    }
+    const i64 limit = lesser((i64)t->info.local_bytes, PORTABLE_LOCAL_BYTES);
+    while (local_bytes(l, sizes) > limit && size[TILE_DEPTH] > size[TILE_ACROSS])
+        size[TILE_DEPTH] /= 2;
+    while (local_bytes(l, sizes) > limit && size[TILE_ROWS] > size[TILE_ITEMS] / size[TILE_ACROSS])
+        size[TILE_ROWS] /= 2;
+    while (local_bytes(l, sizes) > limit && size[TILE_VALUES] > 4 * size[TILE_ACROSS])
+        size[TILE_VALUES] /= 2;
+}
+
+static const char *configure(const family *f, const target *t, const layer *l, recipe *r) {
+    (void)f;
+    const int *size = r->tiles.size, across = size[TILE_ACROSS];
+    if (across != 4 && across != 8 && across != 16)
+        return "across must be 4, 8 or 16";
+    if (size[TILE_ITEMS] > MOST_ITEMS || size[TILE_ITEMS] % across ||
+        size[TILE_ROWS] % (size[TILE_ITEMS] / across))
+        return "items must be a multiple of across and 256 at most, and rows a multiple of items / across";
+    if (size[TILE_DEPTH] % across || size[TILE_KEYS] % size[TILE_DEPTH])
+        return "depth must be a multiple of across, and keys of depth";
+
+    const int width = slice_width(l, &r->tiles), item_rows = size[TILE_ROWS] * across / size[TILE_ITEMS];
+    r->items = size[TILE_ITEMS];
+    r->local_bytes = local_bytes(l, &r->tiles);
+    r->registers = item_rows * ((size[TILE_KEYS] + width) / across + 4);
+    const int subgroup = t->info.subgroup_size;
+    define_slices(l, width, r);
+    append_text(r->options, sizeof r->options, " -DSUBGROUP_LANES=%d",
+                subgroup && r->items % subgroup == 0 ? subgroup : 0);
+    return NULL;
+}
+
+const family tiled_family = {.name = "tiled",
+                             .source = tiled_source,
+                             .suits = suits,
+                             .configure = configure,
+                             .fit = fit,
+                             .search_space =
+                                 "rows=32,64,128 keys=32,64,128 items=128,256 across=8,16 depth=16,32"};

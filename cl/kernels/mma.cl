@@ -1,0 +1,139 @@
+/* FlashAttention-2's schedule on a matrix unit, for f16 and bf16.
+ *
+ * A work-group owns TILE_ROWS queries, and each of its subgroups a run of them, whose scores, sums and
+ * softmax state stay in its registers. Local memory holds one tile of K and one of V, each of which is copied
+ * while the other is in use, and Q too if TILE_Q_LOCAL. */
+#include "cl/lib/tile_copy.h"
+
+#define SUBGROUP_ROWS (TILE_ROWS / (GROUP_ITEMS / UNIT_LANES))
+#define ROW_FRAGMENTS (SUBGROUP_ROWS / UNIT_ROWS)
+#define DEPTH_FRAGMENTS (PADDED_HEAD_DIM / 16)
+#define ITEM_ROWS (ROW_FRAGMENTS * LANE_ROWS)
+#define ITEM_KEYS (TILE_KEYS / 16 * LANE_COLUMNS)
+#define ITEM_VALUES (SLICE_DIM / 16 * LANE_COLUMNS)
+
+INLINE int fragment_row(int m) {
+    return item_id() / UNIT_LANES * SUBGROUP_ROWS + m * UNIT_ROWS;
+}
+
+INLINE int item_row(int r) {
+    return fragment_row(r / LANE_ROWS) + lane_row(lane_id(), r % LANE_ROWS);
+}
+
+INLINE int item_key(int n) {
+    return n / LANE_COLUMNS * 16 + lane_column(lane_id(), n % LANE_COLUMNS);
+}
+
+INLINE int item_value(int n) {
+    return item_key(n);
+}
+
+#include "cl/lib/register_tile.h"
+
+typedef struct queries {
+    local_tile tile;
+#if !TILE_Q_LOCAL
+    query_fragment fragments[DEPTH_FRAGMENTS][ROW_FRAGMENTS];
+#endif
+} queries;
+
+/* Queries that are bound for registers pass through K's tile, as many at a time as it holds. */
+INLINE void read_queries(const work *w, queries *q, twin_scratch scratch) {
+    tile_copy copy = {q->tile, OPERAND_Q, TILE_Q_LOCAL ? TILE_ROWS : TILE_KEYS};
+    const key_ranges unused = {0, 0, 0};
+    EACH(pass, DIVIDE_UP(TILE_ROWS, copy.rows)) {
+        start_copy(w, &copy, unused, w->first_row + pass * copy.rows);
+        finish_copy(w, &copy);
+#if !TILE_Q_LOCAL
+        group_barrier();
+        EACH(d, DEPTH_FRAGMENTS)
+            EACH(m, ROW_FRAGMENTS) {
+                const query_fragment f =
+                    load_queries(q->tile, (uint)fragment_row(m) % TILE_KEYS, 16 * d, scratch);
+                if (pass == 0 || (uint)fragment_row(m) / TILE_KEYS == pass)
+                    q->fragments[d][m] = f;
+            }
+        group_barrier();
+#endif
+    }
+}
+
+INLINE void add_dots(register_tile *t, const queries *q, local_tile k, twin_scratch scratch) {
+    EACH(d, DEPTH_FRAGMENTS) {
+#if TILE_Q_LOCAL
+        query_fragment rows[ROW_FRAGMENTS];
+        EACH(m, ROW_FRAGMENTS)
+            rows[m] = load_queries(q->tile, fragment_row(m), 16 * d, scratch);
+#else
+        const query_fragment *rows = q->fragments[d];
+#endif
+        EACH(n, TILE_KEYS / 16) {
+            const column_fragment keys = load_keys(k, 16 * n, 16 * d, scratch);
+            EACH(m, ROW_FRAGMENTS)
+                multiply(&t->scores[m * LANE_ROWS][n * LANE_COLUMNS], ITEM_KEYS, rows[m], keys, scratch);
+        }
+    }
+}
+
+INLINE void add_values(register_tile *t, local_tile v, twin_scratch scratch) {
+    EACH(key, TILE_KEYS / 16) {
+        query_fragment weights[ROW_FRAGMENTS];
+        EACH(m, ROW_FRAGMENTS)
+            weights[m] = pack_weights(&t->scores[m * LANE_ROWS][key * LANE_COLUMNS], ITEM_KEYS, scratch);
+        EACH(n, SLICE_DIM / 16) {
+            const column_fragment values = load_values(v, 16 * key, 16 * n, scratch);
+            EACH(m, ROW_FRAGMENTS)
+                multiply(&t->sums[m * LANE_ROWS][n * LANE_COLUMNS], ITEM_VALUES, weights[m], values, scratch);
+        }
+    }
+}
+
+#define V_ROWS (VALUES_TRANSPOSED ? SLICE_DIM : TILE_KEYS)
+#define V_COLUMNS (VALUES_TRANSPOSED ? TILE_KEYS : SLICE_DIM)
+#define LOCAL_TILE(name, rows, columns)                                                                      \
+    local uint4 name##_chunks[(rows)*TILE_PITCH(columns) / 8] __attribute__((aligned(128)));                 \
+    const local_tile name = {(local ushort *)name##_chunks, columns}
+
+SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
+    LOCAL_TILE(k_tile, TILE_KEYS, PADDED_HEAD_DIM);
+    LOCAL_TILE(v_tile, V_ROWS, V_COLUMNS);
+#if TILE_Q_LOCAL
+    LOCAL_TILE(q_tile, TILE_ROWS, PADDED_HEAD_DIM);
+#else
+    const local_tile q_tile = k_tile;
+#endif
+    local key_ranges row_keys[TILE_ROWS];
+#ifdef EMULATED
+    local uint scratch[GROUP_ITEMS * (A_WORDS + B_WORDS)] __attribute__((aligned(32)));
+#else
+    local uint *const scratch = 0;
+#endif
+
+    FIND_WORK(w);
+    const score_terms terms = score_terms_of(w);
+    const tile_keys keys = keys_of_tile(&w->seq, w->first_row, TILE_ROWS);
+    queries q = {q_tile};
+    read_queries(w, &q, scratch);
+    tile_copy k = {k_tile, OPERAND_K, TILE_KEYS}, v = {v_tile, OPERAND_V, TILE_KEYS};
+    start_copy(w, &k, keys.any, next_tile(keys.any, 0, TILE_KEYS));
+    register_tile t;
+    start_rows(w, &t, row_keys);
+
+    EACH_TILE(tile, keys.any) {
+        finish_copy(w, &k);
+        group_barrier(); /* K has arrived, and V is free */
+        start_copy(w, &v, keys.any, tile);
+        clear_scores(&t);
+        add_dots(&t, &q, k_tile, scratch);
+
+        finish_copy(w, &v);
+        group_barrier(); /* V has arrived, and K is free */
+        start_copy(w, &k, keys.any, next_tile(keys.any, tile + TILE_KEYS, TILE_KEYS));
+        finish_scores(w, &t, terms, keys.all, row_keys, tile);
+        weigh_scores(&t, scratch);
+        add_values(&t, v_tile, scratch);
+    }
+    /* The last copy found nothing to read, but must not outlive the work-group. */
+    finish_copy(w, &k);
+    store_rows(w, &t, scratch);
+}

@@ -1,0 +1,96 @@
+#include <string.h>
+
+#include "host/core/text.h"
+#include "host/families/family.h"
+
+extern const char mma_source[];
+
+typedef struct matrix_unit {
+    const char *macro;
+    int lanes, rows;   /* of a subgroup, and of its fragment of queries */
+    int operand_words; /* per lane, in one instruction */
+    int row_padding;   /* elements, in local memory */
+    bool transposes_values;
+    const char *options; /* for its own driver */
+} matrix_unit;
+
+static const matrix_unit *unit_of(const family *f) {
+    return f->variant;
+}
+
+static bool suits(const family *f, const target *t) {
+    return strcmp(f->name + strlen("mma:"), t->info.matrix_unit) == 0;
+}
+
+static const char *objection(const target *t, const layer *l) {
+    (void)t;
+    const bool fits = l->type != CLATTN_F32 && l->k_type == l->type && l->v_type == l->type;
+    return fits ? NULL : "needs Q, K and V to be all f16 or all bf16";
+}
+
+static int local_bytes(const family *f, const target *t, const layer *l, const tiles *sizes) {
+    const matrix_unit *unit = unit_of(f);
+    const int *size = sizes->size, keys = size[TILE_KEYS], width = value_slice_width(l, sizes, 16);
+    const int q_and_k =
+        (keys + size[TILE_Q_LOCAL] * size[TILE_ROWS]) * (ROUND_UP(l->head_dim, 16) + unit->row_padding);
+    const int v = keys * width + (unit->transposes_values ? width : keys) * unit->row_padding;
+    const int scratch = suits(f, t) ? 0 : size[TILE_ITEMS] * unit->operand_words * 4;
+    return 2 * (q_and_k + v) + size[TILE_ROWS] * (int)sizeof(key_ranges) + scratch;
+}
+
+static void fit(const family *f, const target *t, const layer *l, tiles *sizes) {
+    int *size = sizes->size;
+    const i64 limit = (i64)local_limit(t);
+    while (local_bytes(f, t, l, sizes) > limit && size[TILE_KEYS] > 16)
+        size[TILE_KEYS] /= 2;
+    while ((local_bytes(f, t, l, sizes) > limit || size[TILE_ITEMS] > t->info.max_group_size) &&
+           size[TILE_ITEMS] > unit_of(f)->lanes) {
+        size[TILE_ITEMS] /= 2;
+        size[TILE_ROWS] /= 2;
+    }
+    if (local_bytes(f, t, l, sizes) > limit)
+        size[TILE_Q_LOCAL] = 0;
+}
+
+static const char *configure(const family *f, const target *t, const layer *l, recipe *r) {
+    const matrix_unit *unit = unit_of(f);
+    const int *size = r->tiles.size;
+    if (size[TILE_ITEMS] % unit->lanes || size[TILE_ROWS] % (size[TILE_ITEMS] / unit->lanes * unit->rows))
+        return "items must be whole subgroups, and rows whole fragments for each of them";
+    if (size[TILE_KEYS] % 16 || size[TILE_ROWS] % 16)
+        return "rows and keys must be multiples of 16";
+    if (size[TILE_ROWS] * unit->lanes / size[TILE_ITEMS] > 3 * unit->rows)
+        return "a subgroup may take three fragments of rows at most";
+
+    const int width = value_slice_width(l, &r->tiles, 16);
+    r->items = size[TILE_ITEMS];
+    r->emulated = !suits(f, t);
+    r->slowness = r->emulated ? 64 : 1;
+    r->local_bytes = local_bytes(f, t, l, &r->tiles);
+    r->registers =
+        size[TILE_ROWS] * (size[TILE_KEYS] + width + (size[TILE_Q_LOCAL] ? 0 : l->head_dim / 2)) / r->items;
+    define_slices(l, width, r);
+    append_text(r->options, sizeof r->options,
+                " -DUNIT_%s -DUNIT_LANES=%d -DUNIT_ROWS=%d -DSUBGROUP_LANES=%d%s", unit->macro, unit->lanes,
+                unit->rows, r->emulated ? 0 : unit->lanes, r->emulated ? " -DEMULATED" : unit->options);
+    return NULL;
+}
+
+/* A query's sums alone fill the 128 registers that a lane of Intel's has by default. */
+#define MORE_REGISTERS " -cl-intel-256-GRF-per-thread"
+
+#define MMA_FAMILY(unit_name, ...)                                                                           \
+    {                                                                                                        \
+        .name = "mma:" unit_name, .source = mma_source, .variant = &(const matrix_unit){__VA_ARGS__},        \
+        .suits = suits, .objection = objection, .configure = configure, .fit = fit,                          \
+        .search_space = "rows=64,128,256 keys=32,64,128 items=64,128,256 q_local=0,1"                        \
+    }
+
+const family mma_families[MATRIX_UNIT_COUNT] = {
+    MMA_FAMILY("nvidia", "NVIDIA", 32, 16, 6, 8, false, ""),
+    MMA_FAMILY("cdna", "CDNA", 64, 16, 4, 8, true, ""),
+    MMA_FAMILY("rdna3", "RDNA3", 32, 16, 16, 8, true, ""),
+    MMA_FAMILY("rdna4", "RDNA4", 32, 16, 8, 8, true, ""),
+    MMA_FAMILY("dpas8", "DPAS8", 8, 8, 16, 0, true, MORE_REGISTERS),
+    MMA_FAMILY("dpas16", "DPAS16", 16, 16, 12, 0, true, MORE_REGISTERS),
+};
