@@ -30,43 +30,37 @@ INLINE int item_value(int n) {
 
 #include "cl/lib/register_tile.h"
 
-typedef struct queries {
-    local_tile tile;
-#if !TILE_Q_LOCAL
-    query_fragment fragments[DEPTH_FRAGMENTS][ROW_FRAGMENTS];
-#endif
-} queries;
+#define Q_PASS_ROWS (TILE_Q_LOCAL ? TILE_ROWS : TILE_KEYS)
+typedef query_fragment held_queries[DEPTH_FRAGMENTS][ROW_FRAGMENTS]; /* unused if TILE_Q_LOCAL */
 
 /* Queries that are bound for registers pass through K's tile, as many at a time as it holds. */
-INLINE void read_queries(const work *w, queries *q, twin_scratch scratch) {
-    tile_copy copy = {q->tile, OPERAND_Q, TILE_Q_LOCAL ? TILE_ROWS : TILE_KEYS};
+INLINE void read_queries(const work *w, local_tile tile, held_queries q, twin_scratch scratch) {
+    uint4 held[MOST_HELD_CHUNKS];
+    const tile_copy copy = {tile, OPERAND_Q, Q_PASS_ROWS, held};
     const key_ranges unused = {0, 0, 0};
-    EACH(pass, DIVIDE_UP(TILE_ROWS, copy.rows)) {
-        start_copy(w, &copy, unused, w->first_row + pass * copy.rows);
-        finish_copy(w, &copy);
+    EACH(pass, DIVIDE_UP(TILE_ROWS, Q_PASS_ROWS)) {
+        start_copy(w, copy, unused, w->first_row + pass * Q_PASS_ROWS);
+        finish_copy(w, copy);
 #if !TILE_Q_LOCAL
         group_barrier();
         EACH(d, DEPTH_FRAGMENTS)
             EACH(m, ROW_FRAGMENTS) {
                 const query_fragment f =
-                    load_queries(q->tile, (uint)fragment_row(m) % TILE_KEYS, 16 * d, scratch);
+                    load_queries(tile, (uint)fragment_row(m) % TILE_KEYS, 16 * d, scratch);
                 if (pass == 0 || (uint)fragment_row(m) / TILE_KEYS == pass)
-                    q->fragments[d][m] = f;
+                    q[d][m] = f;
             }
         group_barrier();
 #endif
     }
 }
 
-INLINE void add_dots(register_tile *t, const queries *q, local_tile k, twin_scratch scratch) {
+INLINE void add_dots(register_tile *t, held_queries q, local_tile q_tile, local_tile k,
+                     twin_scratch scratch) {
     EACH(d, DEPTH_FRAGMENTS) {
-#if TILE_Q_LOCAL
         query_fragment rows[ROW_FRAGMENTS];
         EACH(m, ROW_FRAGMENTS)
-            rows[m] = load_queries(q->tile, fragment_row(m), 16 * d, scratch);
-#else
-        const query_fragment *rows = q->fragments[d];
-#endif
+            rows[m] = TILE_Q_LOCAL ? load_queries(q_tile, fragment_row(m), 16 * d, scratch) : q[d][m];
         EACH(n, TILE_KEYS / 16) {
             const column_fragment keys = load_keys(k, 16 * n, 16 * d, scratch);
             EACH(m, ROW_FRAGMENTS)
@@ -112,28 +106,29 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     FIND_WORK(w);
     const score_terms terms = score_terms_of(w);
     const tile_keys keys = keys_of_tile(&w->seq, w->first_row, TILE_ROWS);
-    queries q = {q_tile};
-    read_queries(w, &q, scratch);
-    tile_copy k = {k_tile, OPERAND_K, TILE_KEYS}, v = {v_tile, OPERAND_V, TILE_KEYS};
-    start_copy(w, &k, keys.any, next_tile(keys.any, 0, TILE_KEYS));
+    held_queries q;
+    read_queries(w, q_tile, q, scratch);
+    uint4 held[MOST_HELD_CHUNKS];
+    const tile_copy k = {k_tile, OPERAND_K, TILE_KEYS, held}, v = {v_tile, OPERAND_V, TILE_KEYS, held};
+    start_copy(w, k, keys.any, next_tile(keys.any, 0, TILE_KEYS));
     register_tile t;
     start_rows(w, &t, row_keys);
 
     EACH_TILE(tile, keys.any) {
-        finish_copy(w, &k);
+        finish_copy(w, k);
         group_barrier(); /* K has arrived, and V is free */
-        start_copy(w, &v, keys.any, tile);
+        start_copy(w, v, keys.any, tile);
         clear_scores(&t);
-        add_dots(&t, &q, k_tile, scratch);
+        add_dots(&t, q, q_tile, k_tile, scratch);
 
-        finish_copy(w, &v);
+        finish_copy(w, v);
         group_barrier(); /* V has arrived, and K is free */
-        start_copy(w, &k, keys.any, next_tile(keys.any, tile + TILE_KEYS, TILE_KEYS));
+        start_copy(w, k, keys.any, next_tile(keys.any, tile + TILE_KEYS, TILE_KEYS));
         finish_scores(w, &t, terms, keys.all, row_keys, tile);
         weigh_scores(&t, scratch);
         add_values(&t, v_tile, scratch);
     }
     /* The last copy found nothing to read, but must not outlive the work-group. */
-    finish_copy(w, &k);
+    finish_copy(w, k);
     store_rows(w, &t, scratch);
 }

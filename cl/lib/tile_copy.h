@@ -19,38 +19,37 @@
 typedef struct tile_copy {
     local_tile to;
     int tensor, rows;
-    uint4 held[MOST_HELD_CHUNKS];
+    uint4 *held; /* apart, so that compilers see the other fields as constants */
 } tile_copy;
 
 /* The (column, row) where this work-item's chunk starts in one round. */
-INLINE int2 chunk_place(const tile_copy *c, int round) {
-    const uint minor = TRANSPOSES(c->tensor) ? c->rows / 2 : ROW_CHUNKS(c->tensor);
+INLINE int2 chunk_place(tile_copy c, int round) {
+    const uint minor = TRANSPOSES(c.tensor) ? c.rows / 2 : ROW_CHUNKS(c.tensor);
     const uint index = GROUP_ITEMS % minor == 0 ? item_id() : item_id() + round * GROUP_ITEMS;
     const uint major = index / minor + (GROUP_ITEMS % minor == 0 ? round * (GROUP_ITEMS / minor) : 0);
-    return TRANSPOSES(c->tensor) ? (int2)(8 * major, 2 * (index % minor))
-                                 : (int2)(8 * (index % minor), major);
+    return TRANSPOSES(c.tensor) ? (int2)(8 * major, 2 * (index % minor)) : (int2)(8 * (index % minor), major);
 }
 
-INLINE bool has_place(const tile_copy *c, int round) {
-    return (round + 1) * GROUP_ITEMS <= PLACES(c->tensor, c->rows) ||
-           item_id() + round * GROUP_ITEMS < PLACES(c->tensor, c->rows);
+INLINE bool has_place(tile_copy c, int round) {
+    return (round + 1) * GROUP_ITEMS <= PLACES(c.tensor, c.rows) ||
+           item_id() + round * GROUP_ITEMS < PLACES(c.tensor, c.rows);
 }
 
-INLINE int source_column(const work *w, const tile_copy *c, int2 place) {
-    return place.x + (c->tensor == OPERAND_V ? w->slice * SLICE_DIM : 0);
+INLINE int source_column(const work *w, tile_copy c, int2 place) {
+    return place.x + (c.tensor == OPERAND_V ? w->slice * SLICE_DIM : 0);
 }
 
-INLINE void store_chunks(const tile_copy *c, int2 place, const uint4 *chunks) {
-    if (!TRANSPOSES(c->tensor)) {
-        *(local uint4 *)tile_at(c->to, place.y, place.x) = chunks[0];
+INLINE void store_chunks(tile_copy c, int2 place, const uint4 *chunks) {
+    if (!TRANSPOSES(c.tensor)) {
+        *(local uint4 *)tile_at(c.to, place.y, place.x) = chunks[0];
         return;
     }
     uint first[4], second[4];
     vstore4(chunks[0], 0, first);
     vstore4(chunks[1], 0, second);
     EACH(n, 4) {
-        *(local uint *)tile_at(c->to, place.x + 2 * n, place.y) = (first[n] & 0xffff) | second[n] << 16;
-        *(local uint *)tile_at(c->to, place.x + 2 * n + 1, place.y) =
+        *(local uint *)tile_at(c.to, place.x + 2 * n, place.y) = (first[n] & 0xffff) | second[n] << 16;
+        *(local uint *)tile_at(c.to, place.x + 2 * n + 1, place.y) =
             first[n] >> 16 | (second[n] & 0xffff0000);
     }
 }
@@ -76,70 +75,70 @@ INLINE uint4 load_any_chunk(const work *w, int tensor, int index, int d) {
 }
 
 /* For rows of any alignment, and for values that need a look. */
-INLINE void copy_at_once(const work *w, const tile_copy *c, key_ranges keys, int first) {
+INLINE void copy_at_once(const work *w, tile_copy c, key_ranges keys, int first) {
     NO_UNROLL
-    for (int round = 0; round < ROUNDS(c->tensor, c->rows) && has_place(c, round); round++) {
+    for (int round = 0; round < ROUNDS(c.tensor, c.rows) && has_place(c, round); round++) {
         const int2 place = chunk_place(c, round);
         const int d = source_column(w, c, place);
         uint4 chunks[2];
-        EACH(n, ROWS_AT_ONCE(c->tensor)) {
+        EACH(n, ROWS_AT_ONCE(c.tensor)) {
             const int index = first + place.y + n;
-            chunks[n] = d < DIM_OF(c->tensor) && is_needed(w, c->tensor, keys, index)
-                            ? load_any_chunk(w, c->tensor, index, d)
+            chunks[n] = d < DIM_OF(c.tensor) && is_needed(w, c.tensor, keys, index)
+                            ? load_any_chunk(w, c.tensor, index, d)
                             : 0;
         }
         store_chunks(c, place, chunks);
     }
 }
 
-INLINE bool is_deferred(const work *w, const tile_copy *c) {
+INLINE bool is_deferred(const work *w, tile_copy c) {
 #ifndef COPIES_IN_BACKGROUND
-    if (ROUNDS(c->tensor, c->rows) * ROWS_AT_ONCE(c->tensor) > MOST_HELD_CHUNKS)
+    if (ROUNDS(c.tensor, c.rows) * ROWS_AT_ONCE(c.tensor) > MOST_HELD_CHUNKS)
         return false;
 #endif
-    return has_wide_rows(w, c->tensor) && !(c->tensor == OPERAND_V && dense_given(w));
+    return has_wide_rows(w, c.tensor) && !(c.tensor == OPERAND_V && dense_given(w));
 }
 
-INLINE void request_chunks(const work *w, tile_copy *c, key_ranges keys, int first, bool all_needed) {
+INLINE void request_chunks(const work *w, tile_copy c, key_ranges keys, int first, bool all_needed) {
     const int2 start = chunk_place(c, 0);
-    global const uchar *origin = input_row(w, c->tensor, first + start.y) + 2 * source_column(w, c, start);
-    EACH(round, ROUNDS(c->tensor, c->rows))
-        EACH(n, ROWS_AT_ONCE(c->tensor)) {
+    global const uchar *origin = input_row(w, c.tensor, first + start.y) + 2 * source_column(w, c, start);
+    EACH(round, ROUNDS(c.tensor, c.rows))
+        EACH(n, ROWS_AT_ONCE(c.tensor)) {
             const int2 place = chunk_place(c, round);
             global const uchar *from =
-                origin + (place.y + n - start.y) * (long)row_stride(w, c->tensor) + 2 * (place.x - start.x);
-            const bool in_row = DIM_OF(c->tensor) % (8 * ROW_CHUNKS(c->tensor)) == 0 ||
-                                source_column(w, c, place) < DIM_OF(c->tensor);
-            const bool needed = in_row && (all_needed || is_needed(w, c->tensor, keys, first + place.y + n));
+                origin + (place.y + n - start.y) * (long)row_stride(w, c.tensor) + 2 * (place.x - start.x);
+            const bool in_row = DIM_OF(c.tensor) % (8 * ROW_CHUNKS(c.tensor)) == 0 ||
+                                source_column(w, c, place) < DIM_OF(c.tensor);
+            const bool needed = in_row && (all_needed || is_needed(w, c.tensor, keys, first + place.y + n));
 #ifdef COPIES_IN_BACKGROUND
             if (has_place(c, round))
-                start_background_copy(tile_at(c->to, place.y, place.x), from, needed);
+                start_background_copy(tile_at(c.to, place.y, place.x), from, needed);
 #else
-            c->held[(round * ROWS_AT_ONCE(c->tensor) + n) % MOST_HELD_CHUNKS] =
+            c.held[(round * ROWS_AT_ONCE(c.tensor) + n) % MOST_HELD_CHUNKS] =
                 needed && has_place(c, round) ? *(global const uint4 *)from : 0;
 #endif
         }
 }
 
 /* Starts copying the rows from `first`. Nobody may be reading the tile. */
-INLINE void start_copy(const work *w, tile_copy *c, key_ranges keys, int first) {
+INLINE void start_copy(const work *w, tile_copy c, key_ranges keys, int first) {
     if (!is_deferred(w, c))
         copy_at_once(w, c, keys, first);
-    else if (c->tensor != OPERAND_Q && covers(keys, first, first + c->rows))
+    else if (c.tensor != OPERAND_Q && covers(keys, first, first + c.rows))
         request_chunks(w, c, keys, first, true);
     else
         request_chunks(w, c, keys, first, false);
 }
 
-INLINE void finish_copy(const work *w, const tile_copy *c) {
+INLINE void finish_copy(const work *w, tile_copy c) {
 #ifdef COPIES_IN_BACKGROUND
     await_background_copies();
 #else
     if (is_deferred(w, c)) {
-        EACH(round, ROUNDS(c->tensor, c->rows)) {
+        EACH(round, ROUNDS(c.tensor, c.rows)) {
             if (has_place(c, round))
                 store_chunks(c, chunk_place(c, round),
-                             &c->held[round * ROWS_AT_ONCE(c->tensor) % MOST_HELD_CHUNKS]);
+                             &c.held[round * ROWS_AT_ONCE(c.tensor) % MOST_HELD_CHUNKS]);
         }
     }
 #endif

@@ -2,7 +2,7 @@
 #ifndef CLATTN_SHARED_DIALECT_H
 #define CLATTN_SHARED_DIALECT_H
 
-#ifdef __OPENCL_VERSION__
+#if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
 typedef long i64;
 typedef ulong u64;
 typedef uint u32;

@@ -107,10 +107,8 @@ static clattn_status plan_by_name(clattn_device *device, const layer *l, const c
 
 static clattn_status plan_best(clattn_device *device, const layer *l, clattn_plan **plan, clattn_error *why) {
     clattn_status status = CLATTN_UNSUPPORTED;
-    for (size_t n = 0; status != CLATTN_OK && family_at(n); n++) {
-        const family *f = family_at(n);
-        if (!f->suits(f, &device->target) || check_family(f, &device->target, l, NULL) != CLATTN_OK)
-            continue;
+    for (int n = 0; status != CLATTN_OK && automatic_family(&device->target, l, n); n++) {
+        const family *f = automatic_family(&device->target, l, n);
         if (status != CLATTN_UNSUPPORTED)
             log_line(&device->log, CLATTN_LOG_WARNING, "%s; falling back to kernel %s", why->message,
                      f->name);

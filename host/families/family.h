@@ -49,6 +49,9 @@ extern const family mma_families[MATRIX_UNIT_COUNT];
 /* All families, in the order that plans try them; NULL past the last. */
 const family *family_at(size_t index);
 
+/* The families that plans try unasked, best first; NULL past the last. There is always one. */
+const family *automatic_family(const target *t, const layer *l, int index);
+
 clattn_status find_family(const char *name, const target *t, const family **found, clattn_error *error);
 
 clattn_status check_family(const family *f, const target *t, const layer *l, clattn_error *error);

@@ -1,5 +1,6 @@
 /* The build options that every kernel takes. They carry integers only: a locale would garble floats. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "host/core/text.h"
 #include "host/families/family.h"
@@ -20,11 +21,10 @@ static void define_layer(const target *t, const layer *l, recipe *r) {
     append_text(r->options, sizeof r->options, " -DGROUP_ITEMS=%d", r->items);
 }
 
-/* NVIDIA's driver reports 48 KiB, yet takes a kernel that declares as much as the hardware has. Where a
- * driver does not, the build or its check fails, and the plan goes on to smaller tiles. */
+/* NVIDIA's driver reports 48 KiB everywhere. But it assembles for Hopper as sm_90a, where a kernel may
+ * declare as much as the hardware has. Should a driver refuse, the plan goes on to smaller tiles. */
 uint64_t local_limit(const target *t) {
-    const bool has_more = t->dialect == DIALECT_NVIDIA && *t->info.matrix_unit;
-    return has_more ? (uint64_t)160 * 1024 : t->info.local_bytes;
+    return strcmp(t->info.architecture, "sm_90") == 0 ? (uint64_t)227 * 1024 : t->info.local_bytes;
 }
 
 clattn_status make_recipe(const family *f, const target *t, const layer *l, const tiles *sizes, recipe *r,

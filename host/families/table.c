@@ -40,3 +40,12 @@ clattn_status check_family(const family *f, const target *t, const layer *l, cla
     const char *objection = f->objection ? f->objection(t, l) : NULL;
     return objection ? FAIL(error, CLATTN_UNSUPPORTED, "kernel %s %s", f->name, objection) : CLATTN_OK;
 }
+
+const family *automatic_family(const target *t, const layer *l, int index) {
+    for (size_t n = 0; family_at(n); n++) {
+        const family *f = family_at(n);
+        if (f->suits(f, t) && check_family(f, t, l, NULL) == CLATTN_OK && index-- == 0)
+            return f;
+    }
+    return NULL;
+}

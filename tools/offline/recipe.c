@@ -1,0 +1,75 @@
+/* Prints what the library would compile on a GPU that is not here: a line each for the kernel's name, its
+ * tiles, its work-items and its build options, then the source.
+ *
+ *     clattn-recipe ARCHITECTURE TYPE HEAD_DIM [FEATURES [KERNEL [TILES]]]
+ */
+#include <stdio.h>
+#include <string.h>
+
+#include "host/core/text.h"
+#include "host/families/family.h"
+
+/* What each vendor's driver reports. */
+static clattn_status make_target(const char *architecture, target *t, clattn_error *error) {
+    static const struct {
+        const char *start;
+        dialect dialect;
+        int local_kib, max_group_size, dpas_lanes;
+    } drivers[] = {
+        {"sm_", DIALECT_NVIDIA, 48, 1024, 0},  {"gfx", DIALECT_AMD, 64, 256, 0},
+        {"tgllp", DIALECT_INTEL, 64, 512, 0},  {"dg2", DIALECT_INTEL, 64, 1024, 8},
+        {"pvc", DIALECT_INTEL, 128, 1024, 16},
+    };
+    for (size_t n = 0; n < LENGTH_OF(drivers); n++) {
+        if (!starts_with(architecture, drivers[n].start))
+            continue;
+        *t = (target){.dialect = drivers[n].dialect,
+                      .info = {.kind = CLATTN_DISCRETE_GPU, .local_bytes = (uint64_t)drivers[n].local_kib * 1024, .max_group_size = drivers[n].max_group_size}};
+        append_text(t->info.architecture, sizeof t->info.architecture, "%s", architecture);
+        infer_units(t, drivers[n].dpas_lanes);
+        return CLATTN_OK;
+    }
+    return INVALID(error, "unknown architecture '%s'", architecture);
+}
+
+static clattn_status make_layer(const char *type, const char *head_dim, const char *features, layer *l, clattn_error *error) {
+    clattn_plan_options options = {.heads = 1, .type = CLATTN_F32};
+    while (clattn_type_name(options.type) && strcmp(clattn_type_name(options.type), type) != 0)
+        options.type++;
+    int bits = 0;
+    if (!read_count(&head_dim, &options.head_dim) || !read_count(&features, &bits))
+        return INVALID(error, "HEAD_DIM and FEATURES must be numbers");
+    options.features = (uint32_t)bits;
+    return describe_layer(&options, l, error);
+}
+
+static clattn_status choose_recipe(int argc, char **argv, recipe *r, clattn_error *error) {
+    if (argc < 4)
+        return INVALID(error, "usage: clattn-recipe ARCHITECTURE TYPE HEAD_DIM [FEATURES [KERNEL [TILES]]]");
+    target t;
+    layer l;
+    TRY(make_target(argv[1], &t, error));
+    TRY(make_layer(argv[2], argv[3], argc > 4 ? argv[4] : "0", &l, error));
+
+    const family *f = automatic_family(&t, &l, 0);
+    if (argc > 5) {
+        TRY(find_family(argv[5], &t, &f, error));
+        TRY(check_family(f, &t, &l, error));
+    }
+    tiles sizes;
+    preset_tiles(f, &t, &l, 0, &sizes);
+    TRY(parse_tiles(argc > 6 ? argv[6] : "", &sizes, error));
+    return make_recipe(f, &t, &l, &sizes, r, error);
+}
+
+int main(int argc, char **argv) {
+    recipe r;
+    clattn_error error;
+    if (choose_recipe(argc, argv, &r, &error) != CLATTN_OK) {
+        (void)fprintf(stderr, "clattn-recipe: %s\n", error.message);
+        return 2;
+    }
+    char text[TILES_TEXT_BYTES];
+    format_tiles(&r.tiles, text);
+    return printf("%s\n%s\n%d\n%s\n%s", r.name, text, r.items, r.options, r.source) < 0;
+}
