@@ -30,3 +30,5 @@ foreach(library clattn_shared clattn_static)
         "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
     target_link_libraries(${library} PUBLIC OpenCL::OpenCL PRIVATE Threads::Threads m)
 endforeach()
+
+add_subdirectory(blas)

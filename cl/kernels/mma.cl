@@ -11,6 +11,7 @@
 #define ITEM_ROWS (ROW_FRAGMENTS * LANE_ROWS)
 #define ITEM_KEYS (TILE_KEYS / 16 * LANE_COLUMNS)
 #define ITEM_VALUES (SLICE_DIM / 16 * LANE_COLUMNS)
+#define SUM_RUN C_FLOATS
 
 INLINE int fragment_row(int m) {
     return item_id() / UNIT_LANES * SUBGROUP_ROWS + m * UNIT_ROWS;
@@ -40,7 +41,7 @@ INLINE void read_queries(const work *w, local_tile tile, held_queries q, twin_sc
     const key_ranges unused = {0, 0, 0};
     EACH(pass, DIVIDE_UP(TILE_ROWS, Q_PASS_ROWS)) {
         start_copy(w, copy, unused, w->first_row + pass * Q_PASS_ROWS);
-        finish_copy(w, copy);
+        finish_copy(w, copy, 0);
 #if !TILE_Q_LOCAL
         group_barrier();
         EACH(d, DEPTH_FRAGMENTS)
@@ -77,7 +78,8 @@ INLINE void add_values(register_tile *t, local_tile v, twin_scratch scratch) {
         EACH(n, SLICE_DIM / 16) {
             const column_fragment values = load_values(v, 16 * key, 16 * n, scratch);
             EACH(m, ROW_FRAGMENTS)
-                multiply(&t->sums[m * LANE_ROWS][n * LANE_COLUMNS], ITEM_VALUES, weights[m], values, scratch);
+                multiply((float *)t->sums[m * LANE_ROWS] + n * LANE_COLUMNS, ITEM_VALUES, weights[m], values,
+                         scratch);
         }
     }
 }
@@ -115,13 +117,13 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     start_rows(w, &t, row_keys);
 
     EACH_TILE(tile, keys.any) {
-        finish_copy(w, k);
+        finish_copy(w, k, tile);
         group_barrier(); /* K has arrived, and V is free */
         start_copy(w, v, keys.any, tile);
         clear_scores(&t);
         add_dots(&t, q, q_tile, k_tile, scratch);
 
-        finish_copy(w, v);
+        finish_copy(w, v, tile);
         group_barrier(); /* V has arrived, and K is free */
         start_copy(w, k, keys.any, next_tile(keys.any, tile + TILE_KEYS, TILE_KEYS));
         finish_scores(w, &t, terms, keys.all, row_keys, tile);
@@ -129,6 +131,6 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
         add_values(&t, v_tile, scratch);
     }
     /* The last copy found nothing to read, but must not outlive the work-group. */
-    finish_copy(w, k);
+    finish_copy(w, k, 0);
     store_rows(w, &t, scratch);
 }

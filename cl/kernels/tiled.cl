@@ -11,6 +11,7 @@
 #define ITEM_KEYS (TILE_KEYS / TILE_ACROSS)
 #define ITEM_VALUES (SLICE_DIM / TILE_ACROSS)
 #define ROW_PEERS (TILE_ACROSS - 1)
+#define SUM_RUN 4
 #define VALUES_PAIRED 1
 
 INLINE int item_row(int r) {
@@ -139,7 +140,7 @@ INLINE void add_values(register_tile *t, local const float4 *weights, local cons
             EACH(n, ITEM_VALUES / 4) {
                 const float4 value = v[(4 * four + key) * SLICE4 + item_key(n)];
                 EACH(r, ITEM_ROWS)
-                    vstore4(vload4(n, t->sums[r]) + weight[r][key] * value, n, t->sums[r]);
+                    t->sums[r][n] += weight[r][key] * value;
             }
     }
 }

@@ -23,7 +23,7 @@ INLINE void store_element(int type, global uchar *row, int d, float value) {
 /* Defines load_padded<n>: elements [d, d + n) of a row of `dim`, with zeros past its end. n divides d. */
 #define DEFINE_LOAD_PADDED(n)                                                                                \
     INLINE float##n load_padded##n(int type, global const uchar *row, int d, int dim) {                      \
-        if (d + n > dim) {                                                                                   \
+        if (dim % n ? d + n > dim : d >= dim) {                                                              \
             float tail[n];                                                                                   \
             UNROLL                                                                                           \
             for (int e = 0; e < n; e++) {                                                                    \
@@ -43,17 +43,19 @@ DEFINE_LOAD_PADDED(8)
 
 /* Stores elements [d, d + 8) of a row of `dim`, but for those past its end. */
 INLINE void store_clipped8(int type, global uchar *row, int d, int dim, float8 values) {
-    if (d + 8 > dim || type == TYPE_BF16) {
+    if (d + 8 > dim) {
         float each[8];
         vstore8(values, 0, each);
-        EACH(e, 8) {
-            if (dim % 8 == 0 || d + e < dim)
-                store_element(type, row, d + e, each[e]);
-        }
-    } else if (type == TYPE_F16) {
-        vstore_half8_rte(values, 0, (global half *)row + d);
-    } else {
+        EACH(e, dim % 8)
+            store_element(type, row, d + e, each[e]);
+    } else if (type == TYPE_F32) {
         vstore8(values, 0, (global float *)row + d);
+    } else {
+        /* By way of a register: PoCL's vstore_half8 needs more alignment than the standard grants it. */
+        ushort8 bits = convert_ushort8(round_to_bf16(as_uint8(values)));
+        if (type == TYPE_F16)
+            vstore_half8_rte(values, 0, (half *)&bits);
+        vstore8(bits, 0, (global ushort *)row + d);
     }
 }
 

@@ -16,6 +16,18 @@ INLINE uint item_id(void) {
     return item;
 }
 
+/* The same, but seeming to depend on `tile`, which is never negative. Compilers then compute addresses where
+ * they are used. Otherwise they compute dozens before the loop over tiles, and spill them. */
+INLINE uint fresh_item_id(int tile) {
+    uint item = item_id();
+#if defined(TARGET_AMD) && !defined(EMULATED)
+    __asm__ volatile("" : "+v"(item));
+#elif defined(TARGET_INTEL)
+    item = (item + (tile >> 31)) % GROUP_ITEMS;
+#endif
+    return item;
+}
+
 INLINE void group_barrier(void) {
     barrier(CLK_LOCAL_MEM_FENCE);
 }

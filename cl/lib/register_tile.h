@@ -1,8 +1,9 @@
 /* The softmax and the output of a GPU kernel, over scores and sums that stay in registers.
  *
  * The kernel defines what one work-item holds: ITEM_ROWS queries, with ITEM_KEYS scores and ITEM_VALUES sums
- * each, at the places that item_row, item_key and item_value give. ROW_PEERS is the bits in which the ids of
- * the work-items that share a query differ. VALUES_PAIRED says that even sums have their neighbours. */
+ * each, the sums in vectors of SUM_RUN, at the places that item_row, item_key and item_value give. ROW_PEERS
+ * is the bits in which the ids of the work-items that share a query differ. VALUES_PAIRED says that even sums
+ * have their neighbours. */
 #include "cl/lib/lanes.h"
 #include "cl/lib/softmax.h"
 
@@ -11,9 +12,11 @@
 #define TOP_SLACK (8 / LOG2_PER_SCORE)
 
 typedef struct register_tile {
+    /* In the vectors that the products work on. As single floats, Intel's compiler would keep a second copy.
+     */
+    PASTE(float, SUM_RUN) sums[ITEM_ROWS][ITEM_VALUES / SUM_RUN];
     float scores[ITEM_ROWS][ITEM_KEYS]; /* dot products, then weights */
-    float sums[ITEM_ROWS][ITEM_VALUES];
-    softmax state[ITEM_ROWS]; /* with this work-item's share of the total */
+    softmax state[ITEM_ROWS];           /* with this work-item's share of the total */
 } register_tile;
 
 /* Edge tiles alone need each row's keys, so they wait in local memory. A barrier must follow. */
@@ -22,7 +25,7 @@ INLINE void start_rows(const work *w, register_tile *t, local key_ranges *row_ke
         row_keys[row] = keys_of_query(&w->seq, w->first_row + row);
     EACH(r, ITEM_ROWS) {
         t->state[r] = empty_softmax();
-        EACH(n, ITEM_VALUES)
+        EACH(n, ITEM_VALUES / SUM_RUN)
             t->sums[r][n] = 0;
     }
 }
@@ -76,7 +79,7 @@ INLINE void weigh_scores(register_tile *t, local uint *scratch) {
     if (any_rises) {
         EACH(r, ITEM_ROWS) {
             const float shrink = raise_top(&t->state[r], top[r]);
-            EACH(n, ITEM_VALUES)
+            EACH(n, ITEM_VALUES / SUM_RUN)
                 t->sums[r][n] *= shrink;
         }
     }
@@ -115,7 +118,7 @@ INLINE void store_rows(const work *w, const register_tile *t, local uint *scratc
         const int i = w->first_row + item_row(r);
         if (i < w->args.q_len) {
             const row_result result = finish_row(w, i, t->state[r].top, totals[r]);
-            store_sums(w, i, result, t->sums[r]);
+            store_sums(w, i, result, (const float *)t->sums[r]);
             if ((item_id() & ROW_PEERS) == 0)
                 store_lse(w, i, result);
         }

@@ -20,19 +20,20 @@ typedef struct tile_copy {
     local_tile to;
     int tensor, rows;
     uint4 *held; /* apart, so that compilers see the other fields as constants */
+    uint item;   /* set by each function below */
 } tile_copy;
 
 /* The (column, row) where this work-item's chunk starts in one round. */
 INLINE int2 chunk_place(tile_copy c, int round) {
     const uint minor = TRANSPOSES(c.tensor) ? c.rows / 2 : ROW_CHUNKS(c.tensor);
-    const uint index = GROUP_ITEMS % minor == 0 ? item_id() : item_id() + round * GROUP_ITEMS;
+    const uint index = GROUP_ITEMS % minor == 0 ? c.item : c.item + round * GROUP_ITEMS;
     const uint major = index / minor + (GROUP_ITEMS % minor == 0 ? round * (GROUP_ITEMS / minor) : 0);
     return TRANSPOSES(c.tensor) ? (int2)(8 * major, 2 * (index % minor)) : (int2)(8 * (index % minor), major);
 }
 
 INLINE bool has_place(tile_copy c, int round) {
     return (round + 1) * GROUP_ITEMS <= PLACES(c.tensor, c.rows) ||
-           item_id() + round * GROUP_ITEMS < PLACES(c.tensor, c.rows);
+           c.item + round * GROUP_ITEMS < PLACES(c.tensor, c.rows);
 }
 
 INLINE int source_column(const work *w, tile_copy c, int2 place) {
@@ -60,14 +61,14 @@ INLINE bool has_wide_rows(const work *w, int tensor) {
 
 INLINE uint4 load_any_chunk(const work *w, int tensor, int index, int d) {
     global const ushort *row = (global const ushort *)input_row(w, tensor, index);
-    ushort8 bits;
+    ushort8 bits = 0;
     if (has_wide_rows(w, tensor)) {
         bits = *(global const ushort8 *)(row + d);
     } else {
-        ushort each[8];
-        EACH(e, 8)
-            each[e] = DIM_OF(tensor) % 8 == 0 || d + e < DIM_OF(tensor) ? row[d + e] : 0;
-        bits = vload8(0, each);
+        EACH(e, 8) {
+            bits = bits.s12345677;
+            bits.s7 = DIM_OF(tensor) % 8 == 0 || d + e < DIM_OF(tensor) ? row[d + e] : 0;
+        }
     }
     const ushort8 exponent = (ushort8)(Q_TYPE == TYPE_F16 ? 0x7c00 : 0x7f80);
     const bool suspect = tensor == OPERAND_V && dense_given(w) && any((bits & exponent) == exponent);
@@ -122,6 +123,7 @@ INLINE void request_chunks(const work *w, tile_copy c, key_ranges keys, int firs
 
 /* Starts copying the rows from `first`. Nobody may be reading the tile. */
 INLINE void start_copy(const work *w, tile_copy c, key_ranges keys, int first) {
+    c.item = fresh_item_id(first);
     if (!is_deferred(w, c))
         copy_at_once(w, c, keys, first);
     else if (c.tensor != OPERAND_Q && covers(keys, first, first + c.rows))
@@ -130,10 +132,11 @@ INLINE void start_copy(const work *w, tile_copy c, key_ranges keys, int first) {
         request_chunks(w, c, keys, first, false);
 }
 
-INLINE void finish_copy(const work *w, tile_copy c) {
+INLINE void finish_copy(const work *w, tile_copy c, int first) {
 #ifdef COPIES_IN_BACKGROUND
     await_background_copies();
 #else
+    c.item = fresh_item_id(first);
     if (is_deferred(w, c)) {
         EACH(round, ROUNDS(c.tensor, c.rows)) {
             if (has_place(c, round))

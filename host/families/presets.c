@@ -29,8 +29,7 @@ static const preset presets[] = {
     {"mma:nvidia", "", ANY, "rows=64 keys=64 items=128 values=128 q_local=0"},
     {"mma:cdna", "", ANY, "rows=64 keys=64 items=256 values=128 q_local=0"},
     {"mma:rdna", "", ANY, "rows=64 keys=32 items=128 values=128 q_local=0"},
-    {"mma:dpas8", "", ANY, "rows=64 keys=32 items=64 values=128 q_local=1"},
-    {"mma:dpas16", "", ANY, "rows=128 keys=32 items=128 values=128 q_local=1"},
+    {"mma:dpas", "", ANY, "rows=128 keys=32 items=128 values=128 q_local=1"},
 };
 
 static bool in_scope(const char *scope, const target *t) {

@@ -28,7 +28,8 @@ typedef struct clattn_device_options {
      * environment variable CLATTN_DEVICE, and without it every device matches. */
     const char *selector;
 
-    /* Your own context and one of its devices, in place of a selector. Both are retained. */
+    /* In place of a selector: a device, and if you have one, your own context that holds it. Both are
+     * retained. */
     cl_context context;
     cl_device_id id;
 

@@ -134,8 +134,8 @@ static void bad_arguments_are_named(void **state) {
     const clattn_args args = {.size = sizeof args, .batch = 2, .q_len = 3, .kv_len = 4};
     clattn_span spans[2];
     assert_refused(clattn_visible_keys(NULL, 0, 0, spans, &last_error), invalid, "args");
-    assert_refused(clattn_visible_keys(&args, -1, 0, spans, &last_error), invalid, "sequence");
-    assert_refused(clattn_visible_keys(&args, 2, 0, spans, &last_error), invalid, "sequence");
+    assert_refused(clattn_visible_keys(&args, -1, 0, spans, &last_error), invalid, "sequence_index");
+    assert_refused(clattn_visible_keys(&args, 2, 0, spans, &last_error), invalid, "sequence_index");
     assert_refused(clattn_visible_keys(&args, 0, -1, spans, &last_error), invalid, "query");
     assert_refused(clattn_visible_keys(&args, 0, 3, spans, &last_error), invalid, "query");
     assert_refused(clattn_visible_keys(&args, 0, 0, NULL, &last_error), invalid, "spans");

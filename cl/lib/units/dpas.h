@@ -39,7 +39,7 @@ __attribute__((overloadable)) ushort8 intel_sub_group_block_read_us8(const local
 #endif
 
 INLINE void instruction(float *c, const uint *a, const uint *b, twin_scratch scratch) {
-    vstore8(DPAS(A_OPERAND(a), as_int8(vload8(0, b)), vload8(0, c)), 0, c);
+    *(float8 *)c = DPAS(A_OPERAND(a), as_int8(vload8(0, b)), *(float8 *)c);
 }
 
 #endif

@@ -26,7 +26,7 @@ INLINE int lane_column(uint lane, int n) {
  * in which the unit counts depth, as long as both operands agree. */
 INLINE void load_row_share(uint *words, local_tile t, int row, int column) {
     const uint share = B_WORDS == 8 ? 0 : lane_id() / UNIT_ROWS * 2 * B_WORDS;
-    local const ushort *from = tile_at(t, row + lane_id() % UNIT_ROWS, column + share);
+    local const ushort *from = tile_at(t, row + lane_id() % UNIT_ROWS, share) + tile_index(t, 0, column);
     if (B_WORDS == 2)
         vstore2(*(local const uint2 *)from, 0, words);
     EACH(n, B_WORDS / 4)

@@ -1,0 +1,18 @@
+find_path(CLBLAST_INCLUDE_DIR clblast_c.h)
+find_library(CLBLAST_LIBRARY clblast)
+if(NOT CLBLAST_INCLUDE_DIR OR NOT CLBLAST_LIBRARY)
+    message(STATUS "CLBlast was not found: the unfused path is left out")
+    return()
+endif()
+
+# The core exports none of its helpers, so this library has its own copy of the two that it needs.
+add_library(clattn_clblast SHARED unfused.c ../core/error.c ../runtime/launch.c)
+clattn_configure_target(clattn_clblast)
+clattn_embed_kernels(clattn_clblast unfused.cl)
+target_include_directories(clattn_clblast PRIVATE "${PROJECT_SOURCE_DIR}")
+target_include_directories(clattn_clblast SYSTEM PRIVATE "${CLBLAST_INCLUDE_DIR}")
+target_link_libraries(clattn_clblast PUBLIC clattn_shared PRIVATE "${CLBLAST_LIBRARY}")
+set_target_properties(clattn_clblast PROPERTIES
+    EXPORT_NAME clblast VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}" INSTALL_RPATH "$ORIGIN")
+add_library(clattn::clblast ALIAS clattn_clblast)

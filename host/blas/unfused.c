@@ -1,0 +1,145 @@
+/* Attention as a product, a softmax and a product, for as many heads at a time as the workspace holds. */
+#include <clattn/clblast.h>
+
+#include <clblast_c.h>
+
+#include "host/core/backend.h"
+#include "host/runtime/launch.h"
+
+extern const char unfused_source[];
+
+enum { ITEMS = 64 };
+static const uint64_t preferred_workspace_bytes = UINT64_C(256) << 20;
+
+typedef enum matrix { Q, K, V, SCORES, OUT, MATRIX_COUNT } matrix;
+
+/* In floats. Each matrix holds one round's heads, one after another. */
+typedef struct layout {
+    size_t rows[MATRIX_COUNT], columns[MATRIX_COUNT], start[MATRIX_COUNT + 1];
+    size_t heads; /* per round */
+} layout;
+
+static layout lay_out(const layer *l, const launch_args *args) {
+    const size_t queries = (size_t)args->q_len, keys = (size_t)args->kv_len;
+    const size_t depth = (size_t)l->head_dim, width = (size_t)l->value_dim;
+    layout m = {.rows = {queries, keys, keys, queries, queries},
+                .columns = {depth, depth, width, keys, width}};
+    size_t per_head = 0;
+    for (int n = 0; n < MATRIX_COUNT; n++)
+        per_head += m.rows[n] * m.columns[n];
+    const i64 fitting = (i64)(preferred_workspace_bytes / sizeof(float) / per_head);
+    m.heads = (size_t)greater(1, lesser(fitting, (i64)args->batch * l->heads));
+    for (int n = 0; n < MATRIX_COUNT; n++)
+        m.start[n + 1] = m.start[n] + m.heads * m.rows[n] * m.columns[n];
+    return m;
+}
+
+static uint64_t workspace_bytes(const layer *l, const launch_args *args) {
+    return lay_out(l, args).start[MATRIX_COUNT] * sizeof(float);
+}
+
+typedef struct round_state {
+    cl_device_id device;
+    cl_program program;
+    const call *c;
+    launch_args args;
+    layout m;
+    size_t heads;
+    cl_command_queue queue;
+    cl_mem workspace;
+} round_state;
+
+/* CLBlast takes no wait list, so barriers order the steps on an out-of-order queue. */
+static clattn_status end_step(const round_state *r, clattn_error *error) {
+    return OPENCL(error, clEnqueueBarrierWithWaitList, r->queue, 0, NULL, NULL);
+}
+
+static clattn_status launch_over_rows(const round_state *r, cl_kernel kernel, matrix which,
+                                      clattn_error *error) {
+    const cl_ulong start = r->m.start[which];
+    size_t local[3] = {0};
+    TRY(OPENCL(error, clGetKernelWorkGroupInfo, kernel, r->device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
+               sizeof local, local, NULL));
+    const size_t global[2] = {r->heads * local[0], r->m.rows[which]};
+    TRY(bind_call(kernel, r->c, &r->args, error));
+    TRY(OPENCL(error, clSetKernelArg, kernel, KERNEL_PARAMETER_COUNT, sizeof(cl_mem), &r->workspace));
+    TRY(OPENCL(error, clSetKernelArg, kernel, KERNEL_PARAMETER_COUNT + 1, sizeof start, &start));
+    TRY(OPENCL(error, clEnqueueNDRangeKernel, r->queue, kernel, 2, NULL, global, local, 0, NULL, NULL));
+    return end_step(r, error);
+}
+
+static clattn_status run_kernel(const round_state *r, const char *name, matrix which, clattn_error *error) {
+    if (r->m.rows[which] == 0)
+        return CLATTN_OK;
+    cl_int code = CL_SUCCESS;
+    cl_kernel kernel = clCreateKernel(r->program, name, &code);
+    TRY(opencl_status(code, "clCreateKernel", error));
+    const clattn_status status = launch_over_rows(r, kernel, which, error);
+    clReleaseKernel(kernel);
+    return status;
+}
+
+static clattn_status multiply(const round_state *r, matrix a, matrix b, CLBlastTranspose b_form, matrix c,
+                              clattn_error *error) {
+    const layout *m = &r->m;
+    if (m->rows[K] == 0)
+        return CLATTN_OK;
+    /* CLBlast scales what was there by zero, which would keep a NaN. */
+    const float zero = 0;
+    const size_t bytes = r->heads * m->rows[c] * m->columns[c] * sizeof zero;
+    TRY(OPENCL(error, clEnqueueFillBuffer, r->queue, r->workspace, &zero, sizeof zero,
+               m->start[c] * sizeof zero, bytes, 0, NULL, NULL));
+    TRY(end_step(r, error));
+    cl_command_queue queue = r->queue;
+    TRY(OPENCL(error, CLBlastSgemmStridedBatched, CLBlastLayoutRowMajor, CLBlastTransposeNo, b_form,
+               m->rows[c], m->columns[c], m->columns[a], 1, r->workspace, m->start[a], m->columns[a],
+               m->rows[a] * m->columns[a], r->workspace, m->start[b], m->columns[b],
+               m->rows[b] * m->columns[b], 0, r->workspace, m->start[c], m->columns[c],
+               m->rows[c] * m->columns[c], r->heads, &queue, NULL));
+    return end_step(r, error);
+}
+
+static clattn_status run_round(const round_state *r, clattn_error *error) {
+    TRY(run_kernel(r, "gather_q", Q, error));
+    TRY(run_kernel(r, "gather_k", K, error));
+    TRY(run_kernel(r, "gather_v", V, error));
+    TRY(multiply(r, Q, K, CLBlastTransposeYes, SCORES, error));
+    TRY(run_kernel(r, "normalise", SCORES, error));
+    TRY(multiply(r, SCORES, V, CLBlastTransposeNo, OUT, error));
+    return run_kernel(r, "scatter_out", OUT, error);
+}
+
+static clattn_status enqueue(cl_program program, const layer *l, const call *c, const clattn_launch *launch,
+                             clattn_error *error) {
+    round_state r = {.program = program,
+                     .c = c,
+                     .args = arguments_of(c),
+                     .m = lay_out(l, &c->args),
+                     .queue = launch->queue,
+                     .workspace = launch->workspace};
+    const i64 heads = (i64)c->args.batch * l->heads;
+    /* CLBlast's offsets are ints. */
+    if (heads > INT32_MAX || r.m.start[MATRIX_COUNT] > INT32_MAX)
+        return FAIL(error, CLATTN_TOO_LARGE,
+                    "kernel clblast would hold %zu floats for one head, but can address %d",
+                    r.m.start[MATRIX_COUNT], INT32_MAX);
+    r.args.grid = (tile_grid){.tile_rows = (u32)c->args.q_len, .tiles = 1, .band = 1, .groups = (u32)heads};
+
+    TRY(OPENCL(error, clGetCommandQueueInfo, r.queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &r.device,
+               NULL));
+    if (launch->wait_count)
+        TRY(OPENCL(error, clEnqueueBarrierWithWaitList, r.queue, launch->wait_count, launch->wait_list,
+                   NULL));
+    for (; r.args.grid.first_group < heads; r.args.grid.first_group += (u32)r.heads) {
+        r.heads = (size_t)lesser((i64)r.m.heads, heads - r.args.grid.first_group);
+        TRY(run_round(&r, error));
+    }
+    return launch->done ? OPENCL(error, clEnqueueMarkerWithWaitList, r.queue, 0, NULL, launch->done)
+                        : CLATTN_OK;
+}
+
+const clattn_backend *clattn_clblast_backend(void) {
+    static const clattn_backend backend = {sizeof(call), "clblast",       unfused_source,
+                                           ITEMS,        workspace_bytes, enqueue};
+    return &backend;
+}
