@@ -24,7 +24,9 @@ static clattn_status make_target(const char *architecture, target *t, clattn_err
         if (!starts_with(architecture, drivers[n].start))
             continue;
         *t = (target){.dialect = drivers[n].dialect,
-                      .info = {.kind = CLATTN_DISCRETE_GPU, .local_bytes = (uint64_t)drivers[n].local_kib * 1024, .max_group_size = drivers[n].max_group_size}};
+                      .info = {.kind = CLATTN_DISCRETE_GPU,
+                               .local_bytes = (uint64_t)drivers[n].local_kib * 1024,
+                               .max_group_size = drivers[n].max_group_size}};
         append_text(t->info.architecture, sizeof t->info.architecture, "%s", architecture);
         infer_units(t, drivers[n].dpas_lanes);
         return CLATTN_OK;
@@ -32,7 +34,8 @@ static clattn_status make_target(const char *architecture, target *t, clattn_err
     return INVALID(error, "unknown architecture '%s'", architecture);
 }
 
-static clattn_status make_layer(const char *type, const char *head_dim, const char *features, layer *l, clattn_error *error) {
+static clattn_status make_layer(const char *type, const char *head_dim, const char *features, layer *l,
+                                clattn_error *error) {
     clattn_plan_options options = {.heads = 1, .type = CLATTN_F32};
     while (clattn_type_name(options.type) && strcmp(clattn_type_name(options.type), type) != 0)
         options.type++;

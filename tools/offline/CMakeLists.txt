@@ -1,0 +1,14 @@
+# For build.py. It reaches into the library, so it is not installed.
+add_executable(clattn-recipe recipe.c)
+clattn_configure_target(clattn-recipe)
+target_link_libraries(clattn-recipe PRIVATE clattn_internal)
+set_target_properties(clattn-recipe PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+# For simulator.py: the command line, compiling a source of the caller's choice. Apple's linker cannot wrap.
+if(NOT APPLE)
+    add_executable(clattn-substitute ../cli/main.c substitute.c)
+    clattn_configure_target(clattn-substitute)
+    target_link_libraries(clattn-substitute PRIVATE clattn_cli_parts)
+    target_link_options(clattn-substitute PRIVATE LINKER:--wrap=clCreateProgramWithSource)
+    set_target_properties(clattn-substitute PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+endif()

@@ -1,0 +1,72 @@
+"""Intel: ocloc holds the driver's own compiler."""
+
+import re
+import shutil
+from pathlib import Path
+
+from assembly import Compiled, Instruction, number, round_up
+from recipe import Recipe, ToolError, run
+
+# Of one Xe-core: threads with the usual 128 registers, KiB of local memory.
+LIMITS = {"tgllp": (112, 128), "dg2": (128, 128), "pvc": (64, 128)}
+
+
+def read_instruction(line: str, lanes: int) -> Instruction:
+    if label := re.match(r"(L\d+):", line):
+        return Instruction(label=label[1])
+    parts = re.match(r"(\(\S+\))?\s*([\w.]+)\s+(?:\((\d+)\|M\d+\))?(.*)", line)
+    if not parts:
+        return Instruction()
+    predicate, name, width, operands = parts.groups("")
+    share = int(width or 0) / lanes
+    shape = re.fullmatch(r"dpas\.(\d+)x(\d+)", name)  # pairs of depth, then rows
+    # Older messages name local memory as surface 0xFE, in the last byte of their descriptor.
+    load = r"load[\w.]*\.slm" if name == "send.slm" else r"0x\w{6}FE\b.*\bread\b"
+    return Instruction(
+        jumps=tuple(re.findall(r"\bL\d+", operands)),
+        falls_through=name != "jmpi" or "f" in predicate,
+        scalar_products=share if name == "mad" and ":f" in operands else 0,
+        matrix_products=2 * int(shape[1]) * int(shape[2]) * share if shape else 0,
+        loads_local=name.startswith("send") and bool(re.search(load, operands)),
+    )
+
+
+def kernel_entry(ze_info: str) -> str:
+    """The file describes a kernel of the compiler's own too."""
+    entry = re.search(r"^  - name: +attend\n(    .*\n)+", ze_info, re.MULTILINE)
+    if not entry:
+        raise ToolError("the binary has no kernel named attend")
+    return entry[0]
+
+
+def private_bytes(entry: str) -> int:
+    """Spills, and arrays that did not become registers. The compiler does not always warn of them."""
+    buffers = re.search(r"per_thread_memory_buffers:\n(      .*\n)+", entry)
+    return sum(map(int, re.findall(r"size: +(\d+)", buffers[0]))) if buffers else 0
+
+
+def occupancy(target: str, group_threads: int, registers: int, local_bytes: int) -> str:
+    most_threads, local_kib = LIMITS[target]
+    allocated = 1 << (max(local_bytes, 1024) - 1).bit_length()
+    groups = min(most_threads * 128 // registers // group_threads, local_kib * 1024 // allocated)
+    return f"{groups * group_threads} of {most_threads}"
+
+
+def build(target: str, recipe: Recipe, folder: Path) -> Compiled:
+    ocloc = f"ocloc compile -file kernel.cl -device {target} --format zebin -output kernel -output_no_suffix"
+    run(*ocloc.split(), "-options", " ".join(recipe.options), folder=folder)
+    (folder / "dump").mkdir(exist_ok=True)
+    run("ocloc", "disasm", "-file", "kernel", "-device", target, "-dump", "dump/", folder=folder)
+    shutil.copy(folder / "dump/.text.attend.asm", folder / "kernel.s")
+    entry = kernel_entry((folder / "dump/.ze_info").read_text())
+
+    lanes = number(r"simd_size: +(\d+)", entry)
+    registers = number(r"grf_count: +(\d+)", entry)
+    local_bytes = number(r"slm_size: +(\d+)", entry) if "slm_size" in entry else 0
+    return Compiled(
+        registers=registers,
+        local_bytes=local_bytes,
+        occupancy=occupancy(target, round_up(recipe.items, lanes) // lanes, registers, local_bytes),
+        spills={"bytes of scratch or private memory": private_bytes(entry)},
+        code=[read_instruction(line, lanes) for line in (folder / "kernel.s").read_text().splitlines()],
+    )
