@@ -1,0 +1,38 @@
+"""The kernels that run under Oclgrind, which is about a thousand times slower than a CPU runtime."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Case:
+    """Most of its work is the plan's own check, whose problem spans a few tiles each way."""
+
+    kernel: str
+    dtype: str
+    tiles: str
+    head_dim: int = 16
+    all_features: bool = False
+    small_device: bool = False
+
+    @property
+    def is_twin(self) -> bool:
+        return self.kernel.startswith("mma")
+
+    def __str__(self) -> str:
+        notes = ", all features" * self.all_features + ", small device" * self.small_device
+        return f"{self.kernel} {self.dtype}-{self.head_dim} [{self.tiles}]{notes}"
+
+
+# Tiles are small, but leave tiled two pieces in each product, and some twins two subgroups.
+CASES = [
+    Case("tiled", "f32", "rows=8 keys=16 items=16 across=4 depth=8"),
+    Case("tiled", "f16", "rows=4 keys=8 items=8 across=4 depth=4", head_dim=7, all_features=True),
+    Case("tiled", "bf16", "keys=32", head_dim=8, small_device=True),
+    Case("mma:nvidia", "f16", "rows=32 keys=16 items=64", small_device=True),
+    Case("mma:rdna3", "bf16", "rows=16 keys=16 items=32"),
+    Case("mma:rdna4", "f16", "rows=16 keys=16 items=32"),
+    Case("mma:cdna", "bf16", "rows=16 keys=16 items=64"),
+    Case("mma:dpas8", "f16", "rows=16 keys=16 items=16", head_dim=7, all_features=True),
+    Case("mma:dpas16", "bf16", "rows=32 keys=16 items=32"),
+    Case("simple", "f32", "rows=4", head_dim=7, all_features=True, small_device=True),
+]
