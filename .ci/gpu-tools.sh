@@ -1,0 +1,95 @@
+# shellcheck shell=bash
+# What the stages that check GPU kernels share. docs/gpu-checks.md describes them.
+source .ci/common.sh
+
+# Outside the repository, so that it outlasts a checkout.
+tools=${CLATTN_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/clattn-tools}
+
+skip() {
+    echo "Skipped: $1"
+    exit 77
+}
+
+is_full_run() {
+    [[ ${CLATTN_CI_FULL:-0} == 1 ]]
+}
+
+# Installs a conda-forge package into $tools, unless the given file of it is there.
+install_from_conda() {
+    local package=$1 file=$2 verb=create
+    [[ -e $tools/$file ]] && return
+    [[ $(uname -m) == x86_64 ]] || skip "$package is installed on x86-64 only."
+    command -v micromamba >/dev/null || skip "$package is not in $tools, and there is no micromamba to install it."
+    mkdir -p "$(dirname "$tools")"
+    (
+        flock 9
+        [[ -d $tools/conda-meta ]] && verb=install
+        micromamba "$verb" --yes --quiet --prefix "$tools" --override-channels --channel conda-forge "$package"
+    ) 9>"$tools.lock"
+}
+
+use_gpu_compilers() {
+    command -v ptxas >/dev/null || install_from_conda 'cuda-nvcc-tools=13' bin/ptxas
+    command -v nvdisasm >/dev/null || install_from_conda 'cuda-nvdisasm=13' bin/nvdisasm
+    install_from_conda 'rocm-device-libs=6.4' lib/amdgcn/bitcode/ocml.bc # later ones need a later clang
+    install_packages clang-19 libclc-19 intel-opencl-icd libigc-tools libigc-dev
+    export PATH=$PATH:$tools/bin ROCM_DEVICE_LIB_PATH=$tools/lib/amdgcn/bitcode
+}
+
+# Leaves the loader one driver, and fails unless that is of the named platform.
+use_only_driver() {
+    local platform=$2
+    export OCL_ICD_VENDORS=$1 CLATTN_DEVICE=$platform
+    if ! build/clattn devices --json | grep -F "\"platform\": \"$platform\""; then
+        echo "$OCL_ICD_VENDORS has no device of the platform $platform." >&2
+        exit 1
+    fi
+}
+
+use_pocl() {
+    export POCL_WORK_GROUP_SPECIALIZATION=0 # or it compiles each kernel twice
+    use_only_driver /etc/OpenCL/vendors/pocl.icd 'Portable Computing Language'
+}
+
+use_intel_runtime() {
+    local driver=etc/OpenCL/vendors/intel-ocl-cpu.icd
+    install_from_conda intel-opencl-rt $driver
+    use_only_driver "$tools/$driver" 'Intel(R) OpenCL'
+}
+
+list_twins() {
+    build/tests/test_kernel --list | grep '^mma:'
+}
+
+# Runs those of the suite's 100 random cases that have one of the types. Each set of score terms is another
+# kernel to compile, so only a full run has the cases with any.
+# It must follow a call of `conformance`, which looks for the suite and sets Python up.
+random_conformance() {
+    local kernel=$1 chosen
+    shift
+    chosen=$(
+        PYTHONPATH=../shared/conformance python -B - "$(is_full_run || echo softcap alibi)" "$@" <<'END'
+import sys
+import cases, numpy
+
+left_out, types = set(sys.argv[1].split()), sys.argv[2:]
+options = (cases.random_problem(numpy.random.default_rng([0, n]), "forward").options for n in range(100))
+print(*(n for n, o in enumerate(options) if o["dtype"] in types and not left_out & o.keys()), sep="|")
+END
+    )
+    conformance forward --random 100 --only "_($chosen)\$" --flags="--kernel $kernel"
+}
+
+tiled_conformance() {
+    conformance forward --flags='--kernel tiled'
+    random_conformance tiled f32 f16 bf16
+}
+
+twin_conformance() {
+    local twins twin
+    twins=$(list_twins)
+    for twin in $twins; do
+        conformance forward --only '^forward/b?f16' --flags="--kernel $twin"
+        random_conformance "$twin" f16 bf16
+    done
+}
