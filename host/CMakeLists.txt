@@ -4,6 +4,8 @@ file(GLOB kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/cl/kernels/*.cl")
 add_library(clattn_internal OBJECT ${sources})
 clattn_configure_target(clattn_internal)
 clattn_embed_kernels(clattn_internal ${kernels})
+# Quantising must round each step, as ggml and the kernels do.
+target_compile_options(clattn_internal PRIVATE -ffp-contract=off)
 target_include_directories(clattn_internal PUBLIC "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}")
 target_link_libraries(clattn_internal PUBLIC OpenCL::OpenCL Threads::Threads m)
 

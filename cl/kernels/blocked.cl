@@ -5,6 +5,7 @@
  * into a block of TILE_BLOCK x TILE_VECTORS registers. Each tile of keys is converted to float once, into
  * a compact buffer that serves every panel. */
 #include "cl/lib/softmax.h"
+#include "cl/lib/summary.h"
 
 #define PANEL_ROWS (TILE_VECTORS * LANES)
 #define PADDED_VALUE_DIM ROUND_UP(VALUE_DIM, TILE_BLOCK)
@@ -126,9 +127,10 @@ INLINE void mask_densely(const work *w, const panel *p, int first_key, int count
     for (int row = 0; row < PANEL_ROWS; row++) {
         const int i = p->first_row + row;
         const key_ranges keys = keys_of_query(&w->seq, i);
-        for (int key = 0; key < count; key++)
-            scores[key].rows[row] =
-                masked_score(w, SEES(keys, first_key + key), i, first_key + key, scores[key].rows[row]);
+        for (int key = 0; key < count; key++) {
+            const float term = pair_term(w, SEES(keys, first_key + key), i, first_key + key);
+            scores[key].rows[row] = ADD_TERM(scores[key].rows[row], term);
+        }
     }
 }
 
@@ -182,7 +184,8 @@ INLINE void attend_panel(const work *w, panel *p, score_terms terms, int tile, c
                          const float *v) {
     const int2 part = part_of_tile(p->keys.any, tile);
     const int first_key = tile + part.x, count = part.y - part.x;
-    if (count <= 0)
+    const int cell = count > 0 ? cell_at(w, p->first_row, tile) : 0;
+    if (!(cell & SHOWS_SOME))
         return;
 
     column scores[TILE_KEYS];
@@ -190,7 +193,7 @@ INLINE void attend_panel(const work *w, panel *p, score_terms terms, int tile, c
     score_keys(p, k + part.x * K_STRIDE, count, scores);
     if (WITH_SOFTCAP | WITH_ALIBI)
         finish_scores(w, p, terms, first_key, count, scores);
-    if (dense_given(w))
+    if (cell == MIXED)
         mask_densely(w, p, first_key, count, scores);
     else if (!covers(p->keys.all, first_key, first_key + count))
         mask_edge(p, first_key, count, scores);
@@ -204,7 +207,7 @@ INLINE void finish_panel(const work *w, const panel *p) {
         top.vectors[v] = p->state[v].top;
         total.vectors[v] = p->state[v].total;
     }
-    for (int row = 0; row < min(PANEL_ROWS, w->args.q_len - p->first_row); row++) {
+    for (int row = 0; row < min(PANEL_ROWS, w->seq.rows - p->first_row); row++) {
         const int i = p->first_row + row;
         const row_result result = finish_row(w, i, top.rows[row], total.rows[row]);
         NO_UNROLL
@@ -221,8 +224,10 @@ INLINE void finish_panel(const work *w, const panel *p) {
 
 KERNEL attend(KERNEL_PARAMETERS) {
     FIND_WORK(w);
+    if (is_idle(w))
+        return;
     const score_terms terms = score_terms_of(w);
-    const int rows = min((int)w->args.grid.tile_rows, w->args.q_len - w->first_row);
+    const int rows = min((int)w->args.grid.tile_rows, w->seq.rows - w->first_row);
     const int panel_count = DIVIDE_UP(rows, PANEL_ROWS);
     const key_ranges keys = keys_of_tile(&w->seq, w->first_row, rows).any;
 
@@ -231,7 +236,8 @@ KERNEL attend(KERNEL_PARAMETERS) {
     for (int n = 0; n < panel_count; n++)
         start_panel(w, &panels[n], w->first_row + n * PANEL_ROWS, terms.dot_scale);
 
-    EACH_TILE(tile, keys) {
+    for (int tile = next_shown_tile(w, rows, keys, 0); tile < keys.near_end;
+         tile = next_shown_tile(w, rows, keys, tile + TILE_KEYS)) {
         const int2 part = part_of_tile(keys, tile);
         for (int key = part.x; key < part.y; key++) {
             stage_row(w, OPERAND_K, tile + key, SEES(keys, tile + key), k[key]);

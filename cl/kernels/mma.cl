@@ -106,17 +106,20 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
 #endif
 
     FIND_WORK(w);
+    if (is_idle(w))
+        return;
     const score_terms terms = score_terms_of(w);
     const tile_keys keys = keys_of_tile(&w->seq, w->first_row, TILE_ROWS);
     held_queries q;
     read_queries(w, q_tile, q, scratch);
     uint4 held[MOST_HELD_CHUNKS];
     const tile_copy k = {k_tile, OPERAND_K, TILE_KEYS, held}, v = {v_tile, OPERAND_V, TILE_KEYS, held};
-    start_copy(w, k, keys.any, next_tile(keys.any, 0, TILE_KEYS));
+    int tile = next_shown_tile(w, TILE_ROWS, keys.any, 0);
+    start_copy(w, k, keys.any, tile);
     register_tile t;
     start_rows(w, &t, row_keys);
 
-    EACH_TILE(tile, keys.any) {
+    while (tile < keys.any.near_end) {
         finish_copy(w, k, tile);
         group_barrier(); /* K has arrived, and V is free */
         start_copy(w, v, keys.any, tile);
@@ -125,10 +128,12 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
 
         finish_copy(w, v, tile);
         group_barrier(); /* V has arrived, and K is free */
-        start_copy(w, k, keys.any, next_tile(keys.any, tile + TILE_KEYS, TILE_KEYS));
+        const int following = next_shown_tile(w, TILE_ROWS, keys.any, tile + TILE_KEYS);
+        start_copy(w, k, keys.any, following);
         finish_scores(w, &t, terms, keys.all, row_keys, tile);
         weigh_scores(&t, scratch);
         add_values(&t, v_tile, scratch);
+        tile = following;
     }
     /* The last copy found nothing to read, but must not outlive the work-group. */
     finish_copy(w, k, 0);

@@ -4,7 +4,7 @@
 KERNEL attend(KERNEL_PARAMETERS) {
     FIND_WORK(w);
     const int i = w->first_row + (int)get_local_id(0);
-    if (i >= w->args.q_len)
+    if (i >= w->seq.rows)
         return;
 
     const score_terms terms = score_terms_of(w);
@@ -16,17 +16,17 @@ KERNEL attend(KERNEL_PARAMETERS) {
         sums[d] = 0;
 
     for (int j = next_tile(keys, 0, 1); j < keys.near_end; j = next_tile(keys, j + 1, 1)) {
+        const float term = pair_term(w, true, i, j);
+        if (term == -INFINITY)
+            continue;
         global const uchar *k = key_row(w, OPERAND_K, j), *v = key_row(w, OPERAND_V, j);
         float product = 0;
         for (int d = 0; d < HEAD_DIM; d++)
             product += load_element(Q_TYPE, q, d) * load_element(K_TYPE, k, d);
-        float score = finish_score(terms, product * terms.dot_scale, distance_of(w, i, j));
-        score = masked_score(w, true, i, j, score);
-        if (score == -INFINITY)
-            continue;
+        const float score = finish_score(terms, product * terms.dot_scale, distance_of(w, i, j)) + term;
 
         const float shrink = raise_top(&state, score);
-        const float weight = weight_of(score, state.top);
+        const float weight = weight_of(score, baseline(state.top));
         state.total += weight;
         for (int d = 0; d < VALUE_DIM; d++)
             sums[d] = sums[d] * shrink + weight * load_element(V_TYPE, v, d);

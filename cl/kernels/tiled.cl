@@ -32,7 +32,6 @@ INLINE int item_value(int n) {
 #define DEPTH4 (TILE_DEPTH / 4)
 #define SLICE4 (SLICE_DIM / 4)
 #define PITCH (DEPTH4 + 1)
-#define MAX_OF(a, b) ((a) > (b) ? (a) : (b))
 
 #define PIECE_ROWS(tensor)                                                                                   \
     ((tensor) == OPERAND_Q ? TILE_ROWS : (tensor) == OPERAND_K ? TILE_KEYS : TILE_DEPTH)
@@ -63,7 +62,7 @@ INLINE bool in_piece(int tensor, int2 place) {
 INLINE void fetch_piece(const work *w, int tensor, key_ranges keys, int first_row, int first_column,
                         float4 *piece) {
     const int type = TYPE_OF(tensor), dim = DIM_OF(tensor);
-    const bool aligned = dim % 4 == 0 && rows_aligned(w, tensor, 4 * ELEMENT_BYTES(type));
+    const bool aligned = takes_wide_loads(w, tensor, 4);
     EACH(round, ROUNDS(tensor)) {
         const int2 place = place_in_piece(tensor, round);
         const int index = first_row + place.y, d = first_column + 4 * place.x;
@@ -153,14 +152,18 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     local uint *const scratch = (local uint *)left;
 
     FIND_WORK(w);
+    if (is_idle(w))
+        return;
     const score_terms terms = score_terms_of(w);
     const tile_keys keys = keys_of_tile(&w->seq, w->first_row, TILE_ROWS);
     register_tile t;
     fetched next;
     start_rows(w, &t, row_keys);
-    fetch_keys(w, keys.any, next_tile(keys.any, 0, TILE_KEYS), 0, &next);
+    int tile = next_shown_tile(w, TILE_ROWS, keys.any, 0);
+    fetch_keys(w, keys.any, tile, 0, &next);
 
-    EACH_TILE(tile, keys.any) {
+    while (tile < keys.any.near_end) {
+        const int following = next_shown_tile(w, TILE_ROWS, keys.any, tile + TILE_KEYS);
         clear_scores(&t);
         NO_UNROLL
         for (int d = 0; d < HEAD_DIM; d += TILE_DEPTH) {
@@ -179,7 +182,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
 
         NO_UNROLL
         for (int key = 0; key < TILE_KEYS; key += TILE_DEPTH) {
-            if (dense_given(w))
+            if (is_mixed(w, tile))
                 drop_hidden_values(w, tile + key, next.right);
             group_barrier();
             store_weights(&t, (local float *)left);
@@ -188,9 +191,10 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
             if (key + TILE_DEPTH < TILE_KEYS)
                 fetch_values(w, keys.any, tile + key + TILE_DEPTH, &next);
             else
-                fetch_keys(w, keys.any, next_tile(keys.any, tile + TILE_KEYS, TILE_KEYS), 0, &next);
+                fetch_keys(w, keys.any, following, 0, &next);
             add_values(&t, left, right);
         }
+        tile = following;
     }
     store_rows(w, &t, scratch);
 }

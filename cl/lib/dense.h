@@ -1,21 +1,43 @@
-/* The dense mask and the bias. */
+/* The rules that are given pair by pair: the dense mask, the bias and mask_fn. */
 #include "cl/lib/elements.h"
-#include "cl/lib/work.h"
 
-#define WITH_DENSE (WITH_MASK | WITH_BIAS)
+#define WITH_DENSE (WITH_MASK | WITH_BIAS | WITH_MASK_FN)
+
+#if WITH_MASK_FN
+/* The host appends its definition. */
+INLINE bool mask_fn(int b, int h, int i, int p, int j, global const int *aux);
+#else
+#define mask_fn(b, h, i, p, j, aux) true
+#endif
 
 INLINE bool dense_given(const work *w) {
-    return (WITH_MASK && given(w, OPERAND_MASK)) || (WITH_BIAS && given(w, OPERAND_BIAS));
+    return (WITH_MASK && given(w, OPERAND_MASK)) || (WITH_BIAS && given(w, OPERAND_BIAS)) ||
+           (WITH_MASK_FN && w->args.with_mask_fn);
 }
 
-/* What they add to the score of a pair that the structured rules allow: -inf where either hides it. */
+/* What they add to the score of a pair that the structured rules allow: -inf where any hides it. */
 INLINE float dense_term(const work *w, int i, int j) {
-    const int column = key_slot(w, j);
-    const bool shown = !(WITH_MASK && given(w, OPERAND_MASK)) || query_row(w, OPERAND_MASK, i)[column];
+    const int column = w->seq.left_pad + j;
+    const bool shown = !(WITH_MASK && given(w, OPERAND_MASK)) || pair_row(w, OPERAND_MASK, i)[column];
     const bool biased = WITH_BIAS && given(w, OPERAND_BIAS);
-    const float bias = biased ? load_element(BIAS_TYPE, query_row(w, OPERAND_BIAS, i), column) : 0;
-    return shown ? bias : -INFINITY;
+    const float bias = biased ? load_element(BIAS_TYPE, pair_row(w, OPERAND_BIAS, i), column) : 0;
+    const float term = shown ? bias : -INFINITY;
+    if (WITH_MASK_FN && w->args.with_mask_fn && term != -INFINITY)
+        return mask_fn(w->b, w->h, i, (int)query_position(&w->seq, i), j, table_of(w, OPERAND_AUX))
+                   ? term
+                   : -INFINITY;
+    return term;
 }
+
+/* The same for any pair. */
+INLINE float pair_term(const work *w, bool in_range, int i, int j) {
+    if (!in_range)
+        return -INFINITY;
+    return WITH_DENSE ? dense_term(w, i, j) : 0;
+}
+
+/* A hidden pair's score may be NaN, so -inf is not simply added. A macro, for vectors. */
+#define ADD_TERM(score, term) ((term) == -INFINITY ? -INFINITY : WITH_BIAS ? (score) + (term) : (score))
 
 /* Whether any query of the work-group's tile sees key j.
  *

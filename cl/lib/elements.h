@@ -1,9 +1,24 @@
 /* How elements are loaded and stored. `type` is always a constant, so each call folds to one case. Rows need
  * only their element's alignment. */
-#include "cl/lib/work.h"
+#include "cl/lib/addressing.h"
 #include "cl/shared/bfloat.h"
+#include "cl/shared/blocks.h"
+
+#define ROW_BYTES(type, dim)                                                                                 \
+    (IS_QUANTISED(type) ? (dim) / BLOCK_ELEMENTS * BLOCK_BYTES(type) : (dim) * ((type) == TYPE_F32 ? 4 : 2))
+
+INLINE global const uchar *block_of(int type, global const uchar *row, uint d) {
+    return row + d / BLOCK_ELEMENTS * BLOCK_BYTES(type);
+}
+
+INLINE float scale_of(global const uchar *block) {
+    return vload_half(0, (global const half *)block);
+}
 
 INLINE float load_element(int type, global const uchar *row, int d) {
+    if (IS_QUANTISED(type))
+        return scale_of(block_of(type, row, d)) *
+               code_at(type, block_of(type, row, d) + 2, d % BLOCK_ELEMENTS);
     if (type == TYPE_F16)
         return vload_half(d, (global const half *)row);
     if (type == TYPE_BF16)
@@ -21,15 +36,21 @@ INLINE void store_element(int type, global uchar *row, int d, float value) {
 }
 
 /* Defines load_padded<n>: elements [d, d + n) of a row of `dim`, with zeros past its end. n divides d. */
-#define DEFINE_LOAD_PADDED(n)                                                                                \
+#define DEFINE_LOAD_PADDED(n, half_n)                                                                        \
     INLINE float##n load_padded##n(int type, global const uchar *row, int d, int dim) {                      \
         if (dim % n ? d + n > dim : d >= dim) {                                                              \
             float tail[n];                                                                                   \
-            UNROLL                                                                                           \
-            for (int e = 0; e < n; e++) {                                                                    \
+            EACH(e, n)                                                                                       \
                 tail[e] = e < dim % n && d < dim ? load_element(type, row, d + e) : 0;                       \
-            }                                                                                                \
             return vload##n(0, tail);                                                                        \
+        }                                                                                                    \
+        if (IS_QUANTISED(type)) {                                                                            \
+            global const uchar *block = block_of(type, row, d);                                              \
+            const uint first = (uint)d % (type == TYPE_Q8_0 ? 32 : 16);                                      \
+            const int##n bytes =                                                                             \
+                convert_int##n(as_char##n(vload##half_n(0, (global const ushort *)(block + 2 + first))));    \
+            return scale_of(block) *                                                                         \
+                   convert_float##n(type == TYPE_Q8_0 ? bytes : (bytes >> (d & 16) / 4 & 15) - 8);           \
         }                                                                                                    \
         if (type == TYPE_F16)                                                                                \
             return vload_half##n(0, (global const half *)row + d);                                           \
@@ -38,8 +59,8 @@ INLINE void store_element(int type, global uchar *row, int d, float value) {
         return vload##n(0, (global const float *)row + d);                                                   \
     }
 
-DEFINE_LOAD_PADDED(4)
-DEFINE_LOAD_PADDED(8)
+DEFINE_LOAD_PADDED(4, 2)
+DEFINE_LOAD_PADDED(8, 4)
 
 /* Stores elements [d, d + 8) of a row of `dim`, but for those past its end. */
 INLINE void store_clipped8(int type, global uchar *row, int d, int dim, float8 values) {
@@ -59,15 +80,43 @@ INLINE void store_clipped8(int type, global uchar *row, int d, int dim, float8 v
     }
 }
 
-#define ELEMENT_BYTES(type) ((type) == TYPE_F32 ? 4 : 2)
+/* Whether a GPU may load `count` elements of the tensor at a time, in instructions of up to 16 bytes. */
+INLINE bool takes_wide_loads(const work *w, int tensor, int count) {
+    const int type = TYPE_OF(tensor);
+    return !IS_QUANTISED(type) && DIM_OF(tensor) % count == 0 &&
+           rows_aligned(w, tensor, min(16, ROW_BYTES(type, count)));
+}
 
-/* Elements [d, d + 4) in one instruction, from a row that is aligned to four of them. */
+/* Elements [d, d + 8) of a 16-bit row as they are, with zeros past its end. d is inside it. */
+INLINE ushort8 load_bits8(global const uchar *row, int d, int dim, bool aligned) {
+    global const ushort *first = (global const ushort *)row + d;
+    if (aligned)
+        return as_ushort8(*(global const uint4 *)first);
+    ushort8 bits = 0;
+    EACH(e, 8) {
+        bits = bits.s12345677;
+        bits.s7 = dim % 8 == 0 || d + e < dim ? first[e] : 0;
+    }
+    return bits;
+}
+
+INLINE float8 widen8(int type, ushort8 bits) {
+    return type == TYPE_F16 ? vload_half8(0, (const half *)&bits)
+                            : as_float8(widen_bf16(convert_uint8(bits)));
+}
+
 INLINE float4 load_aligned4(int type, global const uchar *row, int d) {
     if (type == TYPE_F32)
         return *(global const float4 *)(row + 4 * d);
     const ushort4 bits = *(global const ushort4 *)(row + 2 * d);
     return type == TYPE_F16 ? vload_half4(0, (const half *)&bits)
                             : as_float4(widen_bf16(convert_uint4(bits)));
+}
+
+INLINE float8 load_aligned8(int type, global const uchar *row, int d) {
+    if (type == TYPE_F32)
+        return (float8)(load_aligned4(type, row, d), load_aligned4(type, row, d + 4));
+    return widen8(type, load_bits8(row, d, 8, true));
 }
 
 /* Two elements of a 16-bit type in one word, the first in its low half. */

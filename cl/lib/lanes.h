@@ -52,7 +52,7 @@ INLINE uint swap_lanes(uint value, uint flip, local uint *scratch) {
 
 enum { TAKE_MAX, TAKE_SUM };
 
-INLINE float combine(int how, float a, float b) {
+INLINE float reduced(int how, float a, float b) {
     return how == TAKE_MAX ? fmax(a, b) : a + b;
 }
 
@@ -65,7 +65,7 @@ INLINE void reduce_lanes(int how, float *values, int count, uint peers, local ui
     EACH(bit, 6) {
         EACH(n, count) {
             if (peers >> bit & 1)
-                values[n] = combine(how, values[n], as_float(swap_lanes(as_uint(values[n]), 1 << bit, 0)));
+                values[n] = reduced(how, values[n], as_float(swap_lanes(as_uint(values[n]), 1 << bit, 0)));
         }
     }
 #else
@@ -78,7 +78,7 @@ INLINE void reduce_lanes(int how, float *values, int count, uint peers, local ui
         local const uint *first = scratch + n * GROUP_ITEMS + (item_id() & ~peers);
         values[n] = as_float(first[0]);
         for (uint peer = step; peer <= peers; peer += step)
-            values[n] = combine(how, values[n], as_float(first[peer]));
+            values[n] = reduced(how, values[n], as_float(first[peer]));
     }
 #endif
 }

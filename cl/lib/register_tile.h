@@ -6,6 +6,7 @@
  * have their neighbours. */
 #include "cl/lib/lanes.h"
 #include "cl/lib/softmax.h"
+#include "cl/lib/summary.h"
 
 /* A row's top rises only when a score passes it by this much. Weights then reach 2^8 at most, which f16
  * holds, and after the first tile the sums are almost never rescaled. */
@@ -45,7 +46,8 @@ INLINE void finish_scores(const work *w, register_tile *t, score_terms terms, ke
             t->scores[r][n] = finish_score(terms, t->scores[r][n] * terms.dot_scale,
                                            distance - (item_key(n) - item_key(0)));
     }
-    if (!dense_given(w) && covers(seen_by_all, tile, tile + TILE_KEYS))
+    const bool mixed = is_mixed(w, tile);
+    if (!mixed && covers(seen_by_all, tile, tile + TILE_KEYS))
         return;
     EACH(r, ITEM_ROWS) {
         const key_ranges keys = row_keys[item_row(r)];
@@ -54,8 +56,11 @@ INLINE void finish_scores(const work *w, register_tile *t, score_terms terms, ke
                                 keys.near_end - first_key};
         EACH(n, ITEM_KEYS) {
             const int offset = item_key(n) - item_key(0);
-            t->scores[r][n] = masked_score(w, SEES(own, offset), w->first_row + item_row(r),
-                                           first_key + offset, t->scores[r][n]);
+            const bool in_range = SEES(own, offset);
+            const float term = mixed ? pair_term(w, in_range, w->first_row + item_row(r), first_key + offset)
+                               : in_range ? 0
+                                          : -INFINITY;
+            t->scores[r][n] = ADD_TERM(t->scores[r][n], term);
         }
     }
 }
@@ -116,7 +121,7 @@ INLINE void store_rows(const work *w, const register_tile *t, local uint *scratc
     reduce_lanes(TAKE_SUM, totals, ITEM_ROWS, ROW_PEERS, scratch);
     EACH(r, ITEM_ROWS) {
         const int i = w->first_row + item_row(r);
-        if (i < w->args.q_len) {
+        if (i < w->seq.rows) {
             const row_result result = finish_row(w, i, t->state[r].top, totals[r]);
             store_sums(w, i, result, (const float *)t->sums[r]);
             if ((item_id() & ROW_PEERS) == 0)

@@ -10,14 +10,15 @@
 
 typedef struct score_terms {
     float dot_scale; /* the kernel multiplies either Q or the dot product by this */
-    float cap, slope;
+    float cap;
+    floatv slope;
 } score_terms;
 
 INLINE score_terms score_terms_of(const work *w) {
     const float softcap = WITH_SOFTCAP ? w->args.softcap : 0;
     const float slope = WITH_ALIBI ? head_entry(w, OPERAND_ALIBI, 0) : 0;
     const score_terms terms = {softcap > 0 ? w->args.scale / softcap : w->args.scale * SCORE_PER_NAT,
-                               softcap * SCORE_PER_NAT, slope * SCORE_PER_NAT};
+                               softcap * SCORE_PER_NAT, (floatv)(slope * SCORE_PER_NAT)};
     return terms;
 }
 
@@ -43,14 +44,4 @@ INLINE floatv finish_score(score_terms terms, floatv scaled_dot, floatv distance
     if (WITH_ALIBI)
         score -= terms.slope * fabs(distance);
     return score;
-}
-
-/* The last step for a pair that may be hidden, whose score so far may be NaN. */
-INLINE float masked_score(const work *w, bool in_range, int i, int j, float score) {
-    if (!in_range)
-        return -INFINITY;
-    if (!WITH_DENSE)
-        return score;
-    const float term = dense_term(w, i, j);
-    return term == -INFINITY ? -INFINITY : score + term;
 }

@@ -1,7 +1,7 @@
 /* Copying 16-bit tiles of Q, K or V to local memory, in chunks of 16 bytes, with zeros where nothing may be
  * read. A copy is started before a product and finished after it, and a barrier follows. */
-#include "cl/lib/dense.h"
 #include "cl/lib/fragments.h"
+#include "cl/lib/summary.h"
 
 #define PADDED_HEAD_DIM ROUND_UP(HEAD_DIM, 16)
 #define ROW_CHUNKS(tensor) (((tensor) == OPERAND_V ? SLICE_DIM : PADDED_HEAD_DIM) / 8)
@@ -55,27 +55,25 @@ INLINE void store_chunks(tile_copy c, int2 place, const uint4 *chunks) {
     }
 }
 
-INLINE bool has_wide_rows(const work *w, int tensor) {
-    return DIM_OF(tensor) % 8 == 0 && rows_aligned(w, tensor, 16);
+/* Quantised keys and values become the queries' type on their way. */
+INLINE uint4 load_any_chunk(const work *w, int tensor, int index, int d) {
+    global const uchar *row = input_row(w, tensor, index);
+    if (IS_QUANTISED(TYPE_OF(tensor))) {
+        const float8 x = load_padded8(TYPE_OF(tensor), row, d, DIM_OF(tensor));
+        return (uint4)(pack_pair(Q_TYPE, x.s0, x.s1), pack_pair(Q_TYPE, x.s2, x.s3),
+                       pack_pair(Q_TYPE, x.s4, x.s5), pack_pair(Q_TYPE, x.s6, x.s7));
+    }
+    return as_uint4(load_bits8(row, d, DIM_OF(tensor), takes_wide_loads(w, tensor, 8)));
 }
 
-INLINE uint4 load_any_chunk(const work *w, int tensor, int index, int d) {
-    global const ushort *row = (global const ushort *)input_row(w, tensor, index);
-    ushort8 bits = 0;
-    if (has_wide_rows(w, tensor)) {
-        bits = *(global const ushort8 *)(row + d);
-    } else {
-        EACH(e, 8) {
-            bits = bits.s12345677;
-            bits.s7 = DIM_OF(tensor) % 8 == 0 || d + e < DIM_OF(tensor) ? row[d + e] : 0;
-        }
-    }
+INLINE uint4 load_checked_chunk(const work *w, int tensor, int index, int d) {
+    const ushort8 bits = as_ushort8(load_any_chunk(w, tensor, index, d));
     const ushort8 exponent = (ushort8)(Q_TYPE == TYPE_F16 ? 0x7c00 : 0x7f80);
     const bool suspect = tensor == OPERAND_V && dense_given(w) && any((bits & exponent) == exponent);
     return suspect && !tile_sees(w, index) ? 0 : as_uint4(bits);
 }
 
-/* For rows of any alignment, and for values that need a look. */
+/* For rows of any alignment or type, and for values that need a look. */
 INLINE void copy_at_once(const work *w, tile_copy c, key_ranges keys, int first) {
     NO_UNROLL
     for (int round = 0; round < ROUNDS(c.tensor, c.rows) && has_place(c, round); round++) {
@@ -85,24 +83,27 @@ INLINE void copy_at_once(const work *w, tile_copy c, key_ranges keys, int first)
         EACH(n, ROWS_AT_ONCE(c.tensor)) {
             const int index = first + place.y + n;
             chunks[n] = d < DIM_OF(c.tensor) && is_needed(w, c.tensor, keys, index)
-                            ? load_any_chunk(w, c.tensor, index, d)
+                            ? load_checked_chunk(w, c.tensor, index, d)
                             : 0;
         }
         store_chunks(c, place, chunks);
     }
 }
 
-INLINE bool is_deferred(const work *w, tile_copy c) {
+INLINE bool is_deferred(const work *w, tile_copy c, int first) {
 #ifndef COPIES_IN_BACKGROUND
     if (ROUNDS(c.tensor, c.rows) * ROWS_AT_ONCE(c.tensor) > MOST_HELD_CHUNKS)
         return false;
 #endif
-    return has_wide_rows(w, c.tensor) && !(c.tensor == OPERAND_V && dense_given(w));
+    return takes_wide_loads(w, c.tensor, 8) && !(c.tensor == OPERAND_V && is_mixed(w, first));
 }
 
 INLINE void request_chunks(const work *w, tile_copy c, key_ranges keys, int first, bool all_needed) {
     const int2 start = chunk_place(c, 0);
-    global const uchar *origin = input_row(w, c.tensor, first + start.y) + 2 * source_column(w, c, start);
+    const bool scattered = KEYS_MAY_SCATTER && c.tensor != OPERAND_Q;
+    global const uchar *origin =
+        scattered ? start_of(w, c.tensor)
+                  : input_row(w, c.tensor, first + start.y) + 2 * source_column(w, c, start);
     EACH(round, ROUNDS(c.tensor, c.rows))
         EACH(n, ROWS_AT_ONCE(c.tensor)) {
             const int2 place = chunk_place(c, round);
@@ -111,6 +112,10 @@ INLINE void request_chunks(const work *w, tile_copy c, key_ranges keys, int firs
             const bool in_row = DIM_OF(c.tensor) % (8 * ROW_CHUNKS(c.tensor)) == 0 ||
                                 source_column(w, c, place) < DIM_OF(c.tensor);
             const bool needed = in_row && (all_needed || is_needed(w, c.tensor, keys, first + place.y + n));
+            if (scattered)
+                from = needed && has_place(c, round)
+                           ? key_row(w, c.tensor, first + place.y + n) + 2 * source_column(w, c, place)
+                           : origin;
 #ifdef COPIES_IN_BACKGROUND
             if (has_place(c, round))
                 start_background_copy(tile_at(c.to, place.y, place.x), from, needed);
@@ -124,7 +129,7 @@ INLINE void request_chunks(const work *w, tile_copy c, key_ranges keys, int firs
 /* Starts copying the rows from `first`. Nobody may be reading the tile. */
 INLINE void start_copy(const work *w, tile_copy c, key_ranges keys, int first) {
     c.item = fresh_item_id(first);
-    if (!is_deferred(w, c))
+    if (!is_deferred(w, c, first))
         copy_at_once(w, c, keys, first);
     else if (c.tensor != OPERAND_Q && covers(keys, first, first + c.rows))
         request_chunks(w, c, keys, first, true);
@@ -137,7 +142,7 @@ INLINE void finish_copy(const work *w, tile_copy c, int first) {
     await_background_copies();
 #else
     c.item = fresh_item_id(first);
-    if (is_deferred(w, c)) {
+    if (is_deferred(w, c, first)) {
         EACH(round, ROUNDS(c.tensor, c.rows)) {
             if (has_place(c, round))
                 store_chunks(c, chunk_place(c, round),

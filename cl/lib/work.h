@@ -1,5 +1,5 @@
-/* Which tile of queries a work-group owns, and where that tile's rows and keys live. */
-#include "cl/shared/arguments.h"
+/* Which tile of queries a work-group owns. */
+#include "cl/shared/storage.h"
 
 #define NO_UNROLL _Pragma("unroll 1")
 #ifdef EMULATED
@@ -13,10 +13,6 @@
 #define EACH(n, count)                                                                                       \
     UNROLL                                                                                                   \
     for (int n = 0; n < (count); n++)
-
-#define EACH_TILE(tile, keys)                                                                                \
-    for (int tile = next_tile(keys, 0, TILE_KEYS); tile < (keys).near_end;                                   \
-         tile = next_tile(keys, tile + TILE_KEYS, TILE_KEYS))
 
 #define OPERAND_PARAMETER(name) , global uchar *buffer_##name
 #define OPERAND_BUFFER(name) buffer_##name,
@@ -35,6 +31,7 @@ typedef struct work {
     int b, h, kv_head;
     int first_row;
     int slice; /* of the value columns, where they are too many for one group */
+    int split; /* of the keys */
     sequence seq;
 } work;
 
@@ -46,21 +43,46 @@ INLINE global uchar *start_of(const work *w, int operand) {
     return w->buffers[operand] + w->args.offsets[operand];
 }
 
-INLINE int sequence_entry(const work *w, int array, int otherwise) {
-    return given(w, array) ? ((global const int *)start_of(w, array))[w->b] : otherwise;
+INLINE global const int *table_of(const work *w, int array) {
+    return given(w, array) ? (global const int *)start_of(w, array) : 0;
 }
 
 INLINE float head_entry(const work *w, int array, float otherwise) {
     return given(w, array) ? ((global const float *)start_of(w, array))[w->h] : otherwise;
 }
 
+/* Packed sequence b starts at this tile. That leaves each enough of them, with no pass over the lengths. */
+INLINE uint first_packed_tile(const work *w, int b) {
+    const uint offset = packed_offset(table_of(w, OPERAND_CU_Q), w->args.batch, w->args.q_tokens, b);
+    return offset * w->args.grid.fold / w->args.grid.tile_rows + b;
+}
+
+INLINE int sequence_of_packed_tile(const work *w, uint tile) {
+    int low = 0, high = w->args.batch;
+    while (high - low > 1) {
+        const int middle = (low + high) / 2;
+        if (first_packed_tile(w, middle) <= tile)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* When two kernels share a call, the one for many queries runs first, and zeroes the rows of the other's
+ * padded sequences. */
 INLINE void find_sequence(work *w) {
-    const sequence_entries defaults = default_entries(&w->args);
-    const sequence_entries entries = {sequence_entry(w, OPERAND_Q_LENS, defaults.q_len),
-                                      sequence_entry(w, OPERAND_KV_LENS, defaults.kv_len),
-                                      sequence_entry(w, OPERAND_LEFT_PAD, defaults.left_pad),
-                                      sequence_entry(w, OPERAND_PREFIXES, defaults.prefix)};
-    w->seq = sequence_from(&w->args, entries);
+#define TABLE_OF(name) table_of(w, OPERAND_##name),
+    const sequence_tables tables = {FOR_EACH_SEQUENCE_TABLE(TABLE_OF)};
+    sequence s = sequence_at(&w->args, &tables, w->b);
+    const bool few = s.q_len <= w->args.grid.few;
+    if (w->args.grid.serves == SERVES_FEW)
+        s.rows = s.q_len = few ? s.q_len : 0;
+    if (w->args.grid.serves == SERVES_MANY && few) {
+        s.rows = s.rows > s.q_len ? s.rows : 0;
+        s.q_len = 0;
+    }
+    w->seq = s;
 }
 
 /* Later tiles see more keys, or as many. A band's heads advance through their tiles together: few enough
@@ -69,60 +91,28 @@ INLINE void find_work(work *w) {
     const tile_grid grid = w->args.grid;
     const uint group = grid.first_group + (uint)get_group_id(0);
     const uint rank = grid.heaviest_first ? grid.groups - 1 - group : group;
-    const uint tile_rank = rank / VALUE_SLICES;
+    const uint tile_rank = rank / grid.parts;
+    const uint heads = (uint)w->args.heads / grid.fold;
     const uint band_start = tile_rank / (grid.band * grid.tiles) * grid.band;
-    const uint band = min(grid.band, (uint)(w->args.batch * w->args.heads) - band_start);
+    const uint band = min(grid.band, (grid.packed ? 1 : w->args.batch) * heads - band_start);
     const uint within = tile_rank - band_start * grid.tiles;
     const uint head = band_start + within % band;
 
-    w->b = head / (uint)w->args.heads;
-    w->h = head % (uint)w->args.heads;
+    uint tile = within / band;
+    w->b = head / heads;
+    if (grid.packed) {
+        w->b = sequence_of_packed_tile(w, tile);
+        tile = min(tile - first_packed_tile(w, w->b), DIVIDE_UP(w->args.q_len * grid.fold, grid.tile_rows));
+    }
+    w->h = head % heads * grid.fold;
     w->kv_head = (uint)w->h / ((uint)w->args.heads / (uint)w->args.kv_heads);
-    w->first_row = within / band * grid.tile_rows;
-    w->slice = rank % VALUE_SLICES;
+    w->first_row = tile * grid.tile_rows;
+    w->slice = rank % grid.parts % VALUE_SLICES;
+    w->split = rank % grid.parts / VALUE_SLICES;
     find_sequence(w);
 }
 
-INLINE ulong row_stride(const work *w, int tensor) {
-    return w->args.strides[tensor][ROW_AXIS];
-}
-
-INLINE global uchar *row_at(const work *w, int tensor, int head, int row) {
-    return start_of(w, tensor) + (uint)w->b * w->args.strides[tensor][BATCH_AXIS] +
-           (uint)head * w->args.strides[tensor][HEAD_AXIS] + (uint)row * row_stride(w, tensor);
-}
-
-/* Query i's row of Q, the output, lse, the dense mask or the bias. */
-INLINE global uchar *query_row(const work *w, int tensor, int i) {
-    return row_at(w, tensor, w->h, i);
-}
-
-INLINE int key_slot(const work *w, int j) {
-    return w->seq.left_pad + j;
-}
-
-/* Key j's row of K or V. */
-INLINE global uchar *key_row(const work *w, int tensor, int j) {
-    return row_at(w, tensor, w->kv_head, key_slot(w, j));
-}
-
-/* Whether every row of the tensor starts at a multiple of `bytes`, as wide loads and stores need. */
-INLINE bool rows_aligned(const work *w, int tensor, uint bytes) {
-    const ulong *strides = w->args.strides[tensor];
-    const uint steps = (uint)(strides[BATCH_AXIS] | strides[HEAD_AXIS] | strides[ROW_AXIS]);
-    return ((steps | (uint)(size_t)start_of(w, tensor)) & (bytes - 1)) == 0;
-}
-
-/* The type and the row length of Q, K or V. */
-#define TYPE_OF(tensor) ((tensor) == OPERAND_Q ? Q_TYPE : (tensor) == OPERAND_K ? K_TYPE : V_TYPE)
-#define DIM_OF(tensor) ((tensor) == OPERAND_V ? VALUE_DIM : HEAD_DIM)
-
-/* Row `index` of Q, K or V: a query or a key. */
-INLINE global const uchar *input_row(const work *w, int tensor, int index) {
-    return tensor == OPERAND_Q ? query_row(w, tensor, index) : key_row(w, tensor, index);
-}
-
-/* Whether that row may be read, for a tile that sees `keys`. The others are taken as zeros. */
-INLINE bool is_needed(const work *w, int tensor, key_ranges keys, int index) {
-    return tensor == OPERAND_Q ? index < w->seq.q_len : SEES(keys, index);
+/* The grid is made for the longest sequence that the host can expect. */
+INLINE bool is_idle(const work *w) {
+    return w->first_row >= w->seq.rows * (int)w->args.grid.fold;
 }

@@ -8,52 +8,64 @@
 #define TYPE_F32 1
 #define TYPE_F16 2
 #define TYPE_BF16 3
+#define TYPE_Q8_0 4
+#define TYPE_Q4_0 5
 
 #define FOR_EACH_TENSOR(X) X(Q) X(K) X(V) X(OUT) X(LSE) X(MASK) X(BIAS)
-#define FOR_EACH_ARRAY(X) X(Q_LENS) X(KV_LENS) X(LEFT_PAD) X(PREFIXES) X(ALIBI) X(SINKS)
-#define FOR_EACH_OPERAND(X) FOR_EACH_TENSOR(X) FOR_EACH_ARRAY(X)
+/* Q_SKIP is the cache helper's: the row at which each sequence's queries start. */
+#define FOR_EACH_SEQUENCE_TABLE(X) X(Q_LENS) X(KV_LENS) X(LEFT_PAD) X(PREFIXES) X(CU_Q) X(CU_KV) X(Q_SKIP)
+#define FOR_EACH_OTHER_ARRAY(X) X(PAGES) X(ALIBI) X(SINKS) X(AUX) X(SUMMARY) X(WORKSPACE)
+#define FOR_EACH_OPERAND(X) FOR_EACH_TENSOR(X) FOR_EACH_SEQUENCE_TABLE(X) FOR_EACH_OTHER_ARRAY(X)
 
 #define OPERAND_NAME(name) OPERAND_##name,
 enum { FOR_EACH_OPERAND(OPERAND_NAME) OPERAND_COUNT, TENSOR_COUNT = OPERAND_Q_LENS };
 
+/* The small kernels use the tensors' places under other names. */
+enum { OPERAND_NEW_K = OPERAND_Q, OPERAND_NEW_V = OPERAND_OUT };
+enum {
+    OPERAND_OUT_A = OPERAND_Q,
+    OPERAND_LSE_A = OPERAND_K,
+    OPERAND_OUT_B = OPERAND_V,
+    OPERAND_LSE_B = OPERAND_MASK
+};
+
 enum { BATCH_AXIS, HEAD_AXIS, ROW_AXIS, STRIDED_AXES };
+
+/* Which sequences a launch serves, by whether they have few queries. */
+enum { SERVES_ALL, SERVES_FEW, SERVES_MANY };
 
 /* How a call's tiles of queries are dealt to work-groups. */
 typedef struct tile_grid {
-    u32 tile_rows, tiles; /* tiles per head */
-    u32 band;             /* heads whose tiles are dealt together, heaviest or lightest first */
+    u32 fold;             /* query heads that share a tile: its row r is query r / fold of head r % fold */
+    u32 tile_rows, tiles; /* tiles per head of a sequence; or, if `packed`, of all sequences */
+    u32 packed;
+    u32 band; /* heads whose tiles are dealt together, heaviest or lightest first */
     u32 heaviest_first;
+    u32 parts;  /* work-groups that share one tile: slices of its value columns, times splits of its keys */
+    u32 splits; /* the most that any sequence has */
+    int serves, few;
     u32 groups;
     u32 first_group; /* of this launch, when a call takes several */
 } tile_grid;
+
+/* Division by a number that is only known at run time, as a product and a shift. 0 is no division at all. */
+typedef struct divisor {
+    u32 value, multiplier, shift;
+} divisor;
 
 typedef struct launch_args {
     u64 offsets[OPERAND_COUNT]; /* bytes */
     u64 strides[TENSOR_COUNT][STRIDED_AXES];
     int batch, heads, kv_heads, q_len, kv_len;
+    int q_tokens, kv_tokens;
+    int page_count, page_table_width;
+    divisor page_size, ring_turn; /* a turn is the ring's slots less the kept ones */
     mask_rules rules;
     float scale, softcap;
+    int with_mask_fn;
+    int summary_heads; /* 1 if they all share one summary */
     tile_grid grid;
-    int padding; /* leaves the compilers no gap to disagree on */
+    int unused; /* fills a gap, on whose size compilers might disagree */
 } launch_args;
-
-/* One sequence's entries of the per-sequence arrays, or their defaults. */
-typedef struct sequence_entries {
-    int q_len, kv_len, left_pad, prefix;
-} sequence_entries;
-
-INLINE sequence_entries default_entries(const launch_args *args) {
-    const sequence_entries entries = {args->q_len, args->kv_len, 0, args->rules.prefix};
-    return entries;
-}
-
-/* Clamped to the tensors, since the host cannot check arrays that live on the device. */
-INLINE sequence sequence_from(const launch_args *args, sequence_entries entries) {
-    const int left_pad = clamp_to(entries.left_pad, args->kv_len);
-    sequence s = {clamp_to(entries.q_len, args->q_len), clamp_to(entries.kv_len, args->kv_len - left_pad),
-                  left_pad, args->rules};
-    s.rules.prefix = entries.prefix;
-    return s;
-}
 
 #endif

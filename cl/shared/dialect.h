@@ -6,6 +6,7 @@
 typedef long i64;
 typedef ulong u64;
 typedef uint u32;
+#define GLOBAL global
 /* A real call would force the structs and arrays that it takes out of registers. */
 #define INLINE static inline __attribute__((always_inline))
 #else
@@ -14,9 +15,11 @@ typedef uint u32;
 typedef int64_t i64;
 typedef uint64_t u64;
 typedef uint32_t u32;
+#define GLOBAL
 #define INLINE static inline
 #endif
 
+#define MAX_OF(a, b) ((a) > (b) ? (a) : (b))
 #define DIVIDE_UP(n, unit) (((n) + (unit)-1) / (unit))
 #define ROUND_UP(n, unit) (DIVIDE_UP(n, unit) * (unit))
 

@@ -18,6 +18,8 @@ typedef struct mask_rules {
 typedef struct sequence {
     int q_len, kv_len, left_pad;
     mask_rules rules;
+    int q_start, kv_start; /* the rows of query 0 and key 0 in their tensors */
+    int rows;              /* of the output that are this sequence's to write */
 } sequence;
 
 /* The keys [0, kept_end) and [near_begin, near_end). They may overlap, and the second may be backwards. */
@@ -87,6 +89,20 @@ INLINE bool covers(key_ranges keys, int begin, int end) {
 INLINE int next_tile(key_ranges keys, int from, int size) {
     const int near_tile = keys.near_begin - keys.near_begin % size;
     return from < keys.kept_end || from >= near_tile ? from : near_tile;
+}
+
+/* The same walk by index. */
+INLINE int first_near_tile(key_ranges keys, int size) {
+    return (int)greater(keys.near_begin / size, DIVIDE_UP(keys.kept_end, size));
+}
+
+INLINE int count_tiles(key_ranges keys, int size) {
+    return DIVIDE_UP(keys.kept_end, size) + DIVIDE_UP(keys.near_end, size) - first_near_tile(keys, size);
+}
+
+INLINE int nth_tile(key_ranges keys, int n, int size) {
+    const int kept_tiles = DIVIDE_UP(keys.kept_end, size);
+    return (n < kept_tiles ? n : n - kept_tiles + first_near_tile(keys, size)) * size;
 }
 
 #endif

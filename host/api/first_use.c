@@ -39,10 +39,19 @@ static clattn_status check_with_features(clattn_plan *plan, clattn_args args, co
     for (size_t n = 0; n < elements_of(HEADS, args.q_len, args.kv_len); n++)
         mask[n] = n % 7 != 0;
     TRY(run_and_compare(plan, &args, error));
-    if (!args.mask.host && !args.bias.host)
+    if (!args.mask.host && !args.bias.host && !(features & (CLATTN_WITH_PAGES | CLATTN_WITH_RING)))
         return CLATTN_OK;
     /* The dense rules bypass the code for structured masks. */
-    args.mask.host = args.bias.host = NULL;
+    args.mask.host = args.bias.host = args.left_pad.host = NULL;
+    /* Any keys will do: these pages are the two halves of K and V, the wrong way round. */
+    static const int32_t pages[] = {1, 0, 1};
+    if (features & CLATTN_WITH_PAGES) {
+        args.page_table.host = pages;
+        args.page_size = args.kv_len / 2;
+        args.page_count = 2;
+    } else if (features & CLATTN_WITH_RING) {
+        args.ring_slots = args.kv_len - 1;
+    }
     return run_and_compare(plan, &args, error);
 }
 
@@ -53,9 +62,13 @@ clattn_status check_at_first_use(clattn_plan *plan, clattn_error *error) {
     const layer wanted = *l;
     l->heads = HEADS;
     l->kv_heads = 1;
+    l->mask_fn = NULL; /* it needs the caller's aux */
     const int rows = plan->recipe.tiles.size[TILE_ROWS],
               keys = (int)greater(plan->recipe.tiles.size[TILE_KEYS], 4);
-    const int q_len = rows + 5, window = rows + 2 * keys, kv_len = q_len + window + LEFT_PAD + KEEP_FIRST + 2;
+    /* A decode kernel's cache is long enough to be split. */
+    const int q_len = plan->recipe.few ? 3 : rows + 5,
+              window = (plan->recipe.few ? plan->recipe.tiles.size[TILE_SPLIT] : rows) + 2 * keys;
+    const int kv_len = q_len + window + LEFT_PAD + KEEP_FIRST + 2;
     const size_t pairs = elements_of(HEADS, q_len, kv_len);
 
     uint32_t state = 1;

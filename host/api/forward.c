@@ -1,66 +1,86 @@
-/* The forward pass, on buffers and on host arrays. */
-#include <inttypes.h>
-
-#include "host/api/plan.h"
-#include "host/core/sized.h"
+/* The forward pass, and the summary that speeds up its dense rules. */
+#include "host/api/submit.h"
 #include "host/runtime/device.h"
-#include "host/runtime/launch.h"
-#include "host/runtime/transfer.h"
 
-static bool is_empty(const call *c) {
-    return c->args.batch == 0 || c->args.q_len == 0;
+/* Which of the plan's two kernels a call needs. Each sequence's own length decides which serves it. */
+static bool needs_main_kernel(const clattn_plan *plan, const call *c) {
+    return !plan->decode || c->args.q_len > plan->decode->recipe.few;
 }
 
-static uint64_t workspace_for(const clattn_plan *plan, const call *c) {
-    return plan->backend && !is_empty(c) ? plan->backend->workspace_bytes(&plan->layer, &c->args) : 0;
+static bool needs_decode_kernel(const clattn_plan *plan, const call *c) {
+    return plan->decode &&
+           (!needs_main_kernel(plan, c) || has_operand(c, OPERAND_Q_LENS) || has_operand(c, OPERAND_CU_Q));
 }
 
-static clattn_status check_buffers(const clattn_plan *plan, const call *c, clattn_error *error) {
-    for (const operand *o = c->operands; o < c->operands + OPERAND_COUNT; o++)
-        if (o->buffer)
-            TRY(check_buffer(plan->device->context, o->name, o->buffer, o->offset, o->span, error));
-    return CLATTN_OK;
-}
-
-static clattn_status enqueue(clattn_plan *plan, const call *c, const clattn_launch *launch,
-                             clattn_error *error) {
+uint64_t workspace_for(const clattn_plan *plan, const call *c) {
     if (is_empty(c))
-        return launch->done ? OPENCL(error, clEnqueueMarkerWithWaitList, launch->queue, launch->wait_count,
-                                     launch->wait_list, launch->done)
-                            : CLATTN_OK;
+        return 0;
     if (plan->backend)
-        return plan->backend->enqueue(plan->program, &plan->layer, c, launch, error);
-
-    launch_args args = arguments_of(c);
-    uint32_t per_launch = 0;
-    TRY(plan_grid(&plan->recipe, &plan->device->target, &plan->layer, &args, &per_launch, error));
-    pthread_mutex_lock(&plan->lock);
-    const clattn_status status =
-        enqueue_grid(plan->kernel, c, args, plan->recipe.items, per_launch, launch, error);
-    pthread_mutex_unlock(&plan->lock);
-    return status;
+        return plan->backend->workspace_bytes(&plan->layer, &c->args);
+    return partial_bytes(plan->decode ? &plan->decode->recipe : &plan->recipe, &plan->device->target,
+                         &plan->layer, c);
 }
 
-static clattn_status complete_launch(const clattn_plan *plan, const call *c, clattn_launch *launch,
-                                     clattn_error *error) {
-    if (launch->wait_count && !launch->wait_list)
-        return INVALID(error, "wait_count is %" PRIu32 ", but wait_list is NULL", launch->wait_count);
-    if (!launch->wait_count)
-        launch->wait_list = NULL;
+static clattn_status enqueue_kernel(clattn_plan *plan, chain *ch, const call *c, int serves, int few,
+                                    clattn_error *error) {
+    const target *t = &plan->device->target;
+    schedule attending, combining;
+    TRY(schedule_attention(&plan->recipe, t, &plan->layer, c, serves, few, &attending, error));
+    TRY(launch_kernel(plan, ch, plan->attend, c, &attending, error));
+    if (attending.grid.splits == 1)
+        return CLATTN_OK;
+    TRY(schedule_combining(&plan->recipe, t, c, &attending, &combining, error));
+    return launch_kernel(plan, ch, plan->combine, c, &combining, error);
+}
 
-    cl_context context = plan->device->context;
-    if (launch->queue)
-        TRY(OPENCL(error, clGetCommandQueueInfo, launch->queue, CL_QUEUE_CONTEXT, sizeof(cl_context),
-                   &context, NULL));
-    else
-        launch->queue = plan->device->queue;
-    if (context != plan->device->context)
-        return INVALID(error, "queue belongs to another context than the plan's");
+clattn_status enqueue_attention(void *owner, chain *ch, const call *c, clattn_error *error) {
+    clattn_plan *plan = owner;
+    if (is_empty(c))
+        return CLATTN_OK;
+    if (plan->backend)
+        return plan->backend->enqueue(plan->program, &plan->layer, ch, c, error);
+    if (!needs_decode_kernel(plan, c))
+        return enqueue_kernel(plan, ch, c, SERVES_ALL, plan->recipe.few, error);
+    const int few = plan->decode->recipe.few;
+    if (!needs_main_kernel(plan, c))
+        return enqueue_kernel(plan->decode, ch, c, SERVES_ALL, few, error);
+    TRY(enqueue_kernel(plan, ch, c, SERVES_MANY, few, error));
+    return enqueue_kernel(plan->decode, ch, c, SERVES_FEW, few, error);
+}
 
-    const uint64_t bytes = workspace_for(plan, c);
-    if (bytes && !launch->workspace)
-        return INVALID(error, "workspace is missing: this call needs %" PRIu64 " bytes", bytes);
-    return bytes ? check_buffer(context, "workspace", launch->workspace, 0, bytes, error) : CLATTN_OK;
+static uint64_t summary_bytes(const clattn_plan *plan, const call *c) {
+    if (!plan->summarise || !has_dense_rules(c) || !needs_main_kernel(plan, c))
+        return 0;
+    const uint64_t heads = (uint64_t)c->args.batch * (uint64_t)c->args.summary_heads;
+    const uint64_t cells = (uint64_t)DIVIDE_UP(c->args.q_len, plan->recipe.row_step) *
+                           (uint64_t)DIVIDE_UP(c->args.kv_len, plan->recipe.tiles.size[TILE_KEYS]);
+    return cells && heads > INT64_MAX / cells ? INT64_MAX : heads * cells;
+}
+
+static clattn_status enqueue_summary(void *owner, chain *ch, const call *c, clattn_error *error) {
+    clattn_plan *plan = owner;
+    if (!has_operand(c, OPERAND_SUMMARY))
+        return CLATTN_OK;
+    call heads_in_use = *c;
+    heads_in_use.args.heads = heads_in_use.args.kv_heads = c->args.summary_heads;
+    schedule s;
+    TRY(schedule_rows(&plan->recipe, &plan->device->target, &heads_in_use, plan->recipe.row_step, &s, error));
+    return launch_kernel(plan, ch, plan->summarise, &heads_in_use, &s, error);
+}
+
+static clattn_status enqueue_both(void *owner, chain *ch, const call *c, clattn_error *error) {
+    TRY(enqueue_summary(owner, ch, c, error));
+    return enqueue_attention(owner, ch, c, error);
+}
+
+/* With `wanted`, an operand without a buffer asks for one. */
+static void set_scratch(call *c, int which, const char *name, cl_mem buffer, uint64_t bytes, bool wanted) {
+    c->operands[which] = bytes && (buffer || wanted) ? operand_in(name, buffer, 0, bytes) : (operand){0};
+}
+
+static void size_summary(const clattn_plan *plan, call *c, bool wanted) {
+    set_scratch(c, OPERAND_SUMMARY, "summary", c->operands[OPERAND_SUMMARY].buffer, summary_bytes(plan, c),
+                wanted);
 }
 
 clattn_status clattn_forward(clattn_plan *plan, const clattn_args *args, const clattn_launch *launch,
@@ -68,17 +88,32 @@ clattn_status clattn_forward(clattn_plan *plan, const clattn_args *args, const c
     REQUIRE(plan, error);
     clattn_launch own;
     call c;
-    TRY(read_sized("launch", launch, &own, sizeof own, error));
-    if (own.done)
-        *own.done = NULL;
+    TRY(read_launch(plan->device, launch, &own, error));
     TRY(describe_call(&plan->layer, args, &c, error));
-    for (const operand *o = c.operands; o < c.operands + OPERAND_COUNT; o++)
-        if (o->host)
-            return INVALID(error, "%s is on the host: put it in a buffer, or call clattn_forward_host",
-                           o->name);
-    TRY(check_buffers(plan, &c, error));
-    TRY(complete_launch(plan, &c, &own, error));
-    return enqueue(plan, &c, &own, error);
+    size_summary(plan, &c, false);
+    set_scratch(&c, OPERAND_WORKSPACE, "workspace", own.workspace, workspace_for(plan, &c), true);
+    return submit(plan->device, enqueue_attention, plan, &c, &own, error);
+}
+
+clattn_status clattn_forward_host(clattn_plan *plan, const clattn_args *args, clattn_error *error) {
+    REQUIRE(plan, error);
+    call c;
+    TRY(describe_call(&plan->layer, args, &c, error));
+    size_summary(plan, &c, true);
+    set_scratch(&c, OPERAND_WORKSPACE, "workspace", NULL, workspace_for(plan, &c), true);
+    return submit_from_host(
+        plan->device, c.operands[OPERAND_SUMMARY].buffer ? enqueue_attention : enqueue_both, plan, &c, error);
+}
+
+clattn_status clattn_summarise(clattn_plan *plan, const clattn_args *args, const clattn_launch *launch,
+                               clattn_error *error) {
+    REQUIRE(plan, error);
+    clattn_launch own;
+    call c;
+    TRY(read_launch(plan->device, launch, &own, error));
+    TRY(describe_visibility(&plan->layer, args, &c, error));
+    size_summary(plan, &c, true);
+    return submit(plan->device, enqueue_summary, plan, &c, &own, error);
 }
 
 clattn_status clattn_workspace_size(const clattn_plan *plan, const clattn_args *args, uint64_t *bytes,
@@ -88,32 +123,15 @@ clattn_status clattn_workspace_size(const clattn_plan *plan, const clattn_args *
     call c;
     TRY(describe_mask(args, &c, error));
     *bytes = workspace_for(plan, &c);
-    return *bytes ? check_fits(plan->device, "the workspace", *bytes, error) : CLATTN_OK;
+    return check_fits(plan->device, "the workspace", *bytes, error);
 }
 
-static clattn_status run_from_host(clattn_plan *plan, call *c, transfer *t, clattn_launch *launch,
-                                   clattn_error *error) {
-    TRY(begin_transfer(plan->device, c, t, error));
-    const uint64_t bytes = workspace_for(plan, c);
-    if (bytes) {
-        TRY(check_fits(plan->device, "the workspace", bytes, error));
-        TRY(clattn_buffer_acquire(plan->device, bytes, &launch->workspace, error));
-    }
-    TRY(enqueue(plan, c, launch, error));
-    return fetch_results(t, c, error);
-}
-
-clattn_status clattn_forward_host(clattn_plan *plan, const clattn_args *args, clattn_error *error) {
+clattn_status clattn_summary_size(const clattn_plan *plan, const clattn_args *args, uint64_t *bytes,
+                                  clattn_error *error) {
     REQUIRE(plan, error);
+    REQUIRE(bytes, error);
     call c;
-    TRY(describe_call(&plan->layer, args, &c, error));
-    TRY(check_buffers(plan, &c, error));
-
-    transfer t;
-    clattn_launch launch = {.queue = plan->device->queue};
-    const clattn_status status = run_from_host(plan, &c, &t, &launch, error);
-    /* Also after a failure: nothing may touch the caller's memory once this returns. */
-    const clattn_status finished = end_transfer(&t, status == CLATTN_OK ? error : NULL);
-    clattn_buffer_recycle(plan->device, launch.workspace);
-    return status == CLATTN_OK ? finished : status;
+    TRY(describe_visibility(&plan->layer, args, &c, error));
+    *bytes = summary_bytes(plan, &c);
+    return check_fits(plan->device, "the summary", *bytes, error);
 }

@@ -1,8 +1,13 @@
-/* Questions that need no device. */
+/* Questions for tools and tests. */
 #include <clattn/inspect.h>
 
-#include "host/api/plan.h"
+#include <stdlib.h>
+
+#include "host/api/submit.h"
+#include "host/core/operand.h"
 #include "host/core/reference.h"
+
+extern const char pairs_source[];
 
 #define TEXT_OF(x) #x
 #define VERSION_TEXT(major, minor, patch) TEXT_OF(major) "." TEXT_OF(minor) "." TEXT_OF(patch)
@@ -42,11 +47,57 @@ clattn_status clattn_count_pairs(const clattn_args *args, uint64_t *pairs, clatt
     return CLATTN_OK;
 }
 
-clattn_status clattn_check_result(const clattn_plan *plan, const clattn_args *args, double *worst,
+typedef struct drawing {
+    clattn_plan *plan;
+    small_kernel pairs;
+} drawing;
+
+static clattn_status enqueue_pairs(void *owner, chain *ch, const call *c, clattn_error *error) {
+    const drawing *d = owner;
+    return launch_over_rows(d->plan, ch, &d->pairs, c, error);
+}
+
+static clattn_status describe_pairs(const call *c, const uint8_t *visible, int role, operand *o,
+                                    clattn_error *error) {
+    const tensor_shape shape = {c->args.batch, c->args.heads, c->args.q_len, (uint64_t)c->args.kv_len, 1};
+    return describe_tensor("visible", &(clattn_tensor){.host = visible}, shape, role, o, error);
+}
+
+clattn_status clattn_visible_pairs(clattn_plan *plan, const clattn_args *args, uint8_t *visible,
+                                   clattn_error *error) {
+    REQUIRE(plan, error);
+    call c;
+    TRY(describe_visibility(&plan->layer, args, &c, error));
+    TRY(describe_pairs(&c, visible, OUTPUT, &c.operands[OPERAND_OUT], error));
+    if (!has_operand(&c, OPERAND_OUT))
+        return CLATTN_OK;
+    drawing d = {.plan = plan};
+    TRY(build_small_kernel(plan->device, &plan->layer, "pairs", pairs_source, &d.pairs, error));
+    const clattn_status status = submit_from_host(plan->device, enqueue_pairs, &d, &c, error);
+    clReleaseKernel(d.pairs.kernel);
+    return status;
+}
+
+/* Only the device can evaluate mask_fn, so the reference gets its verdicts as a dense mask. */
+static clattn_status check_with_mask_fn(clattn_plan *plan, const clattn_args *args, call *c, uint8_t *visible,
+                                        double *worst, clattn_error *error) {
+    TRY(clattn_visible_pairs(plan, args, visible, error));
+    TRY(describe_pairs(c, visible, INPUT, &c->operands[OPERAND_MASK], error));
+    return compare_with_reference(&plan->layer, c, worst, error);
+}
+
+clattn_status clattn_check_result(clattn_plan *plan, const clattn_args *args, double *worst,
                                   clattn_error *error) {
     REQUIRE(plan, error);
     call c;
     TRY(describe_call(&plan->layer, args, &c, error));
     TRY(require_on_host(&c, error));
-    return compare_with_reference(&plan->layer, &c, worst, error);
+    if (!plan->layer.mask_fn)
+        return compare_with_reference(&plan->layer, &c, worst, error);
+    uint8_t *visible = calloc((size_t)c.args.batch * (size_t)c.args.heads + 1,
+                              (size_t)c.args.q_len * (size_t)c.args.kv_len + 1);
+    const clattn_status status =
+        visible ? check_with_mask_fn(plan, args, &c, visible, worst, error) : NO_MEMORY(error);
+    free(visible);
+    return status;
 }

@@ -1,3 +1,4 @@
+/* A plan's life: building it for given tiles, describing it, releasing it. */
 #include "host/api/plan.h"
 
 #include <stdlib.h>
@@ -7,15 +8,35 @@
 #include "host/core/text.h"
 #include "host/runtime/device.h"
 #include "host/runtime/program.h"
-#include "host/runtime/tuning_file.h"
 
-static clattn_status load_kernel(clattn_plan *plan, clattn_error *error) {
+static clattn_status create_kernel(cl_program program, const char *name, cl_kernel *kernel,
+                                   clattn_error *error) {
+    cl_int code = CL_SUCCESS;
+    *kernel = clCreateKernel(program, name, &code);
+    return opencl_status(code, "clCreateKernel", error);
+}
+
+clattn_status build_small_kernel(const clattn_device *device, const layer *l, const char *name,
+                                 const char *source, small_kernel *k, clattn_error *error) {
+    *k = (small_kernel){make_plain_recipe(name, source, &device->target, l), NULL};
+    cl_program program = NULL;
+    bool cached = false;
+    TRY(obtain_program(device, &k->recipe, &program, &cached, error));
+    const clattn_status status = create_kernel(program, name, &k->kernel, error);
+    if (status == CLATTN_OK && !cached)
+        remember_correct(device, &k->recipe, program);
+    clReleaseProgram(program);
+    return status;
+}
+
+static clattn_status load_kernels(clattn_plan *plan, clattn_error *error) {
     TRY(obtain_program(plan->device, &plan->recipe, &plan->program, &plan->cached, error));
-    if (plan->family) {
-        cl_int code = CL_SUCCESS;
-        plan->kernel = clCreateKernel(plan->program, "attend", &code);
-        TRY(opencl_status(code, "clCreateKernel", error));
-    }
+    if (plan->family)
+        TRY(create_kernel(plan->program, "attend", &plan->attend, error));
+    if (plan->recipe.summarises)
+        TRY(create_kernel(plan->program, "summarise", &plan->summarise, error));
+    if (plan->recipe.few)
+        TRY(create_kernel(plan->program, "combine", &plan->combine, error));
     if (plan->cached)
         return CLATTN_OK;
 
@@ -39,9 +60,13 @@ static clattn_status complete_plan(const clattn_plan *draft, clattn_plan **plan,
     if (!created)
         return NO_MEMORY(error);
     *created = *draft;
+    created->references = 1;
     created->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     retain_device(created->device);
-    const clattn_status status = load_kernel(created, error);
+    const char *mask_fn = draft->layer.mask_fn;
+    created->layer.mask_fn = created->recipe.mask_fn = mask_fn ? strdup(mask_fn) : NULL;
+    const clattn_status status =
+        mask_fn && !created->layer.mask_fn ? NO_MEMORY(error) : load_kernels(created, error);
     if (status == CLATTN_OK)
         *plan = created;
     else
@@ -56,111 +81,42 @@ clattn_status plan_for_tiles(clattn_device *device, const layer *l, const family
     return complete_plan(&draft, plan, error);
 }
 
-static clattn_status plan_for_backend(clattn_device *device, const layer *l, const clattn_backend *backend,
-                                      clattn_plan **plan, clattn_error *error) {
+clattn_status plan_for_backend(clattn_device *device, const layer *l, const clattn_backend *backend,
+                               clattn_plan **plan, clattn_error *error) {
     if (backend->call_bytes != sizeof(call))
         return FAIL(error, CLATTN_UNSUPPORTED, "backend was built with another release of clattn");
-    const clattn_plan draft = {
-        .device = device,
-        .layer = *l,
-        .backend = backend,
-        .recipe = make_plain_recipe(backend->name, backend->source, backend->items, &device->target, l)};
+    const clattn_plan draft = {.device = device,
+                               .layer = *l,
+                               .backend = backend,
+                               .recipe =
+                                   make_plain_recipe(backend->name, backend->source, &device->target, l)};
     return complete_plan(&draft, plan, error);
 }
 
-/* Tries the tuned sizes, then the built-in ones in their order. */
-static clattn_status plan_for_family(clattn_device *device, const layer *l, const family *f,
-                                     clattn_plan **plan, clattn_error *why) {
-    tiles sizes, tried = {0};
-    preset_tiles(f, &device->target, l, 0, &sizes);
-    if (load_tuned_tiles(device, f->name, l, &sizes)) {
-        if (plan_for_tiles(device, l, f, &sizes, plan, why) == CLATTN_OK) {
-            (*plan)->tuned = true;
-            return CLATTN_OK;
-        }
-        log_line(&device->log, CLATTN_LOG_WARNING, "ignoring the tuned tiles: %s", why->message);
-    }
-    clattn_status status = CLATTN_UNSUPPORTED;
-    for (int n = 0; status != CLATTN_OK && preset_tiles(f, &device->target, l, n, &sizes); n++) {
-        if (memcmp(&sizes, &tried, sizeof sizes) == 0)
-            continue;
-        if (status != CLATTN_UNSUPPORTED)
-            log_line(&device->log, CLATTN_LOG_WARNING, "%s; trying other tiles", why->message);
-        status = plan_for_tiles(device, l, f, &sizes, plan, why);
-        tried = sizes;
-    }
-    return status;
+clattn_plan *retain_plan(clattn_plan *plan) {
+    atomic_fetch_add(&plan->references, 1);
+    return plan;
 }
 
-static clattn_status plan_by_name(clattn_device *device, const layer *l, const clattn_plan_options *options,
-                                  clattn_plan **plan, clattn_error *why) {
-    const family *f = NULL;
-    TRY(find_family(options->kernel, &device->target, &f, why));
-    TRY(check_family(f, &device->target, l, why));
-    if (!options->tiles)
-        return plan_for_family(device, l, f, plan, why);
-    tiles sizes;
-    preset_tiles(f, &device->target, l, 0, &sizes);
-    TRY(parse_tiles(options->tiles, &sizes, why));
-    return plan_for_tiles(device, l, f, &sizes, plan, why);
-}
-
-static clattn_status plan_best(clattn_device *device, const layer *l, clattn_plan **plan, clattn_error *why) {
-    clattn_status status = CLATTN_UNSUPPORTED;
-    for (int n = 0; status != CLATTN_OK && automatic_family(&device->target, l, n); n++) {
-        const family *f = automatic_family(&device->target, l, n);
-        if (status != CLATTN_UNSUPPORTED)
-            log_line(&device->log, CLATTN_LOG_WARNING, "%s; falling back to kernel %s", why->message,
-                     f->name);
-        status = plan_for_family(device, l, f, plan, why);
-    }
-    return status;
-}
-
-static clattn_status choose_plan(clattn_device *device, const layer *l, const clattn_plan_options *options,
-                                 clattn_plan **plan, clattn_error *why) {
-    if (options->backend && (options->kernel || options->tiles))
-        return INVALID(why, "backend is given beside kernel or tiles: give only one");
-    if (options->tiles && !options->kernel)
-        return INVALID(why, "tiles is given without the kernel that it is for");
-    if (options->backend)
-        return plan_for_backend(device, l, options->backend, plan, why);
-    return options->kernel ? plan_by_name(device, l, options, plan, why) : plan_best(device, l, plan, why);
-}
-
-clattn_status clattn_plan_create(clattn_device *device, const clattn_plan_options *options,
-                                 clattn_plan **plan, clattn_error *error) {
-    REQUIRE(plan, error);
-    *plan = NULL;
-    REQUIRE(device, error);
-    REQUIRE(options, error);
-    clattn_plan_options own;
-    layer l;
-    TRY(read_sized("options", options, &own, sizeof own, error));
-    TRY(describe_layer(&own, &l, error));
-
-    /* Attempts that fail must not touch the caller's error if a later one succeeds. */
-    clattn_error why = {0};
-    const clattn_status status = choose_plan(device, &l, &own, plan, &why);
-    if (status != CLATTN_OK)
-        return FAIL(error, status, "%s", why.message);
-    char text[TILES_TEXT_BYTES];
-    format_tiles(&(*plan)->recipe.tiles, text);
-    log_line(&device->log, CLATTN_LOG_INFO, "kernel: %s%s %s", (*plan)->recipe.name,
-             (*plan)->recipe.emulated ? " (emulated)" : "", text);
-    return CLATTN_OK;
-}
-
-void clattn_plan_release(clattn_plan *plan) {
-    if (!plan)
-        return;
-    if (plan->kernel)
-        clReleaseKernel(plan->kernel);
+static void destroy_plan(clattn_plan *plan) {
+    cl_kernel kernels[] = {plan->attend, plan->summarise, plan->combine, plan->merge.kernel};
+    for (size_t n = 0; n < LENGTH_OF(kernels); n++)
+        if (kernels[n])
+            clReleaseKernel(kernels[n]);
     if (plan->program)
         clReleaseProgram(plan->program);
     pthread_mutex_destroy(&plan->lock);
     clattn_device_release(plan->device);
+    free((char *)plan->layer.mask_fn);
     free(plan);
+}
+
+void clattn_plan_release(clattn_plan *plan) {
+    if (!plan || atomic_fetch_sub(&plan->references, 1) > 1)
+        return;
+    if (plan->decode)
+        destroy_plan(plan->decode);
+    destroy_plan(plan);
 }
 
 clattn_status clattn_plan_describe(const clattn_plan *plan, clattn_plan_info *info, clattn_error *error) {
@@ -174,5 +130,9 @@ clattn_status clattn_plan_describe(const clattn_plan *plan, clattn_plan_info *in
                             .cached = plan->cached};
     append_text(own.kernel, sizeof own.kernel, "%s", r->name);
     format_tiles(&r->tiles, own.tiles);
+    if (plan->decode) {
+        append_text(own.decode_kernel, sizeof own.decode_kernel, "%s", plan->decode->recipe.name);
+        own.decode_queries = plan->decode->recipe.few;
+    }
     return write_sized("info", info, &own, sizeof own, error);
 }

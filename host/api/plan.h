@@ -3,25 +3,45 @@
 #define CLATTN_API_PLAN_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "host/core/backend.h"
 #include "host/families/family.h"
 
+/* A program of one kernel that needs no tiles and no check. */
+typedef struct small_kernel {
+    recipe recipe;
+    cl_kernel kernel;
+} small_kernel;
+
 struct clattn_plan {
+    atomic_int references;
     clattn_device *device;
-    layer layer;
+    layer layer;          /* owns its mask_fn */
     const family *family; /* or */
     const clattn_backend *backend;
     recipe recipe;
     cl_program program;
-    cl_kernel kernel;
+    cl_kernel attend;
+    cl_kernel summarise, combine; /* where the program has them */
+    clattn_plan *decode;          /* for sequences with few queries, if that is another kernel */
+    small_kernel merge;
     pthread_mutex_t lock; /* a kernel holds its arguments between setting them and the launch */
     bool tuned, cached;
 };
 
+clattn_plan *retain_plan(clattn_plan *plan);
+
 /* A plan for exactly these tiles, built and checked. */
 clattn_status plan_for_tiles(clattn_device *device, const layer *l, const family *f, const tiles *sizes,
                              clattn_plan **plan, clattn_error *error);
+
+clattn_status plan_for_backend(clattn_device *device, const layer *l, const clattn_backend *backend,
+                               clattn_plan **plan, clattn_error *error);
+
+/* Builds the kernel `name` of `source`. The caller releases k->kernel. */
+clattn_status build_small_kernel(const clattn_device *device, const layer *l, const char *name,
+                                 const char *source, small_kernel *k, clattn_error *error);
 
 /* Runs a new kernel on a small problem that takes its every path, and compares with the host. */
 clattn_status check_at_first_use(clattn_plan *plan, clattn_error *error);

@@ -51,9 +51,9 @@ static void list_candidates(search *s) {
         add_candidate(s, &sizes);
 }
 
-static clattn_status upload_noise(const search *s, clattn_type type, int heads, int dim, cl_mem *buffer,
-                                  clattn_error *error) {
-    const size_t count = (size_t)s->args.batch * (size_t)heads * (size_t)s->args.q_len * (size_t)dim;
+static clattn_status upload_noise(const search *s, clattn_type type, int heads, int rows, int dim,
+                                  cl_mem *buffer, clattn_error *error) {
+    const size_t count = (size_t)s->args.batch * (size_t)heads * (size_t)rows * (size_t)dim;
     const size_t bytes = clattn_type_bytes(type, count);
     TRY(clattn_buffer_acquire(s->device, bytes, buffer, error));
     void *elements = malloc(bytes);
@@ -70,17 +70,24 @@ static clattn_status upload_noise(const search *s, clattn_type type, int heads, 
 static clattn_status make_problem(search *s, const clattn_tune_options *options, clattn_error *error) {
     const layer *l = &s->layer;
     const clattn_device_info *info = &s->device->target.info;
-    const int length = options->length ? options->length : info->kind == CLATTN_DISCRETE_GPU ? 4096 : 1024;
-    /* Enough rows for several rounds of tiles on every compute unit. */
+    const bool decodes = s->family->decodes;
+    const int length = options->length                                ? options->length
+                       : info->kind == CLATTN_DISCRETE_GPU || decodes ? 4096
+                                                                      : 1024;
+    /* Enough rows for several rounds of tiles on every compute unit, or enough keys to outgrow the caches. */
     const i64 rows = (i64)info->compute_units * (info->kind == CLATTN_INTEGRATED_GPU ? 128 : 2048);
-    const int batch = options->batch ? options->batch : (int)DIVIDE_UP(rows, (i64)length * l->heads);
-    s->args = (clattn_args){
-        .size = sizeof s->args, .batch = batch, .q_len = length, .kv_len = length, .causal = true};
+    const i64 sequences = decodes ? DIVIDE_UP(INT64_C(1) << 26, (i64)length * l->kv_heads * l->head_dim)
+                                  : DIVIDE_UP(rows, (i64)length * l->heads);
+    s->args = (clattn_args){.size = sizeof s->args,
+                            .batch = options->batch ? options->batch : (int)sequences,
+                            .q_len = decodes ? 1 : length,
+                            .kv_len = length,
+                            .causal = true};
 
-    TRY(upload_noise(s, l->type, l->heads, l->head_dim, &s->args.q.buffer, error));
-    TRY(upload_noise(s, l->k_type, l->kv_heads, l->head_dim, &s->args.k.buffer, error));
-    TRY(upload_noise(s, l->v_type, l->kv_heads, l->value_dim, &s->args.v.buffer, error));
-    TRY(upload_noise(s, l->type, l->heads, l->value_dim, &s->args.out.buffer, error));
+    TRY(upload_noise(s, l->type, l->heads, s->args.q_len, l->head_dim, &s->args.q.buffer, error));
+    TRY(upload_noise(s, l->k_type, l->kv_heads, length, l->head_dim, &s->args.k.buffer, error));
+    TRY(upload_noise(s, l->v_type, l->kv_heads, length, l->value_dim, &s->args.v.buffer, error));
+    TRY(upload_noise(s, l->type, l->heads, s->args.q_len, l->value_dim, &s->args.out.buffer, error));
     uint64_t pairs = 0;
     TRY(clattn_count_pairs(&s->args, &pairs, error));
     s->flops = 2.0 * (double)pairs * l->heads * (l->head_dim + l->value_dim);
@@ -149,10 +156,13 @@ clattn_status clattn_tune(clattn_device *device, const clattn_plan_options *plan
     if (!device->cache_dir)
         return INVALID(error, "the device has no cache_dir to keep the result in");
 
+    TRY(check_tuning_can_be_saved(device, error));
+
     clattn_plan *plan = NULL;
     TRY(clattn_plan_create(device, plan_options, &plan, error));
     search s = {.device = device, .family = plan->family, .layer = plan->layer};
     clattn_plan_release(plan);
+    s.layer.mask_fn = NULL;
     if (!s.family)
         return FAIL(error, CLATTN_UNSUPPORTED, "a backend has no tiles to tune");
 

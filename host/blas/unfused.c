@@ -8,7 +8,6 @@
 
 extern const char unfused_source[];
 
-enum { ITEMS = 64 };
 static const uint64_t preferred_workspace_bytes = UINT64_C(256) << 20;
 
 typedef enum matrix { Q, K, V, SCORES, OUT, MATRIX_COUNT } matrix;
@@ -42,7 +41,7 @@ typedef struct round_state {
     cl_device_id device;
     cl_program program;
     const call *c;
-    launch_args args;
+    tile_grid grid;
     layout m;
     size_t heads;
     cl_command_queue queue;
@@ -61,7 +60,7 @@ static clattn_status launch_over_rows(const round_state *r, cl_kernel kernel, ma
     TRY(OPENCL(error, clGetKernelWorkGroupInfo, kernel, r->device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
                sizeof local, local, NULL));
     const size_t global[2] = {r->heads * local[0], r->m.rows[which]};
-    TRY(bind_call(kernel, r->c, &r->args, error));
+    TRY(bind_call(kernel, r->c, &r->grid, error));
     TRY(OPENCL(error, clSetKernelArg, kernel, KERNEL_PARAMETER_COUNT, sizeof(cl_mem), &r->workspace));
     TRY(OPENCL(error, clSetKernelArg, kernel, KERNEL_PARAMETER_COUNT + 1, sizeof start, &start));
     TRY(OPENCL(error, clEnqueueNDRangeKernel, r->queue, kernel, 2, NULL, global, local, 0, NULL, NULL));
@@ -109,37 +108,38 @@ static clattn_status run_round(const round_state *r, clattn_error *error) {
     return run_kernel(r, "scatter_out", OUT, error);
 }
 
-static clattn_status enqueue(cl_program program, const layer *l, const call *c, const clattn_launch *launch,
+static clattn_status enqueue(cl_program program, const layer *l, chain *ch, const call *c,
                              clattn_error *error) {
     round_state r = {.program = program,
                      .c = c,
-                     .args = arguments_of(c),
+
                      .m = lay_out(l, &c->args),
-                     .queue = launch->queue,
-                     .workspace = launch->workspace};
+                     .queue = ch->queue,
+                     .workspace = c->operands[OPERAND_WORKSPACE].buffer};
     const i64 heads = (i64)c->args.batch * l->heads;
     /* CLBlast's offsets are ints. */
     if (heads > INT32_MAX || r.m.start[MATRIX_COUNT] > INT32_MAX)
         return FAIL(error, CLATTN_TOO_LARGE,
                     "kernel clblast would hold %zu floats for one head, but can address %d",
                     r.m.start[MATRIX_COUNT], INT32_MAX);
-    r.args.grid = (tile_grid){.tile_rows = (u32)c->args.q_len, .tiles = 1, .band = 1, .groups = (u32)heads};
+    r.grid = (tile_grid){
+        .fold = 1, .parts = 1, .tile_rows = (u32)c->args.q_len, .tiles = 1, .band = 1, .groups = (u32)heads};
 
     TRY(OPENCL(error, clGetCommandQueueInfo, r.queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &r.device,
                NULL));
-    if (launch->wait_count)
-        TRY(OPENCL(error, clEnqueueBarrierWithWaitList, r.queue, launch->wait_count, launch->wait_list,
-                   NULL));
-    for (; r.args.grid.first_group < heads; r.args.grid.first_group += (u32)r.heads) {
-        r.heads = (size_t)lesser((i64)r.m.heads, heads - r.args.grid.first_group);
+    if (ch->wait_count)
+        TRY(OPENCL(error, clEnqueueBarrierWithWaitList, r.queue, ch->wait_count, ch->wait_list, NULL));
+    for (; r.grid.first_group < heads; r.grid.first_group += (u32)r.heads) {
+        r.heads = (size_t)lesser((i64)r.m.heads, heads - r.grid.first_group);
         TRY(run_round(&r, error));
     }
-    return launch->done ? OPENCL(error, clEnqueueMarkerWithWaitList, r.queue, 0, NULL, launch->done)
-                        : CLATTN_OK;
+    cl_event done = NULL;
+    TRY(OPENCL(error, clEnqueueMarkerWithWaitList, r.queue, 0, NULL, &done));
+    extend_chain(ch, done);
+    return CLATTN_OK;
 }
 
 const clattn_backend *clattn_clblast_backend(void) {
-    static const clattn_backend backend = {sizeof(call), "clblast",       unfused_source,
-                                           ITEMS,        workspace_bytes, enqueue};
+    static const clattn_backend backend = {sizeof(call), "clblast", unfused_source, workspace_bytes, enqueue};
     return &backend;
 }

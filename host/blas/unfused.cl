@@ -49,7 +49,8 @@ KERNEL normalise(MATRIX_PARAMETERS) {
     float top = -INFINITY, total = 0;
     for (int j = item_id(); j < columns; j += GROUP_ITEMS) {
         const float score = finish_score(terms, row[j] * terms.dot_scale, distance_of(w, i, j));
-        row[j] = masked_score(w, SEES(keys, j), i, j, score);
+        const float term = pair_term(w, SEES(keys, j), i, j);
+        row[j] = ADD_TERM(score, term);
         top = larger(top, row[j]);
     }
     reduce_lanes(TAKE_MAX, &top, 1, GROUP_ITEMS - 1, scratch);
@@ -60,12 +61,14 @@ KERNEL normalise(MATRIX_PARAMETERS) {
     const row_result result = finish_row(w, i, top, total);
     for (int j = item_id(); j < columns; j += GROUP_ITEMS)
         row[j] = OUTPUT_OF(result, row[j]);
-    if (item_id() == 0)
+    if (item_id() == 0 && i < w->seq.rows)
         store_lse(w, i, result);
 }
 
 KERNEL scatter_out(MATRIX_PARAMETERS) {
     FIND_WORK(w);
+    if ((int)get_group_id(1) >= w->seq.rows)
+        return;
     global uchar *out = query_row(w, OPERAND_OUT, (int)get_group_id(1));
     for (int d = item_id(); d < VALUE_DIM; d += GROUP_ITEMS)
         store_element(Q_TYPE, out, d, w->args.kv_len ? matrix_row(workspace + start, VALUE_DIM)[d] : 0);

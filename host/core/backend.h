@@ -4,14 +4,15 @@
 
 #include "host/core/call.h"
 
+struct chain;
+
 struct clattn_backend {
     size_t call_bytes; /* sizeof(call): a cheap check that the two libraries agree */
     const char *name;
-    const char *source; /* built like a kernel family's, for work-groups of `items` */
-    int items;
+    const char *source; /* built with a plain recipe */
     uint64_t (*workspace_bytes)(const layer *l, const launch_args *args);
-    /* The call is checked and not empty, and the launch has a queue and enough workspace. */
-    clattn_status (*enqueue)(cl_program program, const layer *l, const call *c, const clattn_launch *launch,
+    /* The call is checked, is not empty, and has its workspace. */
+    clattn_status (*enqueue)(cl_program program, const layer *l, struct chain *ch, const call *c,
                              clattn_error *error);
 };
 

@@ -1,12 +1,15 @@
 #include "host/core/call.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "host/core/operand.h"
+#include "host/core/sequences.h"
 #include "host/core/sized.h"
+#include "host/core/text.h"
 
 static clattn_status describe_rules(const clattn_args *a, mask_rules *rules, clattn_error *error) {
-    const bool prefixes = a->prefixes.buffer || a->prefixes.host;
+    const bool prefixes = is_given(&a->prefixes);
     if (a->align != CLATTN_ALIGN_END && a->align != CLATTN_ALIGN_START)
         return INVALID(error, "align is %d, which is no clattn_align", (int)a->align);
     if (a->window && a->distances)
@@ -32,45 +35,6 @@ static clattn_status describe_rules(const clattn_args *a, mask_rules *rules, cla
     return CLATTN_OK;
 }
 
-static int entry_on_host(const call *c, int array, int b, int otherwise) {
-    const int32_t *entries = row_on_host(&c->operands[array], 0, 0, 0);
-    return entries ? entries[b] : otherwise;
-}
-
-sequence sequence_on_host(const call *c, int b) {
-    const sequence_entries defaults = default_entries(&c->args);
-    return sequence_from(&c->args,
-                         (sequence_entries){entry_on_host(c, OPERAND_Q_LENS, b, defaults.q_len),
-                                            entry_on_host(c, OPERAND_KV_LENS, b, defaults.kv_len),
-                                            entry_on_host(c, OPERAND_LEFT_PAD, b, defaults.left_pad),
-                                            entry_on_host(c, OPERAND_PREFIXES, b, defaults.prefix)});
-}
-
-static clattn_status check_entry(const call *c, int array, int b, int most, const char *limit,
-                                 clattn_error *error) {
-    const int entry = entry_on_host(c, array, b, 0);
-    if (entry < 0 || entry > most)
-        return INVALID(error, "%s[%d] is %d, but must be from 0 to %d%s", c->operands[array].name, b, entry,
-                       most, limit);
-    return CLATTN_OK;
-}
-
-static clattn_status describe_sequences(const clattn_args *a, call *c, clattn_error *error) {
-    TRY(describe_array("q_lens", &a->q_lens, a->batch, &c->operands[OPERAND_Q_LENS], error));
-    TRY(describe_array("kv_lens", &a->kv_lens, a->batch, &c->operands[OPERAND_KV_LENS], error));
-    TRY(describe_array("left_pad", &a->left_pad, a->batch, &c->operands[OPERAND_LEFT_PAD], error));
-    TRY(describe_array("prefixes", &a->prefixes, a->batch, &c->operands[OPERAND_PREFIXES], error));
-    const bool any_on_host = a->q_lens.host || a->kv_lens.host || a->left_pad.host || a->prefixes.host;
-    for (int b = 0; any_on_host && b < a->batch; b++) {
-        TRY(check_entry(c, OPERAND_Q_LENS, b, a->q_len, ", the rows of q", error));
-        TRY(check_entry(c, OPERAND_LEFT_PAD, b, a->kv_len, ", the rows of k", error));
-        const int slots = a->kv_len - entry_on_host(c, OPERAND_LEFT_PAD, b, 0);
-        TRY(check_entry(c, OPERAND_KV_LENS, b, slots, ", the rows of k less any left_pad", error));
-        TRY(check_entry(c, OPERAND_PREFIXES, b, INT32_MAX, "", error));
-    }
-    return CLATTN_OK;
-}
-
 static clattn_status read_mask(const clattn_args *args, clattn_args *a, call *c, clattn_error *error) {
     REQUIRE(args, error);
     TRY(read_sized("args", args, a, sizeof *a, error));
@@ -87,32 +51,65 @@ clattn_status describe_mask(const clattn_args *args, call *c, clattn_error *erro
     return read_mask(args, &a, c, error);
 }
 
-static clattn_status describe_tensors(const layer *l, const clattn_args *a, call *c, clattn_error *error) {
-    const size_t q_bytes = clattn_type_bytes(l->type, 1);
-    const struct {
-        const char *name;
-        const clattn_tensor *tensor;
-        int heads, rows, columns, role;
-        size_t element_bytes;
-    } tensors[TENSOR_COUNT] = {
-        [OPERAND_Q] = {"q", &a->q, l->heads, a->q_len, l->head_dim, INPUT, q_bytes},
-        [OPERAND_K] = {"k", &a->k, l->kv_heads, a->kv_len, l->head_dim, INPUT,
-                       clattn_type_bytes(l->k_type, 1)},
-        [OPERAND_V] = {"v", &a->v, l->kv_heads, a->kv_len, l->value_dim, INPUT,
-                       clattn_type_bytes(l->v_type, 1)},
-        [OPERAND_OUT] = {"out", &a->out, l->heads, a->q_len, l->value_dim, OUTPUT, q_bytes},
-        [OPERAND_LSE] = {"lse", &a->lse, l->heads, a->q_len, 1, OUTPUT | OPTIONAL, sizeof(float)},
-        [OPERAND_MASK] = {"mask", &a->mask, l->heads, a->q_len, a->kv_len, INPUT | OPTIONAL, 1},
-        [OPERAND_BIAS] = {"bias", &a->bias, l->heads, a->q_len, a->kv_len, INPUT | OPTIONAL,
-                          clattn_type_bytes(l->bias_type, 1)},
-    };
-    for (int n = 0; n < TENSOR_COUNT; n++) {
-        const tensor_shape shape = {a->batch, tensors[n].heads, tensors[n].rows, tensors[n].columns,
-                                    tensors[n].element_bytes};
-        TRY(describe_tensor(tensors[n].name, tensors[n].tensor, shape, tensors[n].role, &c->operands[n],
-                            error));
-    }
+static clattn_status read_visibility(const layer *l, const clattn_args *args, clattn_args *a, call *c,
+                                     clattn_error *error) {
+    TRY(read_mask(args, a, c, error));
+    c->args.heads = l->heads;
+    c->args.kv_heads = l->kv_heads;
+    c->args.with_mask_fn = l->mask_fn != NULL;
+    const tensor_shape bytes = {a->batch, l->heads, a->q_len, (uint64_t)a->kv_len, 1};
+    TRY(describe_tensor("mask", &a->mask, bytes, INPUT | OPTIONAL, &c->operands[OPERAND_MASK], error));
+    TRY(describe_tensor("bias", &a->bias, shape_of(a->batch, l->heads, a->q_len, a->kv_len, l->bias_type),
+                        INPUT | OPTIONAL, &c->operands[OPERAND_BIAS], error));
+
+    const bool aux = is_given(&a->aux);
+    TRY(check_range("aux_length", a->aux_length, aux, aux ? INT32_MAX : 0, error));
+    TRY(describe_array("aux", &a->aux, a->aux_length, &c->operands[OPERAND_AUX], error));
+    if (aux && !l->mask_fn)
+        return INVALID(error, "aux is given, but the plan has no mask_fn");
+    if (!aux && l->mask_fn && mentions(l->mask_fn, "aux"))
+        return INVALID(error, "aux is missing, but the plan's mask_fn reads it");
+
+    const bool per_head = c->operands[OPERAND_MASK].strides[HEAD_AXIS] ||
+                          c->operands[OPERAND_BIAS].strides[HEAD_AXIS] ||
+                          (l->mask_fn && mentions(l->mask_fn, "h"));
+    c->args.summary_heads = per_head ? l->heads : 1;
+    c->operands[OPERAND_SUMMARY] = operand_in("summary", a->summary, 0, 0);
     return CLATTN_OK;
+}
+
+bool has_dense_rules(const call *c) {
+    return has_operand(c, OPERAND_MASK) || has_operand(c, OPERAND_BIAS) || c->args.with_mask_fn;
+}
+
+/* Packed tensors have one run of tokens in place of the batch. */
+static clattn_status describe_packed(const char *name, clattn_tensor tensor, tensor_shape shape, int role,
+                                     int tokens, operand *o, clattn_error *error) {
+    if (tokens >= 0) {
+        shape.batch = shape.batch > 0;
+        shape.rows = tokens;
+        if (tensor.layout == CLATTN_BHSD || tensor.layout == CLATTN_BSHD)
+            tensor.layout = strcmp(name, "lse") == 0 ? CLATTN_BHSD : CLATTN_BSHD;
+    }
+    return describe_tensor(name, &tensor, shape, role, o, error);
+}
+
+static clattn_status describe_tensors(const layer *l, const clattn_args *a, call *c, clattn_error *error) {
+    const int q_tokens = is_given(&a->cu_q) ? a->q_tokens : -1,
+              kv_tokens = is_given(&a->cu_kv) ? a->kv_tokens : -1;
+    const int blocks = a->page_size ? a->page_count : a->batch;
+    const int slots = a->page_size ? a->page_size : a->ring_slots ? a->ring_slots : a->kv_len;
+    operand *o = c->operands;
+    TRY(describe_packed("q", a->q, shape_of(a->batch, l->heads, a->q_len, l->head_dim, l->type), INPUT,
+                        q_tokens, &o[OPERAND_Q], error));
+    TRY(describe_packed("k", a->k, shape_of(blocks, l->kv_heads, slots, l->head_dim, l->k_type), INPUT,
+                        kv_tokens, &o[OPERAND_K], error));
+    TRY(describe_packed("v", a->v, shape_of(blocks, l->kv_heads, slots, l->value_dim, l->v_type), INPUT,
+                        kv_tokens, &o[OPERAND_V], error));
+    TRY(describe_packed("out", a->out, shape_of(a->batch, l->heads, a->q_len, l->value_dim, l->type), OUTPUT,
+                        q_tokens, &o[OPERAND_OUT], error));
+    return describe_packed("lse", a->lse, shape_of(a->batch, l->heads, a->q_len, 1, CLATTN_F32),
+                           OUTPUT | OPTIONAL, q_tokens, &o[OPERAND_LSE], error);
 }
 
 static clattn_status describe_score(const layer *l, const clattn_args *a, call *c, clattn_error *error) {
@@ -125,8 +122,8 @@ static clattn_status describe_score(const layer *l, const clattn_args *a, call *
 
     TRY(describe_array("alibi", &a->alibi, l->heads, &c->operands[OPERAND_ALIBI], error));
     TRY(describe_array("sinks", &a->sinks, l->heads, &c->operands[OPERAND_SINKS], error));
-    const float *slopes = row_on_host(&c->operands[OPERAND_ALIBI], 0, 0, 0);
-    const float *sinks = row_on_host(&c->operands[OPERAND_SINKS], 0, 0, 0);
+    const float *slopes = array_on_host(c, OPERAND_ALIBI);
+    const float *sinks = array_on_host(c, OPERAND_SINKS);
     for (int h = 0; (slopes || sinks) && h < l->heads; h++) {
         if (slopes && !isfinite(slopes[h]))
             return INVALID(error, "alibi[%d] is not finite", h);
@@ -143,9 +140,11 @@ static clattn_status check_features(const layer *l, const call *c, clattn_error 
         const char *argument, *name;
     } needs[] = {
         {c->args.softcap > 0, CLATTN_WITH_SOFTCAP, "softcap", "CLATTN_WITH_SOFTCAP"},
-        {c->operands[OPERAND_ALIBI].span > 0, CLATTN_WITH_ALIBI, "alibi", "CLATTN_WITH_ALIBI"},
-        {c->operands[OPERAND_MASK].span > 0, CLATTN_WITH_MASK, "mask", "CLATTN_WITH_MASK"},
-        {c->operands[OPERAND_BIAS].span > 0, CLATTN_WITH_BIAS, "bias", "CLATTN_WITH_BIAS"},
+        {has_operand(c, OPERAND_ALIBI), CLATTN_WITH_ALIBI, "alibi", "CLATTN_WITH_ALIBI"},
+        {has_operand(c, OPERAND_MASK), CLATTN_WITH_MASK, "mask", "CLATTN_WITH_MASK"},
+        {has_operand(c, OPERAND_BIAS), CLATTN_WITH_BIAS, "bias", "CLATTN_WITH_BIAS"},
+        {c->args.page_size.value > 0, CLATTN_WITH_PAGES, "page_table", "CLATTN_WITH_PAGES"},
+        {c->args.ring_turn.value > 0, CLATTN_WITH_RING, "ring_slots", "CLATTN_WITH_RING"},
     };
     for (size_t n = 0; n < LENGTH_OF(needs); n++)
         if (needs[n].used && !(l->features & needs[n].feature))
@@ -154,11 +153,16 @@ static clattn_status check_features(const layer *l, const call *c, clattn_error 
     return CLATTN_OK;
 }
 
+clattn_status describe_visibility(const layer *l, const clattn_args *args, call *c, clattn_error *error) {
+    clattn_args a;
+    TRY(read_visibility(l, args, &a, c, error));
+    return check_features(l, c, error);
+}
+
 clattn_status describe_call(const layer *l, const clattn_args *args, call *c, clattn_error *error) {
     clattn_args a;
-    TRY(read_mask(args, &a, c, error));
-    c->args.heads = l->heads;
-    c->args.kv_heads = l->kv_heads;
+    TRY(read_visibility(l, args, &a, c, error));
+    TRY(describe_storage(&a, c, error));
     TRY(describe_tensors(l, &a, c, error));
     TRY(describe_score(l, &a, c, error));
     return check_features(l, c, error);
@@ -166,7 +170,7 @@ clattn_status describe_call(const layer *l, const clattn_args *args, call *c, cl
 
 clattn_status require_on_host(const call *c, clattn_error *error) {
     for (int n = 0; n < OPERAND_COUNT; n++)
-        if (c->operands[n].buffer)
+        if (c->operands[n].buffer && n != OPERAND_SUMMARY)
             return INVALID(error, "%s is in a buffer, but this function needs it on the host",
                            c->operands[n].name);
     return CLATTN_OK;

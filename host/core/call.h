@@ -4,7 +4,7 @@
 
 #include <clattn/attention.h>
 
-#include "cl/shared/arguments.h"
+#include "cl/shared/storage.h"
 #include "host/core/layer.h"
 
 /* A tensor, or an array as a tensor of one row. All sizes are in bytes. */
@@ -27,6 +27,9 @@ typedef struct call {
 /* Checks the extents, the structured mask and the per-sequence arrays, and ignores the rest. */
 clattn_status describe_mask(const clattn_args *args, call *c, clattn_error *error);
 
+/* The same with the dense mask, the bias and aux, and with the summary's buffer but not its size. */
+clattn_status describe_visibility(const layer *l, const clattn_args *args, call *c, clattn_error *error);
+
 /* Checks all that can be checked without OpenCL. */
 clattn_status describe_call(const layer *l, const clattn_args *args, call *c, clattn_error *error);
 
@@ -36,6 +39,24 @@ clattn_status require_on_host(const call *c, clattn_error *error);
 /* Sequence b as kernels see it. Arrays that are in buffers count as absent. */
 sequence sequence_on_host(const call *c, int b);
 
+/* Whether a sequence_on_host is the truth: no array of them is in a buffer. */
+bool sequences_are_known(const call *c);
+
+bool has_dense_rules(const call *c);
+
+divisor divisor_of(int value);
+
+/* For the library's own buffers. */
+operand operand_in(const char *name, cl_mem buffer, uint64_t offset, uint64_t bytes);
+
 const void *row_on_host(const operand *o, int b, int head, int row);
+
+static inline bool has_operand(const call *c, int which) {
+    return c->operands[which].span > 0;
+}
+
+static inline const void *array_on_host(const call *c, int which) {
+    return row_on_host(&c->operands[which], 0, 0, 0);
+}
 
 #endif

@@ -1,10 +1,11 @@
 #include "host/core/layer.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "host/core/types.h"
 
-enum { MOST_HEADS = 1 << 16 };
+enum { MOST_HEADS = 1 << 16, LONGEST_MASK_FN = 1 << 16 };
 
 clattn_status check_range(const char *name, int64_t value, int64_t least, int64_t most, clattn_error *error) {
     if (value < least || value > most)
@@ -23,6 +24,7 @@ clattn_status describe_layer(const clattn_plan_options *options, layer *l, clatt
     l->v_type = options->v_type ? options->v_type : l->k_type;
     l->bias_type = options->bias_type ? options->bias_type : CLATTN_F32;
     l->features = options->features;
+    l->mask_fn = options->mask_fn;
 
     TRY(check_range("heads", l->heads, 1, MOST_HEADS, error));
     TRY(check_range("kv_heads", l->kv_heads, 1, MOST_HEADS, error));
@@ -30,11 +32,15 @@ clattn_status describe_layer(const clattn_plan_options *options, layer *l, clatt
         return INVALID(error, "heads (%d) is not a multiple of kv_heads (%d)", l->heads, l->kv_heads);
     TRY(check_range("head_dim", l->head_dim, 1, CLATTN_MAX_HEAD_DIM, error));
     TRY(check_range("value_dim", l->value_dim, 1, CLATTN_MAX_HEAD_DIM, error));
-    TRY(check_type("type", l->type, error));
+    TRY(check_plain_type("type", l->type, error));
     TRY(check_type("k_type", l->k_type, error));
     TRY(check_type("v_type", l->v_type, error));
-    TRY(check_type("bias_type", l->bias_type, error));
-    const uint32_t known = CLATTN_WITH_SOFTCAP | CLATTN_WITH_ALIBI | CLATTN_WITH_MASK | CLATTN_WITH_BIAS;
+    TRY(check_plain_type("bias_type", l->bias_type, error));
+    TRY(check_whole_blocks("head_dim", l->k_type, (size_t)l->head_dim, error));
+    TRY(check_whole_blocks("value_dim", l->v_type, (size_t)l->value_dim, error));
+    if (l->mask_fn && strnlen(l->mask_fn, LONGEST_MASK_FN + 1) > LONGEST_MASK_FN)
+        return INVALID(error, "mask_fn is longer than %d bytes", LONGEST_MASK_FN);
+    const uint32_t known = 2 * CLATTN_WITH_MERGE - 1;
     if (l->features & ~known)
         return INVALID(error, "features has the unknown bits 0x%" PRIx32, l->features & ~known);
     return CLATTN_OK;

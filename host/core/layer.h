@@ -10,6 +10,7 @@ typedef struct layer {
     int heads, kv_heads, head_dim, value_dim;
     clattn_type type, k_type, v_type, bias_type;
     uint32_t features;
+    const char *mask_fn; /* or NULL */
 } layer;
 
 clattn_status describe_layer(const clattn_plan_options *options, layer *l, clattn_error *error);

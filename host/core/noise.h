@@ -11,8 +11,13 @@ static inline float next_noise(uint32_t *state) {
 }
 
 static inline void fill_with_noise(clattn_type type, void *elements, size_t count, uint32_t *state) {
-    for (size_t n = 0; n < count; n++)
-        set_element(type, elements, n, next_noise(state));
+    float batch[256]; /* whole blocks of any type */
+    for (size_t done = 0; done < count; done += LENGTH_OF(batch)) {
+        for (size_t n = 0; n < LENGTH_OF(batch); n++)
+            batch[n] = next_noise(state);
+        const size_t part = count - done < LENGTH_OF(batch) ? count - done : LENGTH_OF(batch);
+        (void)clattn_from_floats(type, batch, part, (char *)elements + clattn_type_bytes(type, done), NULL);
+    }
 }
 
 #endif

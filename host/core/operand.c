@@ -1,5 +1,7 @@
 #include "host/core/operand.h"
 
+#include "host/core/types.h"
+
 /* Far beyond any memory, and small enough that a few such sizes add up without overflow. */
 static const uint64_t huge = UINT64_C(1) << 60;
 
@@ -39,15 +41,19 @@ static bool overlaps_itself(const operand *o) {
     return false;
 }
 
+tensor_shape shape_of(int batch, int heads, int rows, int columns, clattn_type type) {
+    return (tensor_shape){batch, heads, rows, clattn_type_bytes(type, (size_t)columns), type_alignment(type)};
+}
+
 clattn_status describe_tensor(const char *name, const clattn_tensor *tensor, tensor_shape shape, int role,
                               operand *o, clattn_error *error) {
     *o = (operand){.name = name,
                    .extents = {(uint64_t)shape.batch, (uint64_t)shape.heads, (uint64_t)shape.rows},
-                   .row_bytes = (uint64_t)shape.columns * shape.element_bytes,
+                   .row_bytes = shape.row_bytes,
                    .written = role & OUTPUT};
     if (tensor->buffer && tensor->host)
         return INVALID(error, "%s has both a buffer and a host pointer", name);
-    if (!shape.batch || !shape.rows || !shape.columns)
+    if (!shape.batch || !shape.rows || !shape.row_bytes)
         return CLATTN_OK;
     if (!tensor->buffer && !tensor->host)
         return role & OPTIONAL ? CLATTN_OK
@@ -63,10 +69,10 @@ clattn_status describe_tensor(const char *name, const clattn_tensor *tensor, ten
     }
     if (span >= huge || tensor->offset >= huge)
         return INVALID(error, "%s reaches past any memory: check its extents, offset and strides", name);
-    if (steps % shape.element_bytes)
+    if (steps % shape.alignment)
         return INVALID(error,
                        "%s is misaligned: its address, offset and strides must be multiples of %zu bytes",
-                       name, shape.element_bytes);
+                       name, shape.alignment);
     if (o->written && overlaps_itself(o))
         return INVALID(error, "%s has strides that make its rows overlap", name);
     o->buffer = tensor->buffer;
@@ -76,11 +82,16 @@ clattn_status describe_tensor(const char *name, const clattn_tensor *tensor, ten
     return CLATTN_OK;
 }
 
-clattn_status describe_array(const char *name, const clattn_array *array, int length, operand *o,
+clattn_status describe_array(const char *name, const clattn_array *array, int64_t length, operand *o,
                              clattn_error *error) {
     const clattn_tensor row = {.buffer = array->buffer, .host = array->host, .offset = array->offset};
-    return describe_tensor(name, &row, (tensor_shape){1, 1, 1, length, sizeof(int32_t)}, INPUT | OPTIONAL, o,
-                           error);
+    return describe_tensor(name, &row,
+                           (tensor_shape){1, 1, 1, (uint64_t)length * sizeof(int32_t), sizeof(int32_t)},
+                           INPUT | OPTIONAL, o, error);
+}
+
+operand operand_in(const char *name, cl_mem buffer, uint64_t offset, uint64_t bytes) {
+    return (operand){.name = name, .buffer = buffer, .offset = offset, .span = bytes};
 }
 
 const void *row_on_host(const operand *o, int b, int head, int row) {

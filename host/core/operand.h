@@ -7,15 +7,22 @@
 typedef enum operand_role { INPUT = 1, OUTPUT = 2, OPTIONAL = 4 } operand_role;
 
 typedef struct tensor_shape {
-    int batch, heads, rows, columns;
-    size_t element_bytes;
+    int batch, heads, rows;
+    uint64_t row_bytes;
+    size_t alignment;
 } tensor_shape;
+
+tensor_shape shape_of(int batch, int heads, int rows, int columns, clattn_type type);
 
 /* `role` is a set of operand_role. */
 clattn_status describe_tensor(const char *name, const clattn_tensor *tensor, tensor_shape shape, int role,
                               operand *o, clattn_error *error);
 
-clattn_status describe_array(const char *name, const clattn_array *array, int length, operand *o,
+clattn_status describe_array(const char *name, const clattn_array *array, int64_t length, operand *o,
                              clattn_error *error);
+
+static inline bool is_given(const clattn_array *array) {
+    return array->buffer || array->host;
+}
 
 #endif

@@ -23,8 +23,12 @@ typedef struct mismatch {
 } mismatch;
 
 static double per_head(const head *x, int array, double otherwise) {
-    const float *values = row_on_host(&x->c->operands[array], 0, 0, 0);
+    const float *values = array_on_host(x->c, array);
     return values ? values[x->h] : otherwise;
+}
+
+static const void *query_row(const head *x, int tensor, int i) {
+    return row_on_host(&x->c->operands[tensor], x->b, x->h, x->seq.q_start + i);
 }
 
 static void widen(clattn_type type, const void *row, int count, float *floats) {
@@ -38,11 +42,13 @@ static void load_head(head *x, int b, int h) {
     x->h = h;
     x->seq = sequence_on_host(x->c, b);
     const int kv_head = h / (l->heads / l->kv_heads);
-    for (int j = 0; j < x->seq.kv_len; j++) {
-        const int slot = x->seq.left_pad + j;
-        widen(l->k_type, row_on_host(&x->c->operands[OPERAND_K], b, kv_head, slot), l->head_dim,
+    const key_ranges any = keys_of_tile(&x->seq, 0, x->seq.q_len).any;
+    for (int j = next_tile(any, 0, 1); j < any.near_end; j = next_tile(any, j + 1, 1)) {
+        const key_place at = place_of_key(&x->c->args, &x->seq, array_on_host(x->c, OPERAND_PAGES),
+                                          x->c->args.ring_turn.value > 0, b, j);
+        widen(l->k_type, row_on_host(&x->c->operands[OPERAND_K], at.block, kv_head, at.row), l->head_dim,
               x->k + (ptrdiff_t)j * l->head_dim);
-        widen(l->v_type, row_on_host(&x->c->operands[OPERAND_V], b, kv_head, slot), l->value_dim,
+        widen(l->v_type, row_on_host(&x->c->operands[OPERAND_V], at.block, kv_head, at.row), l->value_dim,
               x->v + (ptrdiff_t)j * l->value_dim);
     }
 }
@@ -68,7 +74,7 @@ static double score_of(const head *x, const float *q, int i, int j) {
 /* Adds query i's output to the zeroed `out`, and returns its log-sum-exp. */
 static double attend(const head *x, int i, double *out) {
     float q[CLATTN_MAX_HEAD_DIM];
-    widen(x->l->type, row_on_host(&x->c->operands[OPERAND_Q], x->b, x->h, i), x->l->head_dim, q);
+    widen(x->l->type, query_row(x, OPERAND_Q, i), x->l->head_dim, q);
     const key_ranges keys = keys_of_query(&x->seq, i);
     const double sink = per_head(x, OPERAND_SINKS, -INFINITY);
     double top = sink;
@@ -110,15 +116,15 @@ static mismatch find_worst(head *x) {
     double magnitude = 1;
     for (int64_t n = 0; n < (int64_t)c->args.batch * x->l->heads; n++) {
         load_head(x, (int)(n / x->l->heads), (int)(n % x->l->heads));
-        for (int i = 0; i < c->args.q_len; i++) {
+        for (int i = 0; i < x->seq.rows; i++) {
             double expected[CLATTN_MAX_HEAD_DIM] = {0};
             const double expected_lse = attend(x, i, expected);
-            const void *got = row_on_host(&c->operands[OPERAND_OUT], x->b, x->h, i);
+            const void *got = query_row(x, OPERAND_OUT, i);
             for (int d = 0; d < x->l->value_dim; d++) {
                 note(&out, x, i, d, element_at(x->l->type, got, (size_t)d), expected[d], 1);
                 magnitude = fmax(magnitude, finite_size(expected[d]));
             }
-            const float *got_lse = row_on_host(&c->operands[OPERAND_LSE], x->b, x->h, i);
+            const float *got_lse = query_row(x, OPERAND_LSE, i);
             if (got_lse)
                 note(&lse, x, i, 0, *got_lse, expected_lse, fmax(1, finite_size(expected_lse)));
         }

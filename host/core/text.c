@@ -43,6 +43,17 @@ bool has_word(const char *list, const char *word) {
     return false;
 }
 
+static bool in_identifier(char c) {
+    return c == '_' || (c >= '0' && c <= '9') || (lower_case(c) >= 'a' && lower_case(c) <= 'z');
+}
+
+bool mentions(const char *code, const char *name) {
+    for (const char *at = strstr(code, name); at; at = strstr(at + 1, name))
+        if ((at == code || !in_identifier(at[-1])) && !in_identifier(at[strlen(name)]))
+            return true;
+    return false;
+}
+
 bool read_count(const char **text, int *count) {
     const size_t digits = strspn(*text, "0123456789");
     if (digits == 0 || digits > 9)

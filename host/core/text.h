@@ -14,6 +14,9 @@ bool equal_ignoring_case(const char *a, const char *b);
 /* Whether `word` is one of the words of a list separated by spaces. */
 bool has_word(const char *list, const char *word);
 
+/* Whether `name` is one of the identifiers in some C code. */
+bool mentions(const char *code, const char *name);
+
 /* Reads decimal digits at *text and moves past them. Returns false if there are none, or more than nine. */
 bool read_count(const char **text, int *count);
 

@@ -48,6 +48,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 
 const family blocked_family = {.name = "blocked",
                                .source = blocked_source,
+                               .reads_summary = true,
                                .suits = suits,
                                .objection = objection,
                                .configure = configure,

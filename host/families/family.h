@@ -6,9 +6,13 @@
 #include "host/families/target.h"
 #include "host/families/tiles.h"
 
+/* What every GPU has. */
+enum { PORTABLE_LOCAL_BYTES = 32 * 1024 };
+
 /* All that it takes to build and launch one kernel. */
 typedef struct recipe {
     const char *name, *source;
+    const char *mask_fn; /* or NULL */
     char options[640];
     tiles tiles;
     int items;    /* per work-group */
@@ -16,8 +20,10 @@ typedef struct recipe {
     int slices;   /* work-groups that share one tile's value columns */
     int local_bytes;
     int slowness; /* against a tuned kernel: it bounds the work of one launch */
+    int few;      /* a decode kernel splits the keys of sequences with this many queries at most; else 0 */
     bool emulated;
-    int registers; /* that a work-item needs for its results alone */
+    bool summarises; /* the program has the kernel of summary.h */
+    int registers;   /* that a work-item needs for its results alone */
 } recipe;
 
 typedef struct family family;
@@ -25,6 +31,7 @@ struct family {
     const char *name;
     const char *source;
     const void *variant;
+    bool decodes, reads_summary;
 
     /* Whether plans pick it unasked on this device. */
     bool (*suits)(const family *f, const target *t);
@@ -42,15 +49,16 @@ struct family {
     const char *search_space;
 };
 
-extern const family simple_family, blocked_family, tiled_family;
+extern const family simple_family, blocked_family, tiled_family, decode_cpu_family, decode_gpu_family;
 enum { MATRIX_UNIT_COUNT = 6 };
 extern const family mma_families[MATRIX_UNIT_COUNT];
 
 /* All families, in the order that plans try them; NULL past the last. */
 const family *family_at(size_t index);
 
-/* The families that plans try unasked, best first; NULL past the last. There is always one. */
-const family *automatic_family(const target *t, const layer *l, int index);
+/* The families that plans try unasked, for many queries or to decode, best first; NULL past the last. There
+ * is always one. */
+const family *automatic_family(const target *t, const layer *l, bool decodes, int index);
 
 clattn_status find_family(const char *name, const target *t, const family **found, clattn_error *error);
 
@@ -62,8 +70,8 @@ bool preset_tiles(const family *f, const target *t, const layer *l, int index, t
 clattn_status make_recipe(const family *f, const target *t, const layer *l, const tiles *sizes, recipe *r,
                           clattn_error *error);
 
-/* For a backend's source, which has no tiles. */
-recipe make_plain_recipe(const char *name, const char *source, int items, const target *t, const layer *l);
+/* For a source without tiles, whose work-groups each take one row. */
+recipe make_plain_recipe(const char *name, const char *source, const target *t, const layer *l);
 
 /* The local memory that a kernel may declare. */
 uint64_t local_limit(const target *t);
@@ -71,9 +79,5 @@ uint64_t local_limit(const target *t);
 /* Splits the value columns evenly into slices of at most TILE_VALUES, each a multiple of `unit` wide. */
 int value_slice_width(const layer *l, const tiles *sizes, int unit);
 void define_slices(const layer *l, int width, recipe *r);
-
-/* Deals a call's tiles to work-groups. `per_launch` receives the most that one launch may take. */
-clattn_status plan_grid(const recipe *r, const target *t, const layer *l, launch_args *args,
-                        uint32_t *per_launch, clattn_error *error);
 
 #endif

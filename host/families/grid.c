@@ -1,15 +1,26 @@
-/* How a call is cut into work-groups and launches. */
+#include "host/families/grid.h"
+
 #include <inttypes.h>
 
-#include "host/families/family.h"
-
 enum {
-    GROUPS_PER_UNIT = 4,     /* enough to even out tiles of different weight */
+    GROUPS_PER_UNIT = 4, /* enough to even out tiles of different weight */
+    SPLITS_PER_UNIT = 8, /* enough to keep the memory busy with one sequence */
+    MOST_SPLITS = 256,
     CPU_LAUNCH_ITEMS = 65000 /* PoCL compiles a kernel again for a launch of 65,535 work-items or more */
 };
 
+/* A bound on the keys that `queries` neighbouring queries see. */
+static i64 most_keys(const call *c, int queries) {
+    const mask_rules *rules = &c->args.rules;
+    const bool ends_at_query = rules->causal && !rules->prefix && !has_operand(c, OPERAND_PREFIXES);
+    const i64 right = ends_at_query ? 0 : rules->right;
+    if (rules->left < 0 || right < 0)
+        return c->args.kv_len;
+    return lesser(rules->left + right + rules->keep_first + queries, c->args.kv_len);
+}
+
 /* A launch should end within about half a second on the slowest device of its kind. */
-static uint32_t groups_per_launch(const recipe *r, const target *t, const layer *l, const launch_args *args) {
+static uint32_t groups_per_launch(const recipe *r, const target *t, i64 products_per_group) {
     if (t->info.kind == CLATTN_CPU)
         return CPU_LAUNCH_ITEMS / (uint32_t)r->items;
     const i64 most = INT32_MAX / r->items;
@@ -17,38 +28,104 @@ static uint32_t groups_per_launch(const recipe *r, const target *t, const layer 
         return (uint32_t)most;
     /* Intel counts single execution units where the others count whole multiprocessors. */
     const i64 budget = (INT64_C(1) << (t->dialect == DIALECT_INTEL ? 30 : 34)) * t->info.compute_units;
-    const mask_rules *rules = &args->rules;
-    const bool bounded = rules->left >= 0 && rules->causal && !rules->prefix;
-    const i64 reach = (i64)rules->left + rules->keep_first + args->grid.tile_rows;
-    const i64 keys = bounded ? lesser(reach, args->kv_len) : args->kv_len;
-    const i64 products = (keys + 1) * args->grid.tile_rows * (l->head_dim + l->value_dim) * r->slowness;
-    return (uint32_t)lesser(most, greater(budget / products, t->info.compute_units));
+    return (uint32_t)lesser(most, greater(budget / (products_per_group + 1), t->info.compute_units));
 }
 
-clattn_status plan_grid(const recipe *r, const target *t, const layer *l, launch_args *args,
-                        uint32_t *per_launch, clattn_error *error) {
-    const i64 heads = (i64)args->batch * args->heads;
-    const i64 wanted = (i64)GROUPS_PER_UNIT * t->info.compute_units;
-
-    /* Tiles of equal height, and more of them than the kernel needs if that fills the device. */
-    const i64 steps = DIVIDE_UP(args->q_len, r->row_step);
-    const i64 fewest = DIVIDE_UP(args->q_len, r->tiles.size[TILE_ROWS]);
-    const i64 rows = DIVIDE_UP(steps, greater(fewest, DIVIDE_UP(wanted, heads))) * r->row_step;
-    const i64 tile_count = DIVIDE_UP(args->q_len, rows);
-    if (heads > INT32_MAX / tile_count / r->slices)
+/* Completes a grid that has its fold, rows and parts. `lines` is the tiles' heads in one sequence. */
+static clattn_status deal_tiles(const target *t, const call *c, int lines, int queries, bool may_pack,
+                                tile_grid *grid, clattn_error *error) {
+    const i64 padded_tiles = DIVIDE_UP((i64)queries * grid->fold, grid->tile_rows);
+    const i64 packed_rows = (i64)c->args.q_tokens * grid->fold;
+    const i64 packed_tiles = packed_rows / grid->tile_rows + c->args.batch;
+    grid->packed = may_pack && has_operand(c, OPERAND_CU_Q) && packed_tiles / c->args.batch < padded_tiles;
+    const i64 tile_count = grid->packed ? packed_tiles : padded_tiles,
+              heads = (i64)lines * (grid->packed ? 1 : c->args.batch);
+    const i64 per_head = tile_count * grid->parts;
+    if (heads > INT32_MAX / per_head ||
+        greater(packed_rows, (i64)c->args.q_len * grid->fold) > CLATTN_MAX_LENGTH)
         return FAIL(error, CLATTN_TOO_LARGE,
                     "batch %d with %d heads of %" PRId64
                     " tiles is more than the %d work-groups that a call may have",
-                    args->batch, args->heads, tile_count * r->slices, INT32_MAX);
+                    c->args.batch, lines, per_head, INT32_MAX);
 
     /* A GPU hands out groups one by one, so the light ones should come last. CPU runtimes hand out long runs
      * at first and single groups at the end, which balances better with the heavy ones last. */
     const bool cpu = t->info.kind == CLATTN_CPU;
-    args->grid = (tile_grid){.tile_rows = (u32)rows,
-                             .tiles = (u32)tile_count,
-                             .band = cpu ? 1 : (u32)lesser(heads, DIVIDE_UP(wanted, tile_count)),
-                             .heaviest_first = !cpu,
-                             .groups = (u32)(heads * tile_count * r->slices)};
-    *per_launch = groups_per_launch(r, t, l, args);
+    grid->tiles = (u32)tile_count;
+    grid->band =
+        cpu ? 1 : (u32)lesser(heads, DIVIDE_UP((i64)GROUPS_PER_UNIT * t->info.compute_units, per_head));
+    grid->heaviest_first = !cpu;
+    grid->groups = (u32)(heads * per_head);
     return CLATTN_OK;
+}
+
+/* Where this bound is below the device's, it is above every sequence's own count. So it changes no result. */
+static int most_splits(const recipe *r, const target *t, const layer *l, const call *c) {
+    const bool has_lengths = has_operand(c, OPERAND_Q_LENS) || has_operand(c, OPERAND_CU_Q);
+    if (!r->few || (c->args.q_len > r->few && !has_lengths))
+        return 1;
+    const int keys = r->tiles.size[TILE_KEYS];
+    /* Two ranges of keys have three ragged ends. */
+    const i64 tile_count = lesser(most_keys(c, r->few) / keys + 4, DIVIDE_UP(c->args.kv_len, keys));
+    const i64 device_splits =
+        lesser(MOST_SPLITS, DIVIDE_UP((i64)SPLITS_PER_UNIT * t->info.compute_units, l->kv_heads));
+    return (int)greater(1, lesser(device_splits, DIVIDE_UP(tile_count, r->tiles.size[TILE_SPLIT] / keys)));
+}
+
+uint64_t partial_bytes(const recipe *r, const target *t, const layer *l, const call *c) {
+    const int splits = most_splits(r, t, l, c);
+    const u64 rows = (u64)c->args.batch * (u64)l->heads * (u64)lesser(c->args.q_len, r->few);
+    const u64 row_bytes = (u64)splits * (u64)(l->value_dim + 2) * sizeof(float);
+    return splits == 1 ? 0 : rows > INT64_MAX / row_bytes ? INT64_MAX : rows * row_bytes;
+}
+
+/* Tiles of equal height, and more of them than the kernel needs if that fills the device. */
+static u32 rows_per_tile(const recipe *r, const target *t, const call *c) {
+    const i64 heads = (i64)c->args.batch * c->args.heads, most = r->tiles.size[TILE_ROWS];
+    if (r->row_step == most)
+        return (u32)most;
+    const i64 tile_count = greater(DIVIDE_UP(c->args.q_len, most),
+                                   DIVIDE_UP((i64)GROUPS_PER_UNIT * t->info.compute_units, heads));
+    return (u32)(DIVIDE_UP(DIVIDE_UP(c->args.q_len, r->row_step), tile_count) * r->row_step);
+}
+
+clattn_status schedule_attention(const recipe *r, const target *t, const layer *l, const call *c, int serves,
+                                 int few, schedule *s, clattn_error *error) {
+    const int fold = r->few ? l->heads / l->kv_heads : 1;
+    *s = (schedule){.items = r->items,
+                    .grid = {.fold = (u32)fold,
+                             .tile_rows = rows_per_tile(r, t, c),
+                             .splits = (u32)most_splits(r, t, l, c),
+                             .serves = serves,
+                             .few = few}};
+    s->grid.parts = s->grid.splits * (u32)r->slices;
+    const i64 products =
+        most_keys(c, (int)s->grid.tile_rows) * s->grid.tile_rows * (l->head_dim + l->value_dim);
+    s->per_launch = groups_per_launch(r, t, products * r->slowness / s->grid.splits);
+    const int queries = serves == SERVES_FEW ? (int)lesser(few, c->args.q_len) : c->args.q_len;
+    return deal_tiles(t, c, l->heads / fold, queries, true, &s->grid, error);
+}
+
+clattn_status schedule_rows(const recipe *r, const target *t, const call *c, int rows, schedule *s,
+                            clattn_error *error) {
+    *s = (schedule){.items = r->items, .grid = {.fold = 1, .tile_rows = (u32)rows, .parts = 1}};
+    /* Looking at a pair may cost as much as a short dot product. */
+    s->per_launch = groups_per_launch(r, t, most_keys(c, rows) * rows * 64);
+    return deal_tiles(t, c, c->args.heads, c->args.q_len, false, &s->grid, error);
+}
+
+clattn_status schedule_combining(const recipe *r, const target *t, const call *c, const schedule *attention,
+                                 schedule *s, clattn_error *error) {
+    const tile_grid *split = &attention->grid;
+    *s = (schedule){.items = r->items,
+                    .grid = {.fold = 1,
+                             .tile_rows = 1,
+                             .parts = 1,
+                             .splits = split->splits,
+                             .serves = split->serves,
+                             .few = split->few}};
+    s->per_launch = groups_per_launch(r, t, 0);
+    return deal_tiles(t, c, c->args.heads,
+                      split->serves == SERVES_FEW ? (int)lesser(split->few, c->args.q_len) : c->args.q_len,
+                      true, &s->grid, error);
 }

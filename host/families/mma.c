@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "cl/shared/blocks.h"
 #include "host/core/text.h"
 #include "host/families/family.h"
 
@@ -24,8 +25,9 @@ static bool suits(const family *f, const target *t) {
 
 static const char *objection(const target *t, const layer *l) {
     (void)t;
-    const bool fits = l->type != CLATTN_F32 && l->k_type == l->type && l->v_type == l->type;
-    return fits ? NULL : "needs Q, K and V to be all f16 or all bf16";
+    const bool fits = l->type != CLATTN_F32 && (l->k_type == l->type || IS_QUANTISED(l->k_type)) &&
+                      (l->v_type == l->type || IS_QUANTISED(l->v_type));
+    return fits ? NULL : "needs Q in f16 or bf16, and K and V the same or quantised";
 }
 
 static int local_bytes(const family *f, const target *t, const layer *l, const tiles *sizes) {
@@ -81,8 +83,9 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 
 #define MMA_FAMILY(unit_name, ...)                                                                           \
     {                                                                                                        \
-        .name = "mma:" unit_name, .source = mma_source, .variant = &(const matrix_unit){__VA_ARGS__},        \
-        .suits = suits, .objection = objection, .configure = configure, .fit = fit,                          \
+        .name = "mma:" unit_name, .source = mma_source, .reads_summary = true,                               \
+        .variant = &(const matrix_unit){__VA_ARGS__}, .suits = suits, .objection = objection,                \
+        .configure = configure, .fit = fit,                                                                  \
         .search_space = "rows=64,128,256 keys=32,64,128 items=64,128,256 q_local=0,1"                        \
     }
 

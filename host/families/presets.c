@@ -23,6 +23,9 @@ static const preset presets[] = {
     {"blocked", "4 lanes", ANY, "rows=384 keys=128 lanes=4 vectors=4 block=4"},
     {"blocked", "", ANY, "rows=384 keys=128 lanes=8 vectors=3 block=4"},
 
+    {"decode:cpu", "", ANY, "rows=64 keys=32 block=4 split=256"},
+    {"decode:gpu", "", ANY, "rows=8 keys=128 items=128 across=4 values=576 split=256"},
+
     {"tiled", "", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
 
     {"mma:nvidia", "sm_90", 128, "rows=128 keys=64 items=128 values=128 q_local=1"},

@@ -18,7 +18,11 @@ static void define_layer(const target *t, const layer *l, recipe *r) {
         (int)l->v_type, (int)l->bias_type, !!(l->features & CLATTN_WITH_SOFTCAP),
         !!(l->features & CLATTN_WITH_ALIBI), !!(l->features & CLATTN_WITH_MASK),
         !!(l->features & CLATTN_WITH_BIAS));
-    append_text(r->options, sizeof r->options, " -DGROUP_ITEMS=%d", r->items);
+    append_text(r->options, sizeof r->options,
+                " -DWITH_PAGES=%d -DWITH_RING=%d -DWITH_MASK_FN=%d -DGROUP_ITEMS=%d",
+                !!(l->features & CLATTN_WITH_PAGES), !!(l->features & CLATTN_WITH_RING), l->mask_fn != NULL,
+                r->items);
+    r->mask_fn = l->mask_fn;
 }
 
 /* NVIDIA's driver reports 48 KiB everywhere. But it assembles for Hopper as sm_90a, where a kernel may
@@ -47,13 +51,19 @@ clattn_status make_recipe(const family *f, const target *t, const layer *l, cons
                     f->name, text, r->items, r->local_bytes, t->info.max_group_size, local_limit(t));
     define_tiles(sizes, r->options, sizeof r->options);
     define_layer(t, l, r);
+    append_text(r->options, sizeof r->options, " -DCELL_ROWS=%d", r->row_step);
+    r->summarises = f->reads_summary && (l->features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS) || l->mask_fn);
     return CLATTN_OK;
 }
 
-recipe make_plain_recipe(const char *name, const char *source, int items, const target *t, const layer *l) {
-    recipe r = {
-        .name = name, .source = source, .items = (int)lesser(items, t->info.max_group_size), .slices = 1};
+recipe make_plain_recipe(const char *name, const char *source, const target *t, const layer *l) {
+    recipe r = {.name = name, .source = source, .items = t->info.kind == CLATTN_CPU ? 1 : 64, .slices = 1};
+    while (r.items > t->info.max_group_size)
+        r.items /= 2;
     define_layer(t, l, &r);
+    /* Quantising divides, and must give the host's bits. */
+    if (t->divides_exactly)
+        append_text(r.options, sizeof r.options, " -cl-fp32-correctly-rounded-divide-sqrt");
     return r;
 }
 

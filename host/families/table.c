@@ -5,7 +5,8 @@
 #include "host/families/family.h"
 
 const family *family_at(size_t index) {
-    static const family *const after_mma[] = {&blocked_family, &tiled_family, &simple_family};
+    static const family *const after_mma[] = {&blocked_family, &tiled_family, &simple_family,
+                                              &decode_cpu_family, &decode_gpu_family};
     if (index < MATRIX_UNIT_COUNT)
         return &mma_families[index];
     index -= MATRIX_UNIT_COUNT;
@@ -17,21 +18,18 @@ const char *clattn_kernel_name(size_t index) {
     return f ? f->name : NULL;
 }
 
-/* The device's own matrix unit, or else the first, which it emulates. */
-static const family *own_matrix_family(const target *t) {
-    for (size_t n = 0; n < MATRIX_UNIT_COUNT; n++)
-        if (mma_families[n].suits(&mma_families[n], t))
-            return &mma_families[n];
-    return &mma_families[0];
-}
-
+/* A name without the part from its colon means the first of those that suits the device, or else the first.
+ */
 clattn_status find_family(const char *name, const target *t, const family **found, clattn_error *error) {
-    char names[256] = "mma";
-    *found = strcmp(name, "mma") == 0 ? own_matrix_family(t) : NULL;
+    char names[256] = "mma, decode";
+    *found = NULL;
     for (size_t n = 0; family_at(n); n++) {
-        append_text(names, sizeof names, ", %s", family_at(n)->name);
-        if (strcmp(name, family_at(n)->name) == 0)
-            *found = family_at(n);
+        const family *f = family_at(n);
+        append_text(names, sizeof names, ", %s", f->name);
+        const bool named =
+            starts_with(f->name, name) && (!f->name[strlen(name)] || f->name[strlen(name)] == ':');
+        if (named && (!*found || (f->suits(f, t) && !(*found)->suits(*found, t))))
+            *found = f;
     }
     return *found ? CLATTN_OK : INVALID(error, "kernel '%.100s' is none of: %s", name, names);
 }
@@ -41,10 +39,11 @@ clattn_status check_family(const family *f, const target *t, const layer *l, cla
     return objection ? FAIL(error, CLATTN_UNSUPPORTED, "kernel %s %s", f->name, objection) : CLATTN_OK;
 }
 
-const family *automatic_family(const target *t, const layer *l, int index) {
+const family *automatic_family(const target *t, const layer *l, bool decodes, int index) {
     for (size_t n = 0; family_at(n); n++) {
         const family *f = family_at(n);
-        if (f->suits(f, t) && check_family(f, t, l, NULL) == CLATTN_OK && index-- == 0)
+        if (f->decodes == decodes && f->suits(f, t) && check_family(f, t, l, NULL) == CLATTN_OK &&
+            index-- == 0)
             return f;
     }
     return NULL;

@@ -10,7 +10,8 @@ typedef enum dialect { DIALECT_STANDARD, DIALECT_NVIDIA, DIALECT_AMD, DIALECT_IN
 typedef struct target {
     clattn_device_info info;
     dialect dialect;
-    bool has_watchdog; /* the driver may kill a kernel that runs for seconds */
+    bool has_watchdog;    /* the driver may kill a kernel that runs for seconds */
+    bool divides_exactly; /* if a kernel asks for it */
 } target;
 
 /* "nvidia", "amd", "intel", or "". */

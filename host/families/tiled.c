@@ -3,7 +3,7 @@
 
 extern const char tiled_source[];
 
-enum { PORTABLE_LOCAL_BYTES = 32 * 1024, MOST_ITEMS = 256 };
+enum { MOST_ITEMS = 256 };
 
 static bool suits(const family *f, const target *t) {
     (void)f, (void)t;
@@ -16,7 +16,7 @@ static int slice_width(const layer *l, const tiles *sizes) {
 
 static int local_bytes(const layer *l, const tiles *sizes) {
     const int *size = sizes->size, pitch = size[TILE_DEPTH] + 4;
-    const int right = (int)greater(size[TILE_KEYS] * pitch, size[TILE_DEPTH] * slice_width(l, sizes));
+    const int right = MAX_OF(size[TILE_KEYS] * pitch, size[TILE_DEPTH] * slice_width(l, sizes));
     return (size[TILE_ROWS] * pitch + right) * (int)sizeof(float) + size[TILE_ROWS] * (int)sizeof(key_ranges);
 }
 
@@ -61,6 +61,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 
 const family tiled_family = {.name = "tiled",
                              .source = tiled_source,
+                             .reads_summary = true,
                              .suits = suits,
                              .configure = configure,
                              .fit = fit,

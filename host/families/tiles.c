@@ -14,6 +14,7 @@ static const struct {
     [TILE_VECTORS] = {"vectors", "VECTORS"}, [TILE_BLOCK] = {"block", "BLOCK"},
     [TILE_ACROSS] = {"across", "ACROSS"},    [TILE_DEPTH] = {"depth", "DEPTH"},
     [TILE_VALUES] = {"values", "VALUES"},    [TILE_Q_LOCAL] = {"q_local", "Q_LOCAL"},
+    [TILE_SPLIT] = {"split", "SPLIT"},
 };
 
 static bool uses(const tiles *t, int size) {

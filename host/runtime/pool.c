@@ -53,9 +53,12 @@ clattn_status clattn_buffer_acquire(clattn_device *device, uint64_t bytes, cl_me
     const uint64_t most = device->target.info.max_buffer_bytes;
     bytes = size_class(bytes) < most ? size_class(bytes) : most;
     *buffer = take_idle(&device->pool, bytes);
-    if (*buffer)
-        return CLATTN_OK;
+    return *buffer ? CLATTN_OK : create_buffer(device, "the buffer", bytes, buffer, error);
+}
 
+clattn_status create_buffer(clattn_device *device, const char *what, uint64_t bytes, cl_mem *buffer,
+                            clattn_error *error) {
+    TRY(check_fits(device, what, bytes, error));
     cl_int code = CL_SUCCESS;
     *buffer = clCreateBuffer(device->context, CL_MEM_READ_WRITE, bytes, NULL, &code);
     if (code != CL_SUCCESS) {

@@ -20,4 +20,8 @@ typedef struct buffer_pool {
 /* Refuses, with the sizes, what one buffer of this device cannot hold. */
 clattn_status check_fits(const clattn_device *device, const char *what, uint64_t bytes, clattn_error *error);
 
+/* A buffer that stays out of the pool. */
+clattn_status create_buffer(clattn_device *device, const char *what, uint64_t bytes, cl_mem *buffer,
+                            clattn_error *error);
+
 #endif

@@ -141,6 +141,9 @@ clattn_status probe_device(cl_device_id id, target *t, clattn_error *error) {
     TRY(query_name(id, CL_DRIVER_VERSION, t->info.driver, error));
     TRY(probe_limits(id, &t->info, error));
     t->has_watchdog = t->info.kind != CLATTN_CPU;
+    cl_device_fp_config rounding = 0;
+    t->divides_exactly = QUERY(id, CL_DEVICE_SINGLE_FP_CONFIG, rounding, NULL) == CLATTN_OK &&
+                         rounding & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
 
     char *extensions = NULL;
     clattn_status status = query_text(id, CL_DEVICE_EXTENSIONS, &extensions, error);

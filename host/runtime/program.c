@@ -61,8 +61,12 @@ clattn_status obtain_program(const clattn_device *device, const recipe *r, cl_pr
             return CLATTN_OK;
     }
     log_line(&device->log, CLATTN_LOG_INFO, "compiling kernel %s", r->name);
-    const char *source = r->source;
-    *program = clCreateProgramWithSource(device->context, 1, &source, NULL, &code);
+    const char *parts[] = {r->source,
+                           "\nINLINE bool mask_fn(int b, int h, int i, int p, int j, global const int *aux) "
+                           "{ return (\n#line 1 \"mask_fn\"\n",
+                           r->mask_fn, "\n); }\n"};
+    *program =
+        clCreateProgramWithSource(device->context, r->mask_fn ? LENGTH_OF(parts) : 1, parts, NULL, &code);
     return build(device, r, code, program, error);
 }
 

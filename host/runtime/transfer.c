@@ -67,11 +67,17 @@ static clattn_status make_buffer(const transfer *t, region *r, clattn_error *err
                   bytes_of(r), r->begin, 0, NULL, NULL);
 }
 
-clattn_status begin_transfer(clattn_device *device, call *c, transfer *t, clattn_error *error) {
-    *t = (transfer){.device = device};
-    for (int n = 0; n < OPERAND_COUNT; n++)
-        if (c->operands[n].host)
-            add_region(t, region_of(&c->operands[n]));
+clattn_status begin_transfer(transfer *t, call *c, clattn_error *error) {
+    for (int n = 0; n < OPERAND_COUNT; n++) {
+        operand *o = &c->operands[n];
+        if (o->host) {
+            add_region(t, region_of(o));
+        } else if (o->span && !o->buffer) {
+            TRY(check_fits(t->device, o->name, o->span, error));
+            TRY(clattn_buffer_acquire(t->device, o->span, &t->scratch[n], error));
+            o->buffer = t->scratch[n];
+        }
+    }
     TRY(check_sizes(t, error));
 
     for (region *r = t->regions; r < t->regions + t->count; r++) {
@@ -132,5 +138,7 @@ clattn_status end_transfer(transfer *t, clattn_error *error) {
         else
             clattn_buffer_recycle(t->device, r->buffer);
     }
+    for (int n = 0; n < OPERAND_COUNT; n++)
+        clattn_buffer_recycle(t->device, t->scratch[n]);
     return status;
 }

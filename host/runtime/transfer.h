@@ -17,10 +17,11 @@ typedef struct transfer {
     clattn_device *device;
     region regions[OPERAND_COUNT];
     int count;
+    cl_mem scratch[OPERAND_COUNT];
 } transfer;
 
-/* Gives every host operand of `c` a buffer and an offset in it. Whatever it returns, end_transfer follows. */
-clattn_status begin_transfer(clattn_device *device, call *c, transfer *t, clattn_error *error);
+/* Gives each host or scratch operand of `c` a buffer. `t` has its device. end_transfer must follow. */
+clattn_status begin_transfer(transfer *t, call *c, clattn_error *error);
 
 /* Enqueues what makes the outputs appear on the host. `c` is the call as begin_transfer left it. */
 clattn_status fetch_results(const transfer *t, const call *c, clattn_error *error);

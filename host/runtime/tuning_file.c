@@ -51,7 +51,8 @@ static bool advance(line *l) {
 /* Returns false unless the file opens with this format's version, and else stands on that line. */
 static bool open_contents(const char *contents, size_t bytes, line *l) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    *l = (line){.next = contents + (starts_with(contents, byte_order_mark) ? strlen(byte_order_mark) : 0)};
+    l->next = contents + (starts_with(contents, byte_order_mark) ? strlen(byte_order_mark) : 0);
+    l->number = 0;
     return strlen(contents) == bytes && advance(l) && equal_ignoring_case(l->text, version_line);
 }
 
@@ -130,13 +131,21 @@ static void rewrite(const char *contents, line *current, const char *key, const 
     (void)fprintf(out, "%s%s%s %s\n", contents, ended ? "" : "\n", key, text);
 }
 
+static clattn_status not_ours(const char *path, clattn_error *error) {
+    return FAIL(error, CLATTN_IO_FAILED,
+                "%s does not start with the line '%s', so it is left as it is: mend or remove it", path,
+                version_line);
+}
+
+static clattn_status cannot_write(const char *path, clattn_error *error) {
+    return FAIL(error, CLATTN_IO_FAILED, "cannot write %s: %s", path, strerror(errno));
+}
+
 static clattn_status update(const char *path, const char *contents, size_t bytes, const char *key,
                             const tiles *sizes, clattn_error *error) {
     line current;
     if (!open_contents(contents, bytes, &current))
-        return FAIL(error, CLATTN_IO_FAILED,
-                    "%s does not start with the line '%s', so it is left as it is: mend or remove it", path,
-                    version_line);
+        return not_ours(path, error);
     char *updated = NULL;
     FILE *out = open_memstream(&updated, &bytes);
     if (!out)
@@ -145,7 +154,7 @@ static clattn_status update(const char *path, const char *contents, size_t bytes
     const bool written = !ferror(out);
     const bool saved = fclose(out) == 0 && written && replace_file(path, updated, bytes);
     free(updated);
-    return saved ? CLATTN_OK : FAIL(error, CLATTN_IO_FAILED, "cannot write %s: %s", path, strerror(errno));
+    return saved ? CLATTN_OK : cannot_write(path, error);
 }
 
 static clattn_status save_locked(const char *path, const char *key, const tiles *sizes, clattn_error *error) {
@@ -159,6 +168,23 @@ static clattn_status save_locked(const char *path, const char *key, const tiles 
     const clattn_status status = bytes ? update(path, contents, bytes, key, sizes, error)
                                        : update(path, fresh, strlen(fresh), key, sizes, error);
     free(contents);
+    return status;
+}
+
+clattn_status check_tuning_can_be_saved(const clattn_device *device, clattn_error *error) {
+    char *path = join_path(device->cache_dir, file_name);
+    if (!path)
+        return NO_MEMORY(error);
+    size_t bytes = 0;
+    line current;
+    char *contents = read_file(path, LARGEST_FILE, &bytes);
+    const bool writable =
+        (contents || errno == ENOENT) && make_folders(path) && access(device->cache_dir, W_OK) == 0;
+    clattn_status status = writable ? CLATTN_OK : cannot_write(path, error);
+    if (contents && bytes && !open_contents(contents, bytes, &current))
+        status = not_ours(path, error);
+    free(contents);
+    free(path);
     return status;
 }
 

@@ -12,6 +12,9 @@
 /* Applies the saved result for this kernel and layer, if there is one, to `sizes`. */
 bool load_tuned_tiles(const clattn_device *device, const char *kernel, const layer *l, tiles *sizes);
 
+/* Finds the likely reasons why saving would fail, before a search spends minutes. */
+clattn_status check_tuning_can_be_saved(const clattn_device *device, clattn_error *error);
+
 /* Replaces that result, and keeps every other line. */
 clattn_status save_tuned_tiles(const clattn_device *device, const char *kernel, const layer *l,
                                const tiles *sizes, clattn_error *error);

@@ -5,12 +5,13 @@
  *
  *     order      not causal  or  j <= p  or  j < prefix
  *     nearness   j < keep_first  or  (p - j <= left  and  j - p <= right  and  same chunk)
- *     extras     the dense mask is true, and the bias is not -inf
+ *     extras     the dense mask and the plan's mask_fn are true, and the bias is not -inf
  *
  * Its score is softcap * tanh(scale * dot(q, k) / softcap) + bias - alibi[h] * |p - j|.
  *
  * A row that sees nothing, or lies past its sequence's length, gets out = 0 and lse = -inf (or the sink).
- * A key that no query of its sequence sees may hold anything, NaN included.
+ * A key that no query of its sequence sees may hold anything, NaN included. With one plan, a sequence's
+ * results are the same bit for bit alone or in any batch, and from run to run.
  */
 #ifndef CLATTN_ATTENTION_H
 #define CLATTN_ATTENTION_H
@@ -58,7 +59,8 @@ typedef struct clattn_distances {
 typedef struct clattn_args {
     size_t size;
 
-    /* The tensors' extents, each from 0 to CLATTN_MAX_LENGTH. */
+    /* The tensors' extents, each from 0 to CLATTN_MAX_LENGTH. Where sequences are packed, paged or in rings,
+     * the lengths are bounds that no sequence exceeds: tight ones are a little faster. */
     int32_t batch, q_len, kv_len;
 
     clattn_tensor q;   /* [batch, heads, q_len, head_dim] */
@@ -89,6 +91,30 @@ typedef struct clattn_args {
     clattn_array sinks; /* one float per query head: a logit in the denominator, with no value */
     clattn_tensor mask; /* [batch, heads, q_len, kv_len] bytes, 0 hides; needs CLATTN_WITH_MASK */
     clattn_tensor bias; /* [batch, heads, q_len, kv_len] of bias_type; needs CLATTN_WITH_BIAS */
+
+    /* Packed sequences, which lie one after another. Each array has batch + 1 int32 offsets, and stands in
+     * for q_lens or kv_lens. Its tensors have no batch axis, and dense ones are [tokens, heads, dim]
+     * whichever layout they name; but a dense lse is [heads, tokens]. Tokens of no sequence are not touched.
+     */
+    clattn_array cu_q, cu_kv;
+    int32_t q_tokens, kv_tokens; /* the extents of the packed tensors */
+
+    /* Paged keys; needs CLATTN_WITH_PAGES. K and V are pools [page_count, kv_heads, page_size, dim], and key
+     * j is slot j % page_size of page page_table[b][j / page_size]. The entry of a page that holds nothing
+     * visible may be -1, and if the structured rules hide it, it is never read. */
+    clattn_array page_table;
+    int32_t page_size, page_count;
+    int32_t page_table_width; /* entries per sequence; default as many as kv_len keys take */
+
+    /* Keys in rings; needs CLATTN_WITH_RING. K and V have this many rows, and lengths count every token ever
+     * written. Key j is in row j if j < keep_first, else keep_first + (j - keep_first) % (ring_slots -
+     * keep_first). A call that needs a key that was overwritten is refused, if the host can tell. */
+    int32_t ring_slots;
+
+    clattn_array aux; /* for the plan's mask_fn */
+    int32_t aux_length;
+
+    cl_mem summary; /* from clattn_summarise; optional */
 } clattn_args;
 
 typedef struct clattn_launch {
@@ -112,6 +138,18 @@ CLATTN_API clattn_status clattn_workspace_size(const clattn_plan *plan, const cl
 /* Computes attention on the device's own queue and waits for it. Each tensor may be on the host or in a
  * buffer. Host memory is used in place where the device shares it, and else goes through pooled buffers. */
 CLATTN_API clattn_status clattn_forward_host(clattn_plan *plan, const clattn_args *args, clattn_error *error);
+
+/* A summary says which tiles the dense mask, the bias and mask_fn hide or leave wholly alone, so that
+ * clattn_forward can skip the first and treat the second as unmasked. Without one it looks at every pair.
+ * It serves any call of the same plan with the same extents, lengths and masks, such as each layer of a
+ * model. clattn_forward_host makes its own when it gets none.
+ *
+ * The size is 0 where a summary would not be used. clattn_summarise enqueues the filling of args.summary.
+ * Neither looks at q, k, v, out or lse. */
+CLATTN_API clattn_status clattn_summary_size(const clattn_plan *plan, const clattn_args *args,
+                                             uint64_t *bytes, clattn_error *error);
+CLATTN_API clattn_status clattn_summarise(clattn_plan *plan, const clattn_args *args,
+                                          const clattn_launch *launch, clattn_error *error);
 
 CLATTN_END_DECLS
 

@@ -64,16 +64,20 @@ typedef enum clattn_type {
     CLATTN_TYPE_DEFAULT = 0,
     CLATTN_F32 = 1,
     CLATTN_F16 = 2,
-    CLATTN_BF16 = 3
+    CLATTN_BF16 = 3,
+    /* For K and V only: ggml's blocks of 32 elements, bit for bit. Head sizes must be multiples of 32. */
+    CLATTN_Q8_0 = 4,
+    CLATTN_Q4_0 = 5
 } clattn_type;
 
-/* "f32", "f16" or "bf16"; NULL for any other value. */
+/* "f32", "f16", "bf16", "q8_0" or "q4_0"; NULL for any other value. */
 CLATTN_API const char *clattn_type_name(clattn_type type);
 
-/* The bytes that `count` consecutive elements take; 0 for a type without a name. */
+/* The bytes that `count` consecutive elements take, in whole blocks; 0 for a type without a name. */
 CLATTN_API size_t clattn_type_bytes(clattn_type type, size_t count);
 
-/* Convert arrays on the host, rounding to the nearest value and ties to even. */
+/* Convert arrays on the host, rounding to the nearest value and ties to even, or quantising whole blocks
+ * as ggml does. */
 CLATTN_API clattn_status clattn_from_floats(clattn_type type, const float *floats, size_t count,
                                             void *elements, clattn_error *error);
 CLATTN_API clattn_status clattn_to_floats(clattn_type type, const void *elements, size_t count, float *floats,

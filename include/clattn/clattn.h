@@ -12,8 +12,10 @@
 
 #include <clattn/attention.h>
 #include <clattn/base.h>
+#include <clattn/cache.h>
 #include <clattn/device.h>
 #include <clattn/inspect.h>
+#include <clattn/merge.h>
 #include <clattn/plan.h>
 #include <clattn/tune.h>
 

@@ -1,4 +1,4 @@
-/* Questions that the host answers without a device: what a mask shows, and whether a result is right. */
+/* Questions for tools and tests: what a mask shows, and whether a result is right. */
 #ifndef CLATTN_INSPECT_H
 #define CLATTN_INSPECT_H
 
@@ -6,7 +6,7 @@
 
 CLATTN_BEGIN_DECLS
 
-/* The slots [begin, end) along K's sequence axis, left padding counted. */
+/* The keys [begin, end) of a sequence, counted with its left padding, as a dense mask's columns are. */
 typedef struct clattn_span {
     int32_t begin, end;
 } clattn_span;
@@ -20,11 +20,18 @@ CLATTN_API clattn_status clattn_visible_keys(const clattn_args *args, int32_t se
 /* Adds up the same over all queries of all sequences, for one head. */
 CLATTN_API clattn_status clattn_count_pairs(const clattn_args *args, uint64_t *pairs, clattn_error *error);
 
+/* Fills `visible`, [batch, heads, q_len, kv_len] bytes on the host, with 1 for each pair that every rule
+ * allows, mask_fn included, and 0 for the others. It runs on the plan's device and waits. q, k, v, out and
+ * lse are not looked at. */
+CLATTN_API clattn_status clattn_visible_pairs(clattn_plan *plan, const clattn_args *args, uint8_t *visible,
+                                              clattn_error *error);
+
 /* Compares `out` and `lse`, as clattn_forward_host left them, with a slow computation in float64. All
- * tensors must be on the host. The error allowed is 2e-5 (f32), 2e-3 (f16) or 1.6e-2 (bf16) of the largest
- * expected magnitude, taken as at least 1. Beyond it the status is CLATTN_WRONG_RESULT and the message
- * names the worst element. `worst`, if not NULL, receives the largest error as a share of that allowed. */
-CLATTN_API clattn_status clattn_check_result(const clattn_plan *plan, const clattn_args *args, double *worst,
+ * tensors must be on the host. The error allowed is 2e-5 (f32), 2e-3 (f16), 1.6e-2 (bf16) or 2e-2 (quantised)
+ * of the largest expected magnitude, taken as at least 1. Beyond it the status is CLATTN_WRONG_RESULT and the
+ * message names the worst element. `worst`, if not NULL, receives the largest error as a share of that
+ * allowed. */
+CLATTN_API clattn_status clattn_check_result(clattn_plan *plan, const clattn_args *args, double *worst,
                                              clattn_error *error);
 
 CLATTN_END_DECLS

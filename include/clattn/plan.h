@@ -14,12 +14,18 @@ typedef struct clattn_plan clattn_plan;
 /* An implementation that lives in another library: see clblast.h. */
 typedef struct clattn_backend clattn_backend;
 
-/* Arguments that add work for every score. A call may use those that its plan names, and need not. */
+/* What costs time in the kernel, or to compile. A call may use what its plan names, and need not. */
 enum {
     CLATTN_WITH_SOFTCAP = 1 << 0,
     CLATTN_WITH_ALIBI = 1 << 1,
     CLATTN_WITH_MASK = 1 << 2, /* the dense one: structured masks need no feature */
-    CLATTN_WITH_BIAS = 1 << 3
+    CLATTN_WITH_BIAS = 1 << 3,
+    CLATTN_WITH_PAGES = 1 << 4,
+    CLATTN_WITH_RING = 1 << 5,
+    /* A second kernel, which serves each sequence of at most `decode_queries` queries at the speed of memory.
+     * Calls may then need a workspace. A plan with a named kernel uses that one alone. */
+    CLATTN_WITH_DECODE = 1 << 6,
+    CLATTN_WITH_MERGE = 1 << 7 /* for clattn_merge */
 };
 
 typedef struct clattn_plan_options {
@@ -37,8 +43,8 @@ typedef struct clattn_plan_options {
 
     uint32_t features; /* CLATTN_WITH_... */
 
-    /* One of clattn_kernel_name's names, or "mma" for the device's own matrix unit. The default is the
-     * fastest kernel that builds and passes its check; a named one that does not is an error. */
+    /* One of clattn_kernel_name's names, or "mma" or "decode" for the device's own of those. The default is
+     * the fastest kernel that builds and passes its check; a named one that does not is an error. */
     const char *kernel;
 
     /* Tile sizes for the named kernel, as clattn_plan_info spells them: "rows=64 keys=32". Sizes that are
@@ -46,6 +52,13 @@ typedef struct clattn_plan_options {
     const char *tiles;
 
     const clattn_backend *backend; /* in place of `kernel` */
+
+    /* A programmable mask: an OpenCL C expression that is true where a key is visible, such as
+     * "aux[p] == aux[j]". It may use the ints b (sequence), h (query head), i (query), p (its position) and
+     * j (key), and the call's int32 array aux. It is evaluated only for pairs that the other rules allow.
+     * It is code, trusted like your own: nothing checks its reads of aux. If it does not compile, the status
+     * is CLATTN_INVALID_ARGUMENT, with the compiler's message. */
+    const char *mask_fn;
 } clattn_plan_options;
 
 /* The first plan of its kind on a device compiles its kernel, which takes seconds, and checks it against a
@@ -60,18 +73,20 @@ typedef struct clattn_plan_info {
     size_t size;
     char kernel[32];
     char tiles[96];
-    int32_t tile_rows; /* the most queries that one work-group takes */
-    int32_t tile_keys; /* the keys that it takes in one step */
-    bool emulated;     /* an "mma:" kernel on a device without that matrix unit: right, and slow */
-    bool tuned;        /* the sizes came from the tuning file */
-    bool cached;       /* the binary came from the cache */
+    int32_t tile_rows;      /* the most queries that one work-group takes */
+    int32_t tile_keys;      /* the keys that it takes in one step */
+    bool emulated;          /* an "mma:" kernel on a device without that matrix unit: right, and slow */
+    bool tuned;             /* the sizes came from the tuning file */
+    bool cached;            /* the binary came from the cache */
+    char decode_kernel[32]; /* the second kernel of CLATTN_WITH_DECODE; else empty */
+    int32_t decode_queries; /* the most queries of a sequence that it serves */
 } clattn_plan_info;
 
 /* Fills `info`, whose `size` you set. */
 CLATTN_API clattn_status clattn_plan_describe(const clattn_plan *plan, clattn_plan_info *info,
                                               clattn_error *error);
 
-/* The names of the kernels ("simple", "blocked", "tiled", "mma:nvidia", ...), then NULL. */
+/* The names of the kernels ("simple", "blocked", "tiled", "mma:nvidia", "decode:cpu", ...), then NULL. */
 CLATTN_API const char *clattn_kernel_name(size_t index);
 
 CLATTN_END_DECLS

@@ -28,8 +28,9 @@ INLINE void instruction(float *c, const uint *a, const uint *b, twin_scratch scr
     EACH(e, C_FLOATS) {
         const int2 place = c_place(lane_id(), e);
         const float16 terms = load_depth(a_matrix, place.x) * load_depth(b_matrix, place.y);
-        const float8 pairs = terms.lo + terms.hi;
-        const float4 fours = pairs.lo + pairs.hi;
+        float each[16];
+        vstore16(terms, 0, each);
+        const float4 fours = (vload4(0, each) + vload4(1, each)) + (vload4(2, each) + vload4(3, each));
         c[e] += (fours.x + fours.y) + (fours.z + fours.w);
     }
 }

@@ -1,0 +1,12 @@
+/* Writes a byte for each pair, in the output's place: whether it is visible. A work-group takes one row. */
+#include "cl/lib/dense.h"
+
+KERNEL pairs(KERNEL_PARAMETERS) {
+    FIND_WORK(w);
+    const int i = w->first_row;
+    const key_ranges keys = keys_of_query(&w->seq, i);
+    for (int column = (int)get_local_id(0); column < w->args.kv_len; column += GROUP_ITEMS) {
+        const int j = column - w->seq.left_pad;
+        pair_row(w, OPERAND_OUT, i)[column] = pair_term(w, j >= 0 && SEES(keys, j), i, j) != -INFINITY;
+    }
+}

@@ -1,0 +1,52 @@
+/* The addresses of a work-group's rows and keys. */
+#include "cl/lib/work.h"
+
+INLINE ulong row_stride(const work *w, int tensor) {
+    return w->args.strides[tensor][ROW_AXIS];
+}
+
+INLINE global uchar *row_at(const work *w, int tensor, int block, int head, int row) {
+    return start_of(w, tensor) + (uint)block * w->args.strides[tensor][BATCH_AXIS] +
+           (uint)head * w->args.strides[tensor][HEAD_AXIS] + (uint)row * row_stride(w, tensor);
+}
+
+/* Query i's row of Q, the output or lse. */
+INLINE global uchar *query_row(const work *w, int tensor, int i) {
+    return row_at(w, tensor, w->b, w->h, w->seq.q_start + i);
+}
+
+/* Query i's row of the dense mask or the bias, which are never packed. Key j's column is left_pad + j. */
+INLINE global uchar *pair_row(const work *w, int tensor, int i) {
+    return row_at(w, tensor, w->b, w->h, i);
+}
+
+/* Without these, a sequence's keys are always a fixed stride apart. */
+#define KEYS_MAY_SCATTER (WITH_PAGES | WITH_RING)
+
+/* Key j's row of K or V. j must be below the sequence's length. */
+INLINE global uchar *key_row(const work *w, int tensor, int j) {
+    const key_place place = place_of_key(&w->args, &w->seq, WITH_PAGES ? table_of(w, OPERAND_PAGES) : 0,
+                                         WITH_RING && w->args.ring_turn.value, w->b, j);
+    return row_at(w, tensor, place.block, w->kv_head, place.row);
+}
+
+/* Whether every row of the tensor starts at a multiple of `bytes`, as wide loads and stores need. */
+INLINE bool rows_aligned(const work *w, int tensor, uint bytes) {
+    const ulong *strides = w->args.strides[tensor];
+    const uint steps = (uint)(strides[BATCH_AXIS] | strides[HEAD_AXIS] | strides[ROW_AXIS]);
+    return ((steps | (uint)(size_t)start_of(w, tensor)) & (bytes - 1)) == 0;
+}
+
+/* The type and the row length of Q, K or V. */
+#define TYPE_OF(tensor) ((tensor) == OPERAND_Q ? Q_TYPE : (tensor) == OPERAND_K ? K_TYPE : V_TYPE)
+#define DIM_OF(tensor) ((tensor) == OPERAND_V ? VALUE_DIM : HEAD_DIM)
+
+/* Row `index` of Q, K or V: a query or a key. */
+INLINE global const uchar *input_row(const work *w, int tensor, int index) {
+    return tensor == OPERAND_Q ? query_row(w, tensor, index) : key_row(w, tensor, index);
+}
+
+/* Whether that row may be read, for a tile that sees `keys`. The others are taken as zeros. */
+INLINE bool is_needed(const work *w, int tensor, key_ranges keys, int index) {
+    return tensor == OPERAND_Q ? index < w->seq.q_len : SEES(keys, index);
+}

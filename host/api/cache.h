@@ -1,0 +1,48 @@
+/* A cache's insides. */
+#ifndef CLATTN_API_CACHE_H
+#define CLATTN_API_CACHE_H
+
+#include <clattn/cache.h>
+
+#include "host/api/plan.h"
+
+typedef struct history {
+    int length;
+    int oldest; /* the first key, kept ones aside, that has not been overwritten */
+} history;
+
+/* Which of a call's rows are one sequence's. */
+typedef struct block_rows {
+    int first, count;
+} block_rows;
+
+/* The tables that steer one piece of a call, each with an entry per sequence. */
+enum { PIECE_COUNTS, PIECE_LENGTHS, PIECE_STARTS, PIECE_TABLES };
+
+/* Tables go to the device as the patterns of fills. OpenCL copies those at once, where a write would have to
+ * wait, or keep the host's memory. This is the longest pattern. */
+enum { PATTERN_ENTRIES = 32 };
+
+struct clattn_cache {
+    clattn_plan *plan;
+    clattn_cache_options options; /* with the defaults filled in */
+    int rows;
+    bool wraps;
+    operand k, v, workspace;
+    small_kernel append;
+    cl_mem tables;
+    int32_t *host_tables;
+    history *sequences;
+    block_rows *block; /* of the call in progress */
+    cl_event last;     /* of the previous call */
+};
+
+static inline size_t table_entries(const clattn_cache *cache) {
+    return ROUND_UP((size_t)PIECE_TABLES * (size_t)cache->options.batch, PATTERN_ENTRIES);
+}
+
+/* Checks that a query at `position` would find all the keys of its window. */
+clattn_status check_window_is_held(const clattn_cache *cache, int b, int position, const char *name,
+                                   clattn_error *error);
+
+#endif

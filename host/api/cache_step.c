@@ -1,0 +1,251 @@
+/* Appending to a cache, and attending over it. */
+#include "host/api/cache.h"
+#include "host/api/submit.h"
+#include "host/core/operand.h"
+#include "host/core/sized.h"
+#include "host/runtime/device.h"
+
+/* One call. Its `call` describes the caller's block of tokens; each piece's is derived from that. */
+typedef struct step {
+    clattn_cache *cache;
+    bool appends, attends;
+    int block_rows;
+    int longest;    /* of the sequences' counts in the block */
+    int piece_rows; /* the most tokens of a sequence that go through at once */
+    bool has_padding;
+} step;
+
+static clattn_status refuse_foreign_fields(const clattn_args *a, clattn_error *error) {
+    const struct {
+        const char *name;
+        bool used;
+    } fields[] = {
+        {"q_lens", is_given(&a->q_lens)},
+        {"prefixes", is_given(&a->prefixes)},
+        {"align", a->align != CLATTN_ALIGN_END},
+        {"q_offset", a->q_offset != 0},
+        {"window", a->window != 0},
+        {"distances", a->distances != NULL},
+        {"keep_first", a->keep_first != 0},
+        {"mask", a->mask.buffer || a->mask.host},
+        {"bias", a->bias.buffer || a->bias.host},
+        {"cu_q", is_given(&a->cu_q)},
+        {"cu_kv", is_given(&a->cu_kv)},
+        {"page_table", is_given(&a->page_table)},
+        {"ring_slots", a->ring_slots != 0},
+        {"summary", a->summary != NULL},
+    };
+    for (size_t n = 0; n < LENGTH_OF(fields); n++)
+        if (fields[n].used)
+            return INVALID(error, "%s is given, but a cache does not take it", fields[n].name);
+    return CLATTN_OK;
+}
+
+/* The rows that count are read as a sequence's keys would be. */
+static clattn_status find_block_rows(const clattn_args *a, step *s, clattn_error *error) {
+    const clattn_args lengths = {.size = sizeof lengths,
+                                 .batch = a->batch,
+                                 .kv_len = s->block_rows,
+                                 .left_pad = a->left_pad,
+                                 .kv_lens = a->kv_lens};
+    call c;
+    TRY(describe_mask(&lengths, &c, error));
+    TRY(require_on_host(&c, error));
+    for (int b = 0; b < a->batch; b++) {
+        const sequence own = sequence_on_host(&c, b);
+        s->cache->block[b] = (block_rows){own.left_pad, own.kv_len};
+        s->longest = (int)greater(s->longest, own.kv_len);
+        s->has_padding |= own.kv_len < s->block_rows;
+    }
+    return CLATTN_OK;
+}
+
+static clattn_status check_sequence(const step *s, int b, int prefix, clattn_error *error) {
+    const clattn_cache *cache = s->cache;
+    const int length = cache->sequences[b].length, count = cache->block[b].count;
+    if (!s->appends && count > length)
+        return INVALID(error, "q_len gives sequence %d %d queries, but it has only %d tokens", b, count,
+                       length);
+    if (!s->appends)
+        return count ? check_window_is_held(cache, b, length - count, "q_len", error) : CLATTN_OK;
+    if (count > cache->options.capacity - length)
+        return FAIL(error, CLATTN_TOO_LARGE, "capacity is %d tokens, but sequence %d has %d and gets %d more",
+                    cache->options.capacity, b, length, count);
+    if (s->attends && count > s->piece_rows && prefix > length + s->piece_rows)
+        return INVALID(
+            error, "prefix is %d, but its tokens must go through in one piece, and the cache's step is %d",
+            prefix, s->piece_rows);
+    return CLATTN_OK;
+}
+
+static clattn_status describe_step(clattn_cache *cache, const clattn_args *args, bool attends, step *s,
+                                   call *c, clattn_error *error) {
+    REQUIRE(args, error);
+    clattn_args a;
+    TRY(read_sized("args", args, &a, sizeof a, error));
+    TRY(refuse_foreign_fields(&a, error));
+    if (a.batch != cache->options.batch)
+        return INVALID(error, "batch is %d, but the cache's is %d", a.batch, cache->options.batch);
+    if (attends && a.kv_len != a.q_len && (a.kv_len || a.k.buffer || a.k.host))
+        return INVALID(error, "kv_len is %d, but must be q_len (%d), or 0 with no k and v", a.kv_len,
+                       a.q_len);
+
+    layer incoming = cache->plan->layer;
+    incoming.k_type = incoming.v_type = cache->options.input_type;
+    incoming.mask_fn = attends ? incoming.mask_fn : NULL;
+    clattn_args block =
+        attends ? a
+                : (clattn_args){.size = sizeof a, .batch = a.batch, .kv_len = a.kv_len, .k = a.k, .v = a.v};
+    block.left_pad = block.kv_lens = (clattn_array){0};
+    block.causal = true;
+    block.window = cache->options.window;
+    block.keep_first = cache->options.keep_first;
+    TRY(describe_call(&incoming, &block, c, error));
+
+    *s = (step){.cache = cache,
+                .appends = a.kv_len > 0,
+                .attends = attends,
+                .block_rows = attends ? a.q_len : a.kv_len};
+    TRY(find_block_rows(&a, s, error));
+    s->piece_rows = cache->wraps && s->appends && attends ? cache->options.step : s->longest;
+    for (int b = 0; b < a.batch; b++)
+        TRY(check_sequence(s, b, block.prefix, error));
+    return CLATTN_OK;
+}
+
+/* Pieces count from each sequence's own first token, so that neither padding nor its neighbours change its
+ * result. Returns the piece's call, with the cache in the place of K and V. */
+static call describe_piece(const step *s, const call *block, int first) {
+    const clattn_cache *cache = s->cache;
+    const size_t batch = (size_t)cache->options.batch;
+    call piece = *block;
+    piece.args.q_len = piece.args.kv_len = 0;
+    for (size_t b = 0; b < batch; b++) {
+        const block_rows rows = cache->block[b];
+        const int count = clamp_to(rows.count - first, s->piece_rows);
+        const int length =
+            cache->sequences[b].length + (s->appends ? (int)lesser(rows.count, first + count) : 0);
+        cache->host_tables[PIECE_COUNTS * batch + b] = count;
+        cache->host_tables[PIECE_LENGTHS * batch + b] = length;
+        cache->host_tables[PIECE_STARTS * batch + b] = count ? rows.first + first : 0;
+        piece.args.q_len = (int)greater(piece.args.q_len, count);
+        piece.args.kv_len = (int)greater(piece.args.kv_len, length);
+    }
+    static const int operands[PIECE_TABLES] = {
+        [PIECE_COUNTS] = OPERAND_Q_LENS, [PIECE_LENGTHS] = OPERAND_KV_LENS, [PIECE_STARTS] = OPERAND_Q_SKIP};
+    for (size_t n = 0; n < PIECE_TABLES; n++)
+        piece.operands[operands[n]] =
+            operand_in("tables", cache->tables, n * batch * sizeof(int32_t), batch * sizeof(int32_t));
+    piece.operands[OPERAND_K] = cache->k;
+    piece.operands[OPERAND_V] = cache->v;
+    piece.operands[OPERAND_WORKSPACE] = cache->workspace;
+    if (cache->wraps)
+        piece.args.ring_turn = divisor_of(cache->rows - cache->options.keep_first);
+    return piece;
+}
+
+static clattn_status upload_tables(const clattn_cache *cache, chain *ch, clattn_error *error) {
+    const size_t bytes = PATTERN_ENTRIES * sizeof(int32_t);
+    for (size_t at = 0; at < table_entries(cache); at += PATTERN_ENTRIES) {
+        cl_event event = NULL;
+        TRY(OPENCL(error, clEnqueueFillBuffer, ch->queue, cache->tables, cache->host_tables + at, bytes,
+                   at * sizeof(int32_t), bytes, ch->wait_count, ch->wait_list, &event));
+        extend_chain(ch, event);
+    }
+    return CLATTN_OK;
+}
+
+static clattn_status enqueue_append(clattn_cache *cache, chain *ch, const call *block, call piece,
+                                    clattn_error *error) {
+    piece.args.heads = piece.args.kv_heads;
+    piece.operands[OPERAND_NEW_K] = block->operands[OPERAND_K];
+    piece.operands[OPERAND_NEW_V] = block->operands[OPERAND_V];
+    return launch_over_rows(cache->plan, ch, &cache->append, &piece, error);
+}
+
+/* Attention over no keys writes what padding must hold. The pieces then overwrite the other rows. */
+static clattn_status clear_outputs(clattn_plan *plan, chain *ch, call block, clattn_error *error) {
+    block.args.kv_len = 0;
+    return enqueue_attention(plan, ch, &block, error);
+}
+
+static clattn_status enqueue_pieces(const step *s, chain *ch, const call *block, clattn_error *error) {
+    clattn_cache *cache = s->cache;
+    if (s->attends && s->has_padding)
+        TRY(clear_outputs(cache->plan, ch, *block, error));
+    for (int first = 0; first < s->longest; first += s->piece_rows) {
+        const call piece = describe_piece(s, block, first);
+        TRY(upload_tables(cache, ch, error));
+        if (s->appends)
+            TRY(enqueue_append(cache, ch, block, piece, error));
+        if (s->attends)
+            TRY(enqueue_attention(cache->plan, ch, &piece, error));
+    }
+    return CLATTN_OK;
+}
+
+static void count_new_tokens(clattn_cache *cache) {
+    const int keep_first = cache->options.keep_first;
+    for (int b = 0; b < cache->options.batch; b++) {
+        history *h = &cache->sequences[b];
+        h->length += cache->block[b].count;
+        if (cache->wraps)
+            h->oldest =
+                (int)greater(h->oldest, oldest_in_ring(h->length, keep_first, cache->rows - keep_first));
+    }
+}
+
+static clattn_status enqueue_step(void *owner, chain *ch, const call *block, clattn_error *error) {
+    const step *s = owner;
+    clattn_cache *cache = s->cache;
+    if (cache->last)
+        TRY(join_chain(ch, cache->last, error));
+    const clattn_status status = enqueue_pieces(s, ch, block, error);
+    if (ch->last) {
+        clRetainEvent(ch->last);
+        if (cache->last)
+            clReleaseEvent(cache->last);
+        cache->last = ch->last;
+    }
+    if (status == CLATTN_OK && s->appends)
+        count_new_tokens(cache);
+    return status;
+}
+
+static clattn_status submit_step(clattn_cache *cache, const clattn_args *args, bool attends,
+                                 const clattn_launch *launch, clattn_error *error) {
+    REQUIRE(cache, error);
+    clattn_launch own;
+    step s;
+    call c;
+    TRY(read_launch(cache->plan->device, launch, &own, error));
+    TRY(describe_step(cache, args, attends, &s, &c, error));
+    return submit(cache->plan->device, enqueue_step, &s, &c, &own, error);
+}
+
+static clattn_status submit_step_from_host(clattn_cache *cache, const clattn_args *args, bool attends,
+                                           clattn_error *error) {
+    REQUIRE(cache, error);
+    step s;
+    call c;
+    TRY(describe_step(cache, args, attends, &s, &c, error));
+    return submit_from_host(cache->plan->device, enqueue_step, &s, &c, error);
+}
+
+clattn_status clattn_cache_append(clattn_cache *cache, const clattn_args *args, const clattn_launch *launch,
+                                  clattn_error *error) {
+    return submit_step(cache, args, false, launch, error);
+}
+
+clattn_status clattn_cache_attend(clattn_cache *cache, const clattn_args *args, const clattn_launch *launch,
+                                  clattn_error *error) {
+    return submit_step(cache, args, true, launch, error);
+}
+
+clattn_status clattn_cache_append_host(clattn_cache *cache, const clattn_args *args, clattn_error *error) {
+    return submit_step_from_host(cache, args, false, error);
+}
+
+clattn_status clattn_cache_attend_host(clattn_cache *cache, const clattn_args *args, clattn_error *error) {
+    return submit_step_from_host(cache, args, true, error);
+}

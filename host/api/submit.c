@@ -1,0 +1,77 @@
+#include "host/api/submit.h"
+
+#include <inttypes.h>
+
+#include "host/core/sized.h"
+#include "host/runtime/device.h"
+#include "host/runtime/transfer.h"
+
+clattn_status read_launch(const clattn_device *device, const clattn_launch *launch, clattn_launch *own,
+                          clattn_error *error) {
+    TRY(read_sized("launch", launch, own, sizeof *own, error));
+    if (own->done)
+        *own->done = NULL;
+    if (own->wait_count && !own->wait_list)
+        return INVALID(error, "wait_count is %" PRIu32 ", but wait_list is NULL", own->wait_count);
+    if (!own->wait_count)
+        own->wait_list = NULL;
+
+    cl_context context = device->context;
+    if (own->queue)
+        TRY(OPENCL(error, clGetCommandQueueInfo, own->queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context,
+                   NULL));
+    else
+        own->queue = device->queue;
+    return context == device->context ? CLATTN_OK
+                                      : INVALID(error, "queue belongs to another context than the plan's");
+}
+
+clattn_status submit(const clattn_device *device, enqueue_fn enqueue, void *owner, const call *c,
+                     const clattn_launch *launch, clattn_error *error) {
+    for (const operand *o = c->operands; o < c->operands + OPERAND_COUNT; o++) {
+        if (o->host)
+            return INVALID(error,
+                           "%s is on the host: put it in a buffer, or call the function that ends in _host",
+                           o->name);
+        if (o->span && !o->buffer)
+            return INVALID(error, "%s is missing: this call needs %" PRIu64 " bytes", o->name, o->span);
+    }
+    TRY(check_buffers(device->context, c, error));
+    chain ch = {launch->queue, launch->wait_list, launch->wait_count, NULL};
+    return end_chain(&ch, enqueue(owner, &ch, c, error), launch->done, error);
+}
+
+static clattn_status run_from_host(transfer *t, enqueue_fn enqueue, void *owner, call *c,
+                                   clattn_error *error) {
+    TRY(begin_transfer(t, c, error));
+    chain ch = {.queue = t->device->queue};
+    TRY(end_chain(&ch, enqueue(owner, &ch, c, error), NULL, error));
+    return fetch_results(t, c, error);
+}
+
+clattn_status submit_from_host(clattn_device *device, enqueue_fn enqueue, void *owner, call *c,
+                               clattn_error *error) {
+    TRY(check_buffers(device->context, c, error));
+    transfer t = {.device = device};
+    const clattn_status status = run_from_host(&t, enqueue, owner, c, error);
+    /* Also after a failure: nothing may touch the caller's memory once this returns. */
+    const clattn_status finished = end_transfer(&t, status == CLATTN_OK ? error : NULL);
+    return status == CLATTN_OK ? finished : status;
+}
+
+clattn_status launch_kernel(clattn_plan *plan, chain *ch, cl_kernel kernel, const call *c, const schedule *s,
+                            clattn_error *error) {
+    pthread_mutex_lock(&plan->lock);
+    const clattn_status status = enqueue_grid(ch, kernel, c, s, error);
+    pthread_mutex_unlock(&plan->lock);
+    return status;
+}
+
+clattn_status launch_over_rows(clattn_plan *plan, chain *ch, const small_kernel *k, const call *c,
+                               clattn_error *error) {
+    if (is_empty(c))
+        return CLATTN_OK;
+    schedule s;
+    TRY(schedule_rows(&k->recipe, &plan->device->target, c, 1, &s, error));
+    return launch_kernel(plan, ch, k->kernel, c, &s, error);
+}

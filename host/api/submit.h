@@ -1,0 +1,40 @@
+/* The two ways to run a checked call: on the caller's queue and buffers, or from the host. */
+#ifndef CLATTN_API_SUBMIT_H
+#define CLATTN_API_SUBMIT_H
+
+#include "host/api/plan.h"
+#include "host/runtime/launch.h"
+
+/* Enqueues the commands of a call whose operands are all in buffers. `owner` is a plan or a cache. */
+typedef clattn_status (*enqueue_fn)(void *owner, chain *ch, const call *c, clattn_error *error);
+
+/* Reads the caller's launch, which may be NULL, and clears its `done`. */
+clattn_status read_launch(const clattn_device *device, const clattn_launch *launch, clattn_launch *own,
+                          clattn_error *error);
+
+/* `launch` is from read_launch. */
+clattn_status submit(const clattn_device *device, enqueue_fn enqueue, void *owner, const call *c,
+                     const clattn_launch *launch, clattn_error *error);
+
+/* Waits for the results. An operand that has a span, and neither a buffer nor a host address, is scratch
+ * memory, which comes from the pool. */
+clattn_status submit_from_host(clattn_device *device, enqueue_fn enqueue, void *owner, call *c,
+                               clattn_error *error);
+
+/* Runs one of the plan's kernels under its lock. */
+clattn_status launch_kernel(clattn_plan *plan, chain *ch, cl_kernel kernel, const call *c, const schedule *s,
+                            clattn_error *error);
+
+/* The same for a small kernel, with a work-group for each row of each head. */
+clattn_status launch_over_rows(clattn_plan *plan, chain *ch, const small_kernel *k, const call *c,
+                               clattn_error *error);
+
+/* The forward pass, for a call that has the workspace which workspace_for asks. */
+clattn_status enqueue_attention(void *owner, chain *ch, const call *c, clattn_error *error);
+uint64_t workspace_for(const clattn_plan *plan, const call *c);
+
+static inline bool is_empty(const call *c) {
+    return c->args.batch == 0 || c->args.q_len == 0;
+}
+
+#endif

@@ -1,0 +1,109 @@
+/* The two decode kernels. They take any number of queries, and are fast for a few. */
+#include "host/families/family.h"
+
+extern const char decode_cpu_source[], decode_gpu_source[];
+
+/* Where the kernels for many queries, which split no cache, become the faster ones. */
+enum { FEW_ON_CPU = 16, FEW_ON_GPU = 8 };
+
+static int power_of_two_from(int count, int most) {
+    int power = 1;
+    while (power < count && power < most)
+        power *= 2;
+    return power;
+}
+
+static bool is_power_of_two(int n) {
+    return (n & (n - 1)) == 0;
+}
+
+static bool suits_cpu(const family *f, const target *t) {
+    (void)f;
+    return t->info.kind == CLATTN_CPU;
+}
+
+static const char *objection_off_cpu(const target *t, const layer *l) {
+    (void)l;
+    return suits_cpu(NULL, t) ? NULL : "runs on CPU devices only";
+}
+
+static void fit_cpu(const family *f, const target *t, const layer *l, tiles *sizes) {
+    (void)f, (void)t;
+    sizes->size[TILE_BLOCK] = power_of_two_from(l->heads / l->kv_heads, sizes->size[TILE_BLOCK]);
+}
+
+static const char *configure_cpu(const family *f, const target *t, const layer *l, recipe *r) {
+    (void)f, (void)t, (void)l;
+    const int *size = r->tiles.size;
+    if (size[TILE_BLOCK] > 4 || !is_power_of_two(size[TILE_BLOCK]) || size[TILE_ROWS] % size[TILE_BLOCK] ||
+        size[TILE_ROWS] > 128)
+        return "block must be 1, 2 or 4, and rows a multiple of it up to 128";
+    if (size[TILE_KEYS] % 8 || size[TILE_SPLIT] % size[TILE_KEYS])
+        return "keys must be a multiple of 8, and split of keys";
+    r->items = 1;
+    r->few = FEW_ON_CPU;
+    return NULL;
+}
+
+static bool suits_gpu(const family *f, const target *t) {
+    (void)f, (void)t;
+    return true;
+}
+
+static int gpu_local_bytes(const layer *l, const tiles *sizes) {
+    const int *size = sizes->size, rows = size[TILE_ROWS], pairs = rows * size[TILE_KEYS];
+    const int parts = MAX_OF(size[TILE_ACROSS] * (pairs + 4 * rows), 8 * size[TILE_ITEMS]);
+    return ROUND_UP((rows * (ROUND_UP(l->head_dim, 8) + 3) + parts + pairs + size[TILE_ITEMS]) * 4, 16);
+}
+
+static void fit_gpu(const family *f, const target *t, const layer *l, tiles *sizes) {
+    (void)f;
+    int *size = sizes->size;
+    size[TILE_ROWS] = power_of_two_from(l->heads / l->kv_heads, size[TILE_ROWS]);
+    while (size[TILE_ITEMS] > t->info.max_group_size && size[TILE_ITEMS] > 32) {
+        size[TILE_ITEMS] /= 2;
+        size[TILE_KEYS] /= 2;
+    }
+    while (gpu_local_bytes(l, sizes) > lesser((i64)t->info.local_bytes, PORTABLE_LOCAL_BYTES) &&
+           size[TILE_ROWS] > 1)
+        size[TILE_ROWS] /= 2;
+    size[TILE_KEYS] = MAX_OF(size[TILE_KEYS], size[TILE_ITEMS] / size[TILE_ROWS]);
+    size[TILE_VALUES] = (int)lesser(size[TILE_VALUES], (i64)8 * size[TILE_ITEMS]);
+}
+
+static const char *configure_gpu(const family *f, const target *t, const layer *l, recipe *r) {
+    (void)f, (void)t;
+    const int *size = r->tiles.size, items = size[TILE_ITEMS], width = value_slice_width(l, &r->tiles, 8);
+    if (!is_power_of_two(items) || !is_power_of_two(size[TILE_ROWS]) || !is_power_of_two(size[TILE_ACROSS]) ||
+        size[TILE_ROWS] > 16 || size[TILE_ACROSS] > 16 || items < 16)
+        return "items, rows and across must be powers of two: items from 16, and the others up to 16";
+    if (size[TILE_KEYS] * size[TILE_ROWS] % items || size[TILE_KEYS] * size[TILE_ACROSS] % items ||
+        size[TILE_SPLIT] % size[TILE_KEYS])
+        return "keys * rows and keys * across must be multiples of items, and split of keys";
+    if (width > 8 * items)
+        return "values may be 8 * items at most";
+    r->items = items;
+    r->few = FEW_ON_GPU;
+    r->slowness = 8;
+    r->local_bytes = gpu_local_bytes(l, &r->tiles);
+    r->registers = size[TILE_KEYS] * size[TILE_ACROSS] / items * (size[TILE_ROWS] + 16) + 8 * size[TILE_ROWS];
+    define_slices(l, width, r);
+    return NULL;
+}
+
+const family decode_cpu_family = {.name = "decode:cpu",
+                                  .source = decode_cpu_source,
+                                  .decodes = true,
+                                  .suits = suits_cpu,
+                                  .objection = objection_off_cpu,
+                                  .configure = configure_cpu,
+                                  .fit = fit_cpu,
+                                  .search_space = "keys=16,32,64"};
+
+const family decode_gpu_family = {.name = "decode:gpu",
+                                  .source = decode_gpu_source,
+                                  .decodes = true,
+                                  .suits = suits_gpu,
+                                  .configure = configure_gpu,
+                                  .fit = fit_gpu,
+                                  .search_space = "keys=64,128 items=64,128,256 across=4,8 split=256,512"};
