@@ -159,14 +159,14 @@ INLINE void add_values(const work *w, int tile, bool aligned, local const shared
     }
 }
 
-INLINE void store_rows(const work *w, bool whole, const float8 *sums, local shared_memory *m) {
+INLINE void store_rows(const work *w, int rows, bool whole, const float8 *sums, local shared_memory *m) {
     EACH(row, TILE_ROWS) {
         group_barrier();
         vstore8(sums[row], item_id(), m->parts);
         group_barrier();
         int i;
         const work own = work_of_row(w, row, &i);
-        for (int d = item_id(); d < min(SLICE_DIM, VALUE_DIM - w->slice * SLICE_DIM) && i < w->seq.rows;
+        for (int d = item_id(); d < min(SLICE_DIM, VALUE_DIM - w->slice * SLICE_DIM) && i < rows;
              d += GROUP_ITEMS) {
             float sum = 0;
             for (int team = 0; team < VALUE_TEAMS; team++)
@@ -180,7 +180,8 @@ KERNEL attend(KERNEL_PARAMETERS) {
     local shared_memory memory;
     local shared_memory *const m = &memory;
     FIND_WORK(w);
-    if (is_idle(w) || w->split >= splits_of(w))
+    const int rows = w->split < splits_of(w) ? w->seq.rows : 0;
+    if (MAY_LEAVE_EARLY && (is_idle(w) || rows == 0))
         return;
     const share s = share_of(w);
     int i;
@@ -217,6 +218,6 @@ KERNEL attend(KERNEL_PARAMETERS) {
 
     reduce_lanes(TAKE_SUM, &state.total, 1, ROW_PEERS, m->scratch);
     if (item_id() < TILE_ROWS)
-        m->results[item_id()] = finish_share(&own, s.whole, i, state.top, state.total, i < w->seq.rows);
-    store_rows(w, s.whole, sums, m);
+        m->results[item_id()] = finish_share(&own, s.whole, i, state.top, state.total, i < rows);
+    store_rows(w, rows, s.whole, sums, m);
 }

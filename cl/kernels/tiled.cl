@@ -152,7 +152,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     local uint *const scratch = (local uint *)left;
 
     FIND_WORK(w);
-    if (is_idle(w))
+    if (MAY_LEAVE_EARLY && is_idle(w))
         return;
     const score_terms terms = score_terms_of(w);
     const tile_keys keys = keys_of_tile(&w->seq, w->first_row, TILE_ROWS);

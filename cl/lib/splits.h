@@ -23,7 +23,7 @@ INLINE share share_of(const work *w) {
     const int first = w->first_row / fold, last = (w->first_row + w->args.grid.tile_rows - 1) / fold;
     const tile_keys keys =
         splits > 1 ? keys_of_tile(&w->seq, 0, w->seq.q_len) : keys_of_tile(&w->seq, first, last - first + 1);
-    const int tiles = count_tiles(keys.any, TILE_KEYS), each = DIVIDE_UP(tiles, splits);
+    const int tiles = is_idle(w) ? 0 : count_tiles(keys.any, TILE_KEYS), each = DIVIDE_UP(tiles, splits);
     const share s = {keys, nth_tile(keys.any, min(w->split * each, tiles), TILE_KEYS),
                      nth_tile(keys.any, min((w->split + 1) * each, tiles), TILE_KEYS), splits == 1};
     return s;

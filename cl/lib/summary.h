@@ -55,8 +55,6 @@ KERNEL summarise(KERNEL_PARAMETERS) {
     local int cell;
     FIND_WORK(w);
     const key_ranges any = keys_of_tile(&w->seq, w->first_row, CELL_ROWS).any;
-    if (is_idle(w))
-        return;
     for (int cell_index = (int)get_local_id(0); cell_index < DIVIDE_UP(w->seq.kv_len, TILE_KEYS);
          cell_index += GROUP_ITEMS)
         summary_row(w, w->first_row)[cell_index] = 0;
