@@ -59,6 +59,14 @@ static void set_flags_are_spelt_again(void **state) {
     assert_string_equal(flags_spell(sections, &(options){0}, &test_scope, &error), "");
 }
 
+static void lists_repeat_and_quotes_hold_spaces(void **state) {
+    const options parsed = parse("--out 'a  b' --lens 5,7x2,7,1");
+    assert_int_equal(parsed.lens.count, 5);
+    assert_memory_equal(parsed.lens.values, ((int32_t[]){5, 7, 7, 7, 1}), 5 * sizeof(int32_t));
+    clattn_error error;
+    assert_string_equal(flags_spell(sections, &parsed, &test_scope, &error), "--out 'a  b' --lens 5,7x3,1");
+}
+
 static void bad_flags_are_refused_by_name(void **state) {
     static const char *const refusals[][2] = {
         {"", "--out FILE is required"},
@@ -81,6 +89,9 @@ static void bad_flags_are_refused_by_name(void **state) {
         {"--lens 1,,2", "--lens: '' is not a whole number"},
         {"--lens 1,", "not a whole number"},
         {"--lens 1,101", "at most 100, not 101"},
+        {"--lens 1x0", "the count in '1x0': must be at least 1"},
+        {"--lens 1x", "the count in '1x': '' is not a whole number"},
+        {"--lens 1x16777216,1", "more than 16777216 numbers"},
     };
     for (size_t i = 0; i < COUNT_OF(refusals); i++) {
         clattn_error error;
@@ -95,6 +106,7 @@ int main(void) {
         scratch_test(every_kind_is_read_in_both_spellings),
         scratch_test(zero_differs_from_absent_and_the_last_value_counts),
         scratch_test(set_flags_are_spelt_again),
+        scratch_test(lists_repeat_and_quotes_hold_spaces),
         scratch_test(bad_flags_are_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

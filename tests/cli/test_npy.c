@@ -120,6 +120,18 @@ static void only_infinity_becomes_infinite_in_float32(void **state) {
     assert_true(isnan(convert(NAN, CLATTN_BF16)));
 }
 
+static void int64_is_narrowed_only_if_it_fits(void **state) {
+    save_raw(1, HEADER("'>i8'", "False", "(2,)"), "\xff\xff\xff\xff\x80\0\0\0\0\0\0\0\x80\0\0\0", 16);
+    npy_array array = load_array("raw.npy");
+    const void *elements;
+    clattn_error error;
+    assert_false(npy_convert_integers(&array, &elements, &test_scope, &error));
+    assert_contains(error.message, "it holds 2147483648");
+    array.shape.extents[0] = 1;
+    assert_true(npy_convert_integers(&array, &elements, &test_scope, &error));
+    assert_true(*(const int32_t *)elements == INT32_MIN);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(files_are_written_as_numpy_writes_them),
@@ -129,6 +141,7 @@ int main(void) {
         scratch_test(every_cut_of_a_header_is_refused),
         scratch_test(float64_is_rounded_once),
         scratch_test(only_infinity_becomes_infinite_in_float32),
+        scratch_test(int64_is_narrowed_only_if_it_fits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,7 @@
 #include "support/console.h"
 
 #include <float.h>
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -26,20 +27,21 @@ static float round_to_odd(double value) {
 
 static bool load_floats(const npy_array *array, size_t first, size_t count, clattn_type target, float *floats,
                         clattn_error *error) {
-    const void *source = (const char *)array->data + first * array->type;
+    const void *source = (const char *)array->data + first * npy_types[array->type].bytes;
     if (array->type != NPY_F64)
         return ok(
             clattn_to_floats(array->type == NPY_F16 ? CLATTN_F16 : CLATTN_F32, source, count, floats, error));
     const double *doubles = source;
+    const bool rounded_again = target == CLATTN_F16 || target == CLATTN_BF16;
     for (size_t i = 0; i < count; i++)
-        floats[i] = target == CLATTN_F32 ? round_to_nearest(doubles[i]) : round_to_odd(doubles[i]);
+        floats[i] = rounded_again ? round_to_odd(doubles[i]) : round_to_nearest(doubles[i]);
     return true;
 }
 
 bool npy_convert(const npy_array *array, clattn_type type, const void **elements, scope *owner,
                  clattn_error *error) {
-    if (array->type == NPY_BOOL)
-        return npy_refuse(array, error, "its type is bool, and floats are needed");
+    if (!npy_holds_floats(array))
+        return npy_refuse(array, error, "its type is %s, and floats are needed", npy_types[array->type].name);
     if ((array->type == NPY_F32 && type == CLATTN_F32) || (array->type == NPY_F16 && type == CLATTN_F16)) {
         *elements = array->data;
         return true;
@@ -66,4 +68,24 @@ bool npy_convert(const npy_array *array, clattn_type type, const void **elements
                     array->flag, array->path, format_count(overflows).text, clattn_type_name(type));
     *elements = converted;
     return true;
+}
+
+bool npy_convert_integers(const npy_array *array, const void **elements, scope *owner, clattn_error *error) {
+    if (array->type == NPY_I32) {
+        *elements = array->data;
+        return true;
+    }
+    if (array->type != NPY_I64)
+        return npy_refuse(array, error, "its type is %s, and int32 is needed", npy_types[array->type].name);
+
+    const size_t total = npy_count(&array->shape);
+    const int64_t *wide = array->data;
+    int32_t *narrow = scope_alloc_pages(owner, total * sizeof *narrow, error);
+    for (size_t i = 0; narrow && i < total; i++) {
+        if (wide[i] < INT32_MIN || wide[i] > INT32_MAX)
+            return npy_refuse(array, error, "it holds %" PRId64 ", which does not fit in int32", wide[i]);
+        narrow[i] = (int32_t)wide[i];
+    }
+    *elements = narrow;
+    return narrow != NULL;
 }

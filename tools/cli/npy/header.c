@@ -46,11 +46,6 @@ static bool malformed(clattn_error *error) {
 }
 
 static bool parse_type(cursor *text, npy_header *header, clattn_error *error) {
-    static const struct {
-        const char *code;
-        npy_type type;
-    } types[] = {{"b1", NPY_BOOL}, {"f2", NPY_F16}, {"f4", NPY_F32}, {"f8", NPY_F64}};
-
     cursor code;
     if (accept(text, "["))
         return refuse(error, "it has a structured type; save a plain array");
@@ -61,13 +56,13 @@ static bool parse_type(cursor *text, npy_header *header, clattn_error *error) {
         header->swapped = code.next[-1] != npy_host_byte_order();
     else if (!accept(&code, "|"))
         accept(&code, "=");
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (equals(code, types[i].code)) {
-            header->type = types[i].type;
+    for (header->type = 0; header->type < NPY_TYPE_COUNT; header->type++)
+        if (equals(code, npy_types[header->type].code))
             return true;
-        }
-    return refuse(error, "its type '%.*s' is not float16, float32, float64 or bool; convert it with astype",
-                  (int)(whole.end - whole.next), whole.next);
+    return refuse(
+        error,
+        "its type '%.*s' is not float16, float32, float64, int32, int64 or bool; convert it with astype",
+        (int)(whole.end - whole.next), whole.next);
 }
 
 static bool parse_order(cursor *text, npy_header *header, clattn_error *error) {
@@ -136,7 +131,7 @@ static bool parse_dictionary(cursor text, npy_header *header, clattn_error *erro
 
 /* An empty axis counts as 1, so that no product of the other extents can overflow later. */
 static bool check_size(const npy_header *header, clattn_error *error) {
-    double bytes = header->type;
+    double bytes = (double)npy_types[header->type].bytes;
     for (int axis = 0; axis < header->shape.rank; axis++)
         bytes *= header->shape.extents[axis] ? header->shape.extents[axis] : 1;
     if (bytes > (double)NPY_MAX_DATA_BYTES || bytes > (double)(SIZE_MAX / 2))

@@ -1,4 +1,4 @@
-/* NumPy's .npy files, in format versions 1 to 3, of float16, float32, float64 and bool. */
+/* NumPy's .npy files, in format versions 1 to 3, of float16, float32, float64, int32, int64 and bool. */
 #ifndef CLI_NPY_H
 #define CLI_NPY_H
 
@@ -16,8 +16,13 @@ enum {
     NPY_MAX_RANK = 4
 };
 
-/* The value is the size of an element. */
-typedef enum npy_type { NPY_BOOL = 1, NPY_F16 = 2, NPY_F32 = 4, NPY_F64 = 8 } npy_type;
+typedef enum npy_type { NPY_BOOL, NPY_F16, NPY_F32, NPY_F64, NPY_I32, NPY_I64, NPY_TYPE_COUNT } npy_type;
+
+typedef struct npy_type_info {
+    const char *name;
+    const char *code; /* in a header: the kind, b, f or i, and the size */
+    size_t bytes;
+} npy_type_info;
 
 typedef struct npy_shape {
     int rank;
@@ -47,6 +52,10 @@ static inline char npy_host_byte_order(void) {
 
 /* npy/shape.c */
 
+extern const npy_type_info npy_types[NPY_TYPE_COUNT];
+
+bool npy_holds_floats(const npy_array *array);
+
 size_t npy_count(const npy_shape *shape);
 
 /* Counts axes from the last, which is 0. Those that the shape lacks have extent 1, as in broadcasting. */
@@ -70,6 +79,9 @@ bool npy_read(const char *flag, const char *path, npy_array *array, scope *owner
  * already. A finite value stays finite in f32. One that overflows a smaller type draws a warning. */
 bool npy_convert(const npy_array *array, clattn_type type, const void **elements, scope *owner,
                  clattn_error *error);
+
+/* The same for integers, which must fit in int32. */
+bool npy_convert_integers(const npy_array *array, const void **elements, scope *owner, clattn_error *error);
 
 /* npy/write.c: writes an npy_array, and fits output.write. */
 void npy_write(FILE *file, const void *content);

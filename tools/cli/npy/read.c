@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 static void swap_bytes(const npy_array *array) {
-    const size_t size = array->type;
+    const size_t size = npy_types[array->type].bytes;
     char *element = array->data;
     for (size_t left = npy_count(&array->shape); left > 0; left--, element += size)
         for (size_t low = 0, high = size - 1; low < high; low++, high--) {
@@ -16,7 +16,7 @@ static void swap_bytes(const npy_array *array) {
 }
 
 static bool from_fortran_order(npy_array *array, scope *owner, clattn_error *error) {
-    const size_t size = array->type, count = npy_count(&array->shape);
+    const size_t size = npy_types[array->type].bytes, count = npy_count(&array->shape);
     char *ordered = scope_alloc_pages(owner, count * size, error);
     if (!ordered)
         return false;
@@ -53,7 +53,7 @@ static bool read_array(FILE *file, npy_array *array, scope *owner, clattn_error 
     array->type = header.type;
     array->shape = header.shape;
 
-    const size_t bytes = npy_count(&header.shape) * header.type;
+    const size_t bytes = npy_count(&header.shape) * npy_types[header.type].bytes;
     struct stat status;
     if (fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode) &&
         (uint64_t)status.st_size < header.data_offset + bytes)

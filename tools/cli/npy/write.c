@@ -9,8 +9,8 @@ void npy_write(FILE *file, const void *content) {
     fputs(NPY_MAGIC, file);
     fwrite(version_and_length, 1, sizeof version_and_length, file);
     const int length =
-        fprintf(file, "{'descr': '%c%c%d', 'fortran_order': False, 'shape': %s, }", npy_host_byte_order(),
-                array->type == NPY_BOOL ? 'b' : 'f', (int)array->type, npy_format_shape(&array->shape).text);
+        fprintf(file, "{'descr': '%c%s', 'fortran_order': False, 'shape': %s, }", npy_host_byte_order(),
+                npy_types[array->type].code, npy_format_shape(&array->shape).text);
     fprintf(file, "%*s", TEXT_BYTES - length, "\n");
-    fwrite(array->data, array->type, npy_count(&array->shape), file);
+    fwrite(array->data, npy_types[array->type].bytes, npy_count(&array->shape), file);
 }

@@ -31,7 +31,7 @@ typedef enum flag_kind {
     FLAG_INT,    /* an optional_int */
     FLAG_CHOICE, /* an optional_int: the words of `value_name`, "a|b", stand for min, min + 1, ... */
     FLAG_REAL,   /* an optional_real */
-    FLAG_LIST    /* an int_list */
+    FLAG_LIST    /* an int_list: "5,7x3" is 5, 7, 7, 7 */
 } flag_kind;
 
 /* A table of these ends with {0}. */
@@ -65,7 +65,7 @@ typedef struct flag_section {
 bool flags_parse(const flag_section *sections, size_t count, const char *const *words, void *options,
                  scope *owner, clattn_error *error);
 
-/* The same for words that are separated by spaces. */
+/* The same for words that are separated by spaces. A word in single quotes may hold spaces. */
 bool flags_parse_line(const flag_section *sections, const char *line, void *options, scope *owner,
                       clattn_error *error);
 

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MAX_LIST_LENGTH = 1 << 24 };
+
 static bool parse_int(const flag *row, const char *text, size_t length, int32_t *value, clattn_error *error) {
     const size_t sign = text[0] == '-' || text[0] == '+';
     if (length == sign || strspn(text + sign, "0123456789") != length - sign)
@@ -24,21 +26,35 @@ static bool parse_int(const flag *row, const char *text, size_t length, int32_t 
     return true;
 }
 
-static bool parse_list(const flag *row, const char *text, int_list *list, scope *owner, clattn_error *error) {
-    size_t count = 1;
-    for (const char *c = text; *c; c++)
-        count += *c == ',';
-    int32_t *values = scope_alloc(owner, count, sizeof *values, error);
-    if (!values)
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        const size_t length = strcspn(text, ",");
-        if (!parse_int(row, text, length, &values[i], error))
+/* Counts the list's numbers, and stores them unless `values` is NULL. */
+static bool scan_list(const flag *row, const char *text, int32_t *values, size_t *count,
+                      clattn_error *error) {
+    static const flag repetition = {.min = 1, .max = MAX_LIST_LENGTH};
+    for (*count = 0;; text++) {
+        const size_t length = strcspn(text, ","), value_length = strcspn(text, ",x");
+        int32_t value, times = 1;
+        if (!parse_int(row, text, value_length, &value, error))
             return false;
-        text += length + 1;
+        if (value_length < length &&
+            !parse_int(&repetition, text + value_length + 1, length - value_length - 1, &times, error))
+            return blame(error, "the count in '%.*s'", (int)length, text);
+        for (int32_t i = 0; values && i < times; i++)
+            values[*count + (size_t)i] = value;
+        *count += (size_t)times;
+        if (*count > MAX_LIST_LENGTH)
+            return refuse(error, "has more than %d numbers", MAX_LIST_LENGTH);
+        text += length;
+        if (!*text)
+            return true;
     }
-    *list = (int_list){count, values};
-    return true;
+}
+
+static bool parse_list(const flag *row, const char *text, int_list *list, scope *owner, clattn_error *error) {
+    if (!scan_list(row, text, NULL, &list->count, error))
+        return false;
+    int32_t *values = scope_alloc(owner, list->count, sizeof *values, error);
+    list->values = values;
+    return values && scan_list(row, text, values, &list->count, error);
 }
 
 static bool parse_real(const char *text, optional_real *real, clattn_error *error) {
@@ -162,8 +178,12 @@ bool flags_parse_line(const flag_section *sections, const char *line, void *opti
         return false;
     memcpy(copy, line, bytes);
     size_t count = 0;
-    char *rest;
-    for (char *word = strtok_r(copy, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
-        words[count++] = word;
+    while (*(copy += strspn(copy, " "))) {
+        const bool quoted = *copy == '\'';
+        words[count++] = copy += quoted;
+        copy += strcspn(copy, quoted ? "'" : " ");
+        if (*copy)
+            *copy++ = '\0';
+    }
     return flags_parse(sections, count, words, options, owner, error);
 }

@@ -16,6 +16,16 @@ void flags_print_help(const flag_section *sections, FILE *file) {
     }
 }
 
+static void spell_list(const int_list *list, FILE *file) {
+    for (size_t first = 0, end = 0; first < list->count; first = end) {
+        while (end < list->count && list->values[end] == list->values[first])
+            end++;
+        fprintf(file, "%c%d", first ? ',' : ' ', list->values[first]);
+        if (end - first > 1)
+            fprintf(file, "x%zu", end - first);
+    }
+}
+
 /* Prints " --name value", or nothing if the flag is not set. */
 static void spell(const flag *row, const void *field, FILE *file) {
     const char *const *text = field;
@@ -49,8 +59,7 @@ static void spell(const flag *row, const void *field, FILE *file) {
     case FLAG_LIST:
         if (list->count)
             fprintf(file, " %s", row->name);
-        for (size_t i = 0; i < list->count; i++)
-            fprintf(file, "%c%d", i ? ',' : ' ', list->values[i]);
+        spell_list(list, file);
         break;
     }
 }
