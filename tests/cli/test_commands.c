@@ -63,6 +63,17 @@ static void bench_counts_visible_pairs_and_bytes(void **state) {
     assert_true(fabs(flops / (pairs * 4 * 2 * (64 + 64)) - 1) < 0.02);
 }
 
+static void bench_counts_the_bytes_that_decoding_reads(void **state) {
+    const char *json = shell(0, "clattn bench --json --repeat 1 --dim 64 --heads 4 --kv-heads 2 --queries 2 "
+                                "--keys 9000 --window 4000");
+    assert_contains(json, "\"kernel\": \"decode:");
+    const double rate = json_number(json, "\"gb_per_s\"");
+    assert_true(fabs(rate * json_number(json, "\"min_ms\"") * 1e6 / (4001.0 * 2 * (64 + 64) * sizeof(float)) -
+                     1) < 0.05);
+    assert_true(fabs(json_number(json, "\"read_share\"") - rate / json_number(json, "\"read_gb_per_s\"")) <
+                0.01);
+}
+
 static void bench_refuses_what_the_device_cannot_hold(void **state) {
     shell(2, "clattn bench --tokens 1000000000 --batch 1000");
     assert_contains(last_errors(), "the tensor q takes 3.6 PiB");
@@ -82,6 +93,7 @@ int main(void) {
         scratch_test(devices_marks_the_choice_or_says_what_is_wrong),
         scratch_test(the_demo_draws_checks_and_times),
         scratch_test(bench_counts_visible_pairs_and_bytes),
+        scratch_test(bench_counts_the_bytes_that_decoding_reads),
         scratch_test(bench_refuses_what_the_device_cannot_hold),
         scratch_test(tune_saves_the_winner),
     };

@@ -51,6 +51,25 @@ static void dense_files_broadcast_and_give_the_extents(void **state) {
     assert_contains(last_errors(), "pass it as --bias");
 }
 
+static void an_expression_is_evaluated_for_the_chosen_head(void **state) {
+    save_array("aux.npy", NPY_I64, (npy_shape){1, {4}}, (int64_t[]){0, 0, 1, 1});
+    assert_contains(
+        shell(0, "clattn mask --causal --aux aux.npy --head 1 --mask-fn 'aux[p] == aux[j] || j < h'"),
+        "  0  # . . .  1\n"
+        "  1  # # . .  2\n"
+        "  2  # . # .  2\n"
+        "  3  # . # #  3\n");
+    shell(2, "clattn mask --mask-fn 'j < position'");
+    assert_contains(last_errors(), "--mask-fn");
+    assert_contains(last_errors(), "position");
+}
+
+static void only_an_expression_needs_a_device(void **state) {
+    assert_contains(shell(0, "clattn mask --device 999 --causal"), "136 of 16 x 16");
+    shell(2, "clattn mask --device 999 --mask-fn 1");
+    assert_contains(last_errors(), "--device");
+}
+
 static void images_hold_the_mask(void **state) {
     shell(0, "clattn mask --tokens 3 --window 2 --image a.svg");
     assert_contains(load_text("a.svg"),
@@ -70,6 +89,8 @@ int main(void) {
         scratch_test(flags_reach_the_mask),
         scratch_test(a_large_mask_is_shaded_and_counted_exactly),
         scratch_test(dense_files_broadcast_and_give_the_extents),
+        scratch_test(an_expression_is_evaluated_for_the_chosen_head),
+        scratch_test(only_an_expression_needs_a_device),
         scratch_test(images_hold_the_mask),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

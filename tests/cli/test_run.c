@@ -82,6 +82,9 @@ static void a_refusal_names_the_flag_and_keeps_the_earlier_output(void **state) 
         {RUN "--lse absent/lse.npy", "--lse absent/lse.npy: cannot write"},
         {RUN "--kernel quick", "--kernel 'quick'"},
         {RUN "--kernel simple --tiles colour=3", "--tiles"},
+        {RUN "--mask-fn 'aux[j]'", "--mask-fn reads aux, so it needs --aux"},
+        {RUN "--aux k.npy", "--aux needs --mask-fn"},
+        {RUN "--mask-fn 'aux[j]' --aux k.npy", "--aux k.npy: its type is float32, and int32 is needed"},
         {RUN "--device 999", "--device"},
     };
     save_text("out.npy", "earlier");

@@ -38,7 +38,7 @@ static void a_sound_kernel_passes(void **state) {
     const char *report = selftest(0);
     assert_contains(report, clattn_version());
     assert_contains(report, "driver");
-    assert_contains(report, "\n13 passed, 0 failed, 0 skipped\n");
+    assert_contains(report, "\n16 passed, 0 failed, 0 skipped\n");
 }
 
 static void a_fault_is_reported_with_the_command_that_repeats_it(void **state) {
@@ -46,14 +46,14 @@ static void a_fault_is_reported_with_the_command_that_repeats_it(void **state) {
     const char *report = selftest(1);
     assert_contains(report, "FAIL  simple f32-64/window: ");
     assert_contains(report, "clattn selftest --kernel simple --only f32-64/window");
-    assert_contains(report, "\n9 passed, 4 failed, 0 skipped\n");
+    assert_contains(report, "\n11 passed, 5 failed, 0 skipped\n");
 }
 
 static void skipping_everything_is_no_success(void **state) {
     fault = DECLINES;
     const char *report = selftest(2);
     assert_contains(report, "skip  simple f32-64/full: not today");
-    assert_contains(report, "\n0 passed, 0 failed, 13 skipped\n");
+    assert_contains(report, "\n0 passed, 0 failed, 16 skipped\n");
 }
 
 int main(void) {

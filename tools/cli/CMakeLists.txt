@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS commands/*.c device/*.c npy/*.c picture/*.c problem/*.c support/*.c)
 add_library(clattn_cli_parts STATIC ${sources})
 clattn_configure_target(clattn_cli_parts)
-clattn_embed_kernels(clattn_cli_parts device/peak.cl)
+clattn_embed_kernels(clattn_cli_parts device/bandwidth.cl device/peak.cl)
 target_include_directories(clattn_cli_parts PUBLIC .)
 target_link_libraries(clattn_cli_parts PUBLIC clattn::static ${CMAKE_DL_LIBS} m)
 

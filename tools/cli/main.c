@@ -49,7 +49,8 @@ static bool find_command(const char *name, const command **found, clattn_error *
     return refuse(error, "unknown command '%s'; --help lists the commands", name);
 }
 
-/* The library's refusals start with the argument at fault, such as kv_lens, whose flag is --kv-lens. */
+/* The library's refusals start with the argument at fault, such as kv_lens, whose flag is --kv-lens. An
+ * argument that only belongs to a flag, as ring_slots does to --ring, gets that flag in front. */
 static void respell_as_flag(const command *chosen, clattn_error *error) {
     char name[32] = "--";
     const size_t length = strspn(error->message, "abcdefghijklmnopqrstuvwxyz_");
@@ -61,7 +62,11 @@ static void respell_as_flag(const command *chosen, clattn_error *error) {
     if (flags_find(chosen->sections, name, 2 + length, &offset)) {
         const clattn_error original = *error;
         error_set(error, original.status, "%s%s", name, original.message + length);
+        return;
     }
+    name[2 + strcspn(name + 2, "-")] = '\0';
+    if (flags_find(chosen->sections, name, strlen(name), &offset))
+        error_prefix(error, "%s", name);
 }
 
 static bool run(const command *chosen, size_t count, const char *const *words, clattn_error *error) {

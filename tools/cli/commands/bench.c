@@ -1,12 +1,17 @@
 #include "commands/command.h"
+#include "device/bandwidth.h"
 #include "device/peak.h"
 #include "device/report.h"
 #include "device/timing.h"
+#include "problem/sequences.h"
+#include "problem/suites.h"
+#include "problem/visible.h"
 #include "problem/workload.h"
 #include "support/console.h"
 #include "support/format.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 typedef struct bench_options {
@@ -20,7 +25,7 @@ typedef struct bench_options {
 static const flag own_flag_table[] = {
     {"--repeat", "N", "timed calls per problem; default at least 5 and half a second",
      INT_AT(bench_options, repeat, 1, MAX_TIMED_CALLS)},
-    {"--peak", NULL, "measure only the device's peak", SWITCH_AT(bench_options, peak)},
+    {"--peak", NULL, "measure only the device's peak and read bandwidth", SWITCH_AT(bench_options, peak)},
     {"--json", NULL, "print JSON in place of the table", SWITCH_AT(bench_options, json)},
     {0},
 };
@@ -33,43 +38,38 @@ static const flag_section sections[] = {
     {0},
 };
 
-static const char *const cpu_suite[] = {
-    "--tokens 2048 --dim 64 --causal",
-    "--tokens 2048",
-    "--tokens 2048 --causal",
-    "--tokens 2048 --dtype f16 --causal",
-    "--tokens 2048 --dtype bf16 --causal",
-    "--tokens 4096 --prefix 1024",
-    "--tokens 4096 --window 512",
-    "--tokens 40960 --window 512",
-};
-
-static const char *const gpu_suite[] = {
-    "--heads 16 --batch 4 --tokens 4096 --dtype f16 --causal",
-    "--heads 16 --batch 2 --tokens 8192 --dtype f16 --causal",
-    "--heads 16 --tokens 16384 --dtype f16 --causal",
-    "--heads 16 --tokens 16384 --dtype f16 --window 1024",
-    "--heads 16 --tokens 8192 --dtype f16 --prefix 2048",
-    "--heads 16 --tokens 8192 --dtype f16",
-    "--heads 32 --tokens 8192 --dtype f16 --dim 64 --causal",
-    "--heads 16 --tokens 8192 --dtype bf16 --causal",
-    "--heads 16 --tokens 4096 --causal",
-};
-
 typedef struct bench {
     const bench_options *options;
     engine on;
-    double peak_flops;
-    const char *const *problems; /* lines of flags */
+    double peak_flops, bandwidth; /* per second; the bandwidth is NaN where nothing needs it */
+    const char *const *problems;  /* lines of flags */
     size_t count;
+    bool is_suite;
     int label_width;
 } bench;
 
+/* A figure that does not apply is NaN. */
 typedef struct measurement {
+    const char *problem;
+    formatted kernel;
     clattn_plan_info plan;
     timing times;
-    double flops; /* per second, in the fastest call */
+    double flops, key_bytes; /* per second, in the fastest call */
 } measurement;
+
+static bool is_decoding(const problem *work) {
+    return sequences_query_range(&work->args).most <= DECODE_QUERIES;
+}
+
+/* What one call has to do. The host cannot tell that for an expression of the user's. */
+static bool count_work(const workload *flags, const problem *work, double *flops, double *key_bytes,
+                       scope *owner, clattn_error *error) {
+    const problem counted = documents_as_chunks(&flags->documents, work);
+    *flops = *key_bytes = NAN;
+    return counted.layer.mask_fn ||
+           (visible_flops(&counted, flops, error) &&
+            (!is_decoding(work) || visible_key_bytes(&counted, key_bytes, owner, error)));
+}
 
 static bool measure(const bench *state, size_t index, measurement *result, scope *owner,
                     clattn_error *error) {
@@ -79,57 +79,86 @@ static bool measure(const bench *state, size_t index, measurement *result, scope
     snprintf(label, sizeof label, "%zu/%zu %s", index + 1, state->count, state->problems[index]);
     progress_show(0, 1, "%s", label);
 
-    workload flags = {0};
+    workload flags = state->options->single;
     problem work;
     described_plan plan;
-    double flops_per_call;
-    if (!flags_parse_line(workload_sections, state->problems[index], &flags, owner, error) ||
+    if ((state->is_suite &&
+         !flags_parse_line(workload_sections, state->problems[index], &flags, owner, error)) ||
         !workload_describe(&flags, &work, owner, error) || !check_fits(&state->on, &work, error) ||
-        !problem_flops(&work, &flops_per_call, error) ||
-        !engine_plan(&state->on, &work.layer, &plan, owner, error) ||
+        !count_work(&flags, &work, &result->flops, &result->key_bytes, owner, error) ||
+        !engine_plan_problem(&state->on, &work, &plan, owner, error) ||
         !workload_fill(&flags, &work, owner, error) ||
         !time_problem(&state->on, plan.handle, &work, goal, label, &result->times, error))
         return false;
+    result->problem = state->problems[index];
+    result->kernel = kernels_at_work(&plan, &work);
     result->plan = plan.info;
-    result->flops = flops_per_call / result->times.min_seconds;
+    result->flops /= result->times.min_seconds;
+    result->key_bytes /= result->times.min_seconds;
     return true;
 }
 
-static void print_heading(const bench *state) {
-    if (state->options->json) {
-        printf("{\"device\": {");
-        device_print_json_members(&state->on.info, stdout);
-        printf("},\n \"peak_gflops\": %.1f,\n \"results\": [", state->peak_flops / 1e9);
-        return;
-    }
-    printf("%s: %.0f GFLOP/s at its peak of f32 multiply-adds\n", state->on.info.name,
-           state->peak_flops / 1e9);
+static double summary_ms(const measurement *row) {
+    return row->times.summary_seconds > 0 ? 1e3 * row->times.summary_seconds : NAN;
+}
+
+static void print_table_heading(const bench *state) {
+    printf("%s: %.0f GFLOP/s at its peak of f32 multiply-adds", state->on.info.name, state->peak_flops / 1e9);
+    if (!isnan(state->bandwidth))
+        printf(", and it reads %.1f GB/s", state->bandwidth / 1e9);
+    printf("\n");
     if (state->count > 0)
-        printf("\n%-*s  %-10s %9s %9s %8s %5s %10s\n", state->label_width, "problem", "kernel", "min ms",
-               "median ms", "GFLOP/s", "peak", "memory");
+        printf("\n%-*s  %-10s %9s %9s %8s %5s %7s %5s %10s %10s\n", state->label_width, "problem", "kernel",
+               "min ms", "median ms", "GFLOP/s", "peak", "GB/s", "read", "summary ms", "memory");
 }
 
-static void print_table_row(const bench *state, size_t index, const measurement *row) {
-    printf("%-*s  %-10s %9.3f %9.3f %8.1f %4.0f%% %10s\n", state->label_width, state->problems[index],
-           row->plan.kernel, 1e3 * row->times.min_seconds, 1e3 * row->times.median_seconds, row->flops / 1e9,
-           100 * row->flops / state->peak_flops, format_bytes((double)row->times.device_bytes).text);
+static void print_cell(int width, int decimals, double value, const char *unit) {
+    if (isnan(value))
+        printf(" %*s", width, "-");
+    else
+        printf(" %*.*f%s", width - (int)strlen(unit), decimals, value, unit);
 }
 
-static void print_json_row(const bench *state, size_t index, const measurement *row) {
-    printf("{\"problem\": %s, \"kernel\": %s, \"tiles\": %s, ", format_json(state->problems[index]).text,
-           format_json(row->plan.kernel).text, format_json(row->plan.tiles).text);
-    printf("\"calls\": %d, \"min_ms\": %.4f, \"median_ms\": %.4f, ", row->times.calls,
-           1e3 * row->times.min_seconds, 1e3 * row->times.median_seconds);
-    printf("\"gflops\": %.3f, \"peak_share\": %.4f, \"device_bytes\": %" PRIu64 "}", row->flops / 1e9,
-           row->flops / state->peak_flops, row->times.device_bytes);
+static void print_table_row(const bench *state, const measurement *row) {
+    printf("%-*s  %-10s", state->label_width, row->problem, row->kernel.text);
+    print_cell(9, 3, 1e3 * row->times.min_seconds, "");
+    print_cell(9, 3, 1e3 * row->times.median_seconds, "");
+    print_cell(8, 1, row->flops / 1e9, "");
+    print_cell(5, 0, 100 * row->flops / state->peak_flops, "%");
+    print_cell(7, 1, row->key_bytes / 1e9, "");
+    print_cell(5, 0, 100 * row->key_bytes / state->bandwidth, "%");
+    print_cell(10, 3, summary_ms(row), "");
+    printf(" %10s\n", format_bytes((double)row->times.device_bytes).text);
+}
+
+static void print_member(const char *name, int decimals, double value) {
+    if (!isnan(value))
+        printf(", \"%s\": %.*f", name, decimals, value);
+}
+
+static void print_json_row(const bench *state, const measurement *row) {
+    printf("{\"problem\": %s, \"kernel\": %s, \"tiles\": %s, \"calls\": %d", format_json(row->problem).text,
+           format_json(row->kernel.text).text, format_json(row->plan.tiles).text, row->times.calls);
+    print_member("min_ms", 4, 1e3 * row->times.min_seconds);
+    print_member("median_ms", 4, 1e3 * row->times.median_seconds);
+    print_member("summary_ms", 4, summary_ms(row));
+    print_member("gflops", 3, row->flops / 1e9);
+    print_member("peak_share", 4, row->flops / state->peak_flops);
+    print_member("gb_per_s", 3, row->key_bytes / 1e9);
+    print_member("read_share", 4, row->key_bytes / state->bandwidth);
+    printf(", \"device_bytes\": %" PRIu64 "}", row->times.device_bytes);
 }
 
 /* JSON waits for all the results, so that a failure leaves no half document. */
-static void print_json(const bench *state, const measurement *results) {
-    print_heading(state);
-    for (size_t i = 0; i < state->count; i++) {
+static void print_json(const bench *state, const measurement *results, size_t count) {
+    printf("{\"device\": {");
+    device_print_json_members(&state->on.info, stdout);
+    printf("},\n \"peak_gflops\": %.1f", state->peak_flops / 1e9);
+    print_member("read_gb_per_s", 2, state->bandwidth / 1e9);
+    printf(",\n \"results\": [");
+    for (size_t i = 0; i < count; i++) {
         printf("%s\n  ", i ? "," : "");
-        print_json_row(state, i, &results[i]);
+        print_json_row(state, &results[i]);
     }
     printf("]}\n");
 }
@@ -139,59 +168,81 @@ static bool measure_all(const bench *state, scope *owner, clattn_error *error) {
     if (!results)
         return false;
     if (!state->options->json)
-        print_heading(state);
+        print_table_heading(state);
+    size_t count = 0;
     for (size_t i = 0; i < state->count; i++) {
         scope tensors = {0};
-        const bool measured = measure(state, i, &results[i], &tensors, error);
+        const bool measured = measure(state, i, &results[count], &tensors, error);
         scope_end(&tensors);
-        if (!measured)
-            return state->count > 1 ? blame(error, "%s", state->problems[i]) : false;
-        if (!state->options->json)
-            print_table_row(state, i, &results[i]);
+        if (measured && !state->options->json)
+            print_table_row(state, &results[count]);
+        if (measured)
+            count++;
+        else if (!state->is_suite)
+            return false;
+        else if (error->status == CLATTN_UNSUPPORTED || error->status == CLATTN_TOO_LARGE)
+            console_log(CLATTN_LOG_WARNING, "skipped %s: %s", state->problems[i], error->message);
+        else
+            return blame(error, "%s", state->problems[i]);
     }
+    if (count == 0 && state->count > 0)
+        return fail(error, CLATTN_UNSUPPORTED, "every problem was skipped");
     if (state->options->json)
-        print_json(state, results);
+        print_json(state, results, count);
     return true;
 }
 
-static void use_problems(bench *state, const char *const *problems, size_t count) {
+/* `problems` ends with NULL. */
+static void use_problems(bench *state, const char *const *problems) {
     state->problems = problems;
-    state->count = count;
     state->label_width = (int)strlen("problem");
-    for (size_t i = 0; i < count; i++)
-        if ((int)strlen(problems[i]) > state->label_width)
-            state->label_width = (int)strlen(problems[i]);
+    for (; *problems; problems++, state->count++)
+        if ((int)strlen(*problems) > state->label_width)
+            state->label_width = (int)strlen(*problems);
+}
+
+/* Bad flags are refused first, and the bandwidth, which takes seconds, is left out if nothing decodes. */
+static bool measure_yardsticks(bench *state, clattn_error *error) {
+    bool needs_bandwidth = true;
+    if (state->count > 0 && !state->is_suite) {
+        scope local = {0};
+        problem work;
+        const bool described = workload_describe(&state->options->single, &work, &local, error);
+        needs_bandwidth = described && is_decoding(&work);
+        scope_end(&local);
+        if (!described)
+            return false;
+    }
+    return measure_peak(&state->on, &state->peak_flops, error) &&
+           (!needs_bandwidth || measure_bandwidth(&state->on, &state->bandwidth, error));
 }
 
 static bool run(const void *untyped, scope *owner, clattn_error *error) {
     const bench_options *options = untyped;
-    const char *single = flags_spell(workload_sections, &options->single, owner, error);
-    bench state = {.options = options};
-    if (!single || !engine_open(&options->engine, &state.on, owner, error) ||
-        !measure_peak(&state.on, &state.peak_flops, error))
+    const char *const single[] = {flags_spell(workload_sections, &options->single, owner, error), NULL};
+    engine on;
+    if (!single[0] || !engine_open(&options->engine, &on, owner, error))
         return false;
-
-    if (options->peak)
-        use_problems(&state, NULL, 0);
-    else if (single[0])
-        use_problems(&state, &single, 1);
-    else if (engine_is_gpu(&state.on))
-        use_problems(&state, gpu_suite, COUNT_OF(gpu_suite));
-    else
-        use_problems(&state, cpu_suite, COUNT_OF(cpu_suite));
-    return measure_all(&state, owner, error);
+    bench state = {.options = options, .on = on, .bandwidth = NAN, .is_suite = !*single[0]};
+    if (!options->peak)
+        use_problems(&state, !state.is_suite ? single : engine_is_gpu(&on) ? gpu_suite : cpu_suite);
+    return measure_yardsticks(&state, error) && measure_all(&state, owner, error);
 }
 
 const command bench_command = {
     .name = "bench",
     .summary = "Time a suite of problems, or one of your own",
     .details =
-        "Any Problem or Mask flag asks for one problem, by default f32 with 2048 tokens and 8 heads of\n"
-        "size 128. GFLOP/s count the visible pairs only. The peak is measured, and is that of f32\n"
-        "multiply-adds: matrix units can pass it.",
+        "Any Problem, Storage or Mask flag asks for one problem, by default f32 with 2048 tokens and 8\n"
+        "heads of size 128. GFLOP/s count the visible pairs only. The peak is measured, and is that of f32\n"
+        "multiply-adds: matrix units can pass it. Decoding also gets GB/s of visible keys and values, and\n"
+        "their share of the measured read bandwidth.",
     .examples = "  clattn bench\n"
                 "  clattn bench --tokens 8192 --window 1024 --dtype f16\n"
                 "  clattn bench --queries 1 --keys 16384 --heads 32 --kv-heads 8 --json\n"
+                "  clattn bench --queries 1 --keys 16384 --kv-dtype q8_0 --page-size 16\n"
+                "  clattn bench --packed --q-lens 2048,1x31 --kv-lens 2048,500x31 --causal\n"
+                "  clattn bench --tokens 4096 --documents 8\n"
                 "  clattn bench --causal --kernel tiled\n",
     .sections = sections,
     .options_size = sizeof(bench_options),

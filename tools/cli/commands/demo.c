@@ -1,6 +1,7 @@
 #include "commands/command.h"
 #include "device/timing.h"
 #include "picture/picture.h"
+#include "problem/visible.h"
 #include "problem/workload.h"
 #include "support/console.h"
 
@@ -44,7 +45,7 @@ static bool check_and_time(const engine *on, const problem *work, scope *owner, 
     double worst, flops;
     timing times;
     if (!ok(clattn_check_result(plan.handle, &work->args, &worst, error)) ||
-        !problem_flops(work, &flops, error) ||
+        !visible_flops(work, &flops, error) ||
         !time_problem(on, plan.handle, work, (timing_goal){3, 0.2}, "timing", &times, error))
         return false;
     printf("The result matches float64: the largest error is %.2g%% of that allowed.\n", 100 * worst);

@@ -103,10 +103,11 @@ static size_t count_selected(const selftest_options *options, const test_layer *
 static const char *kernel_under_test(const selftest *state, size_t index) {
     if (state->options->engine.kernel)
         return index == 0 ? state->options->engine.kernel : NULL;
+    static const char matrix_prefix[] = "mma:";
     const char *name;
     for (size_t i = 0; (name = clattn_kernel_name(i)); i++) {
-        const char *colon = strchr(name, ':');
-        const bool emulated = colon && strcmp(colon + 1, state->on.info.matrix_unit) != 0;
+        const bool emulated = strncmp(name, matrix_prefix, strlen(matrix_prefix)) == 0 &&
+                              strcmp(name + strlen(matrix_prefix), state->on.info.matrix_unit) != 0;
         if (!emulated && index-- == 0)
             break;
     }
@@ -124,7 +125,7 @@ static void run_case(selftest *state, trial *tried, const test_case *test) {
     problem work;
     double worst;
     clattn_error error;
-    if (test_case_build(tried->layer, test, &work, &tensors, &error) &&
+    if (test_case_build(tried->layer, test, tried->plan.handle, &work, &tensors, &error) &&
         ok(clattn_forward_host(tried->plan.handle, &work.args, &error)) &&
         ok(clattn_check_result(tried->plan.handle, &work.args, &worst, &error))) {
         state->passed++;
@@ -144,10 +145,10 @@ static void run_case(selftest *state, trial *tried, const test_case *test) {
 /* Fails only if the flags are at fault; a kernel's faults are counted. */
 static bool run_layer(selftest *state, trial *tried, scope *owner, clattn_error *error) {
     show_progress(state, tried, "compiling");
-    problem sample;
-    if (!test_case_build(tried->layer, &test_cases[0], &sample, owner, error))
+    clattn_plan_options layer;
+    if (!test_layer_describe(tried->layer, &layer, owner, error))
         return false;
-    if (!engine_plan(&state->on, &sample.layer, &tried->plan, owner, error)) {
+    if (!engine_plan(&state->on, &layer, &tried->plan, owner, error)) {
         if (error->status == CLATTN_INVALID_ARGUMENT)
             return false;
         if (error->status == CLATTN_UNSUPPORTED) {
@@ -234,7 +235,7 @@ const command selftest_command = {
     .name = "selftest",
     .summary = "Check every kernel on this device against float64",
     .details =
-        "Each kernel runs over masks, score terms, types and head sizes, with NaN in the unseen keys.\n"
+        "Each kernel runs over masks, score terms, caches, types and head sizes, with NaN in unseen keys.\n"
         "The first run compiles for minutes. Emulated matrix units and clblast run only by --kernel.",
     .examples = "  clattn selftest --quick\n"
                 "  clattn selftest --report report.txt\n"

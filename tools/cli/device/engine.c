@@ -1,5 +1,6 @@
 #include "device/engine.h"
 
+#include "problem/sequences.h"
 #include "support/console.h"
 
 #include <dlfcn.h>
@@ -12,7 +13,8 @@ const flag device_flag_table[] = {
 };
 
 const flag kernel_flag_table[] = {
-    {"--kernel", "NAME", "simple, blocked, tiled, mma, mma:UNIT or clblast", TEXT_AT(engine_flags, kernel)},
+    {"--kernel", "NAME", "simple, blocked, tiled, mma, mma:UNIT, decode, decode:cpu, decode:gpu or clblast",
+     TEXT_AT(engine_flags, kernel)},
     {0},
 };
 
@@ -80,4 +82,23 @@ bool engine_plan(const engine *on, const clattn_plan_options *layer, described_p
            ok(clattn_plan_create(on->device, &options, &plan->handle, error)) &&
            scope_defer(owner, release_plan, plan->handle, error) &&
            ok(clattn_plan_describe(plan->handle, &plan->info, error));
+}
+
+bool engine_plan_problem(const engine *on, const problem *work, described_plan *plan, scope *owner,
+                         clattn_error *error) {
+    clattn_plan_options layer = work->layer;
+    if (!on->flags.kernel && sequences_query_range(&work->args).fewest <= DECODE_QUERIES)
+        layer.features |= CLATTN_WITH_DECODE;
+    return engine_plan(on, &layer, plan, owner, error);
+}
+
+formatted kernels_at_work(const described_plan *plan, const problem *work) {
+    const clattn_plan_info *info = &plan->info;
+    const query_range queries = sequences_query_range(&work->args);
+    const bool decodes = info->decode_kernel[0] && queries.fewest <= info->decode_queries;
+    const bool prefills = !decodes || queries.most > info->decode_queries;
+    formatted names;
+    snprintf(names.text, sizeof names.text, "%s%s%s", prefills ? info->kernel : "",
+             prefills && decodes ? "+" : "", decodes ? info->decode_kernel : "");
+    return names;
 }

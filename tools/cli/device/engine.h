@@ -2,9 +2,9 @@
 #ifndef CLI_ENGINE_H
 #define CLI_ENGINE_H
 
+#include "problem/problem.h"
 #include "support/flags.h"
-
-#include <clattn/clattn.h>
+#include "support/format.h"
 
 typedef struct engine_flags {
     const char *device, *kernel, *tiles;
@@ -38,5 +38,12 @@ typedef struct described_plan {
 
 bool engine_plan(const engine *on, const clattn_plan_options *layer, described_plan *plan, scope *owner,
                  clattn_error *error);
+
+/* The same with the decode kernel as well, if the problem has work for it and no kernel is named. */
+bool engine_plan_problem(const engine *on, const problem *work, described_plan *plan, scope *owner,
+                         clattn_error *error);
+
+/* The plan's kernel that does this problem's work, or both joined by a plus. */
+formatted kernels_at_work(const described_plan *plan, const problem *work);
 
 #endif

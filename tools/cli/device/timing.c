@@ -66,35 +66,64 @@ static bool move_to_device(resident *call, const void **host, size_t bytes, cl_m
 }
 
 static bool move_all_to_device(resident *call, clattn_error *error) {
-    clattn_args *args = &call->work.args;
+    /* The tensors go first, since their shapes depend on which lists are on the host. */
     for (tensor_id id = 0; id < TENSOR_COUNT; id++) {
         clattn_tensor *tensor = problem_tensor(&call->work, id);
         const size_t bytes = tensor->host ? (size_t)problem_tensor_bytes(&call->work, id) : 0;
         if (!move_to_device(call, &tensor->host, bytes, &tensor->buffer, error))
             return false;
     }
+    clattn_args *args = &call->work.args;
+    const size_t batch = (size_t)args->batch, heads = (size_t)call->work.layer.heads;
     const struct {
         clattn_array *array;
-        int32_t count;
-    } lists[] = {{&args->q_lens, args->batch},           {&args->kv_lens, args->batch},
-                 {&args->left_pad, args->batch},         {&args->prefixes, args->batch},
-                 {&args->alibi, call->work.layer.heads}, {&args->sinks, call->work.layer.heads}};
+        size_t count;
+    } lists[] = {{&args->q_lens, batch},
+                 {&args->kv_lens, batch},
+                 {&args->left_pad, batch},
+                 {&args->prefixes, batch},
+                 {&args->cu_q, batch + 1},
+                 {&args->cu_kv, batch + 1},
+                 {&args->alibi, heads},
+                 {&args->sinks, heads},
+                 {&args->page_table, batch * (size_t)args->page_table_width},
+                 {&args->aux, (size_t)args->aux_length}};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
-        if (!move_to_device(call, &lists[i].array->host, (size_t)lists[i].count * sizeof(int32_t),
+        if (!move_to_device(call, &lists[i].array->host, lists[i].count * sizeof(int32_t),
                             &lists[i].array->buffer, error))
             return false;
+    return true;
+}
 
-    uint64_t workspace_bytes;
-    return ok(clattn_workspace_size(call->plan, args, &workspace_bytes, error)) &&
+static bool acquire_scratch(resident *call, clattn_error *error) {
+    clattn_args *args = &call->work.args;
+    uint64_t summary_bytes, workspace_bytes;
+    return ok(clattn_summary_size(call->plan, args, &summary_bytes, error)) &&
+           (summary_bytes == 0 || acquire(call, summary_bytes, &args->summary, error)) &&
+           ok(clattn_workspace_size(call->plan, args, &workspace_bytes, error)) &&
            (workspace_bytes == 0 || acquire(call, workspace_bytes, &call->launch.workspace, error));
 }
 
-static bool time_one_call(const resident *call, double *seconds, clattn_error *error) {
+typedef clattn_status enqueuer(clattn_plan *, const clattn_args *, const clattn_launch *, clattn_error *);
+
+static bool time_one_call(const resident *call, enqueuer *enqueue, double *seconds, clattn_error *error) {
     const double start = seconds_now();
-    const bool done = ok(clattn_forward(call->plan, &call->work.args, &call->launch, error)) &&
+    const bool done = ok(enqueue(call->plan, &call->work.args, &call->launch, error)) &&
                       opencl_ok(clFinish(call->launch.queue), "clFinish", error);
     *seconds = seconds_now() - start;
     return done;
+}
+
+/* The best of a few, since a kernel's first launch may include the end of its compilation. */
+static bool time_summary(const resident *call, double *best, clattn_error *error) {
+    enum { LAUNCHES = 4 };
+    for (int launch = 0; launch < LAUNCHES; launch++) {
+        double seconds;
+        if (!time_one_call(call, clattn_summarise, &seconds, error))
+            return false;
+        *best = launch ? fmin(*best, seconds) : seconds;
+    }
+    return true;
 }
 
 static int ascending(const void *a, const void *b) {
@@ -106,12 +135,12 @@ static bool time_calls(resident *call, timing_goal goal, const char *label, timi
                        clattn_error *error) {
     const double redraw_seconds = 0.1;
     double *samples = scope_alloc(&call->buffers, MAX_TIMED_CALLS, sizeof *samples, error);
-    if (!samples || !time_one_call(call, &samples[0], error))
+    if (!samples || !time_one_call(call, clattn_forward, &samples[0], error))
         return false;
     int32_t calls = 0;
     double spent = 0, spent_at_redraw = 0;
     do {
-        if (!time_one_call(call, &samples[calls], error))
+        if (!time_one_call(call, clattn_forward, &samples[calls], error))
             return false;
         spent += samples[calls++];
         if (spent - spent_at_redraw >= redraw_seconds) {
@@ -122,7 +151,9 @@ static bool time_calls(resident *call, timing_goal goal, const char *label, timi
     } while (calls < MAX_TIMED_CALLS && (calls < goal.calls || spent < goal.seconds));
 
     qsort(samples, (size_t)calls, sizeof *samples, ascending);
-    *result = (timing){calls, samples[0], (samples[(calls - 1) / 2] + samples[calls / 2]) / 2, call->bytes};
+    result->calls = calls;
+    result->min_seconds = samples[0];
+    result->median_seconds = (samples[(calls - 1) / 2] + samples[calls / 2]) / 2;
     return true;
 }
 
@@ -133,7 +164,11 @@ bool time_problem(const engine *on, clattn_plan *plan, const problem *work, timi
                      .work = *work,
                      .launch = {.size = sizeof call.launch, .queue = clattn_device_queue(on->device)}};
     progress_show(0, 1, "%s", label);
-    const bool done = move_all_to_device(&call, error) && time_calls(&call, goal, label, result, error);
+    *result = (timing){0};
+    const bool done = move_all_to_device(&call, error) && acquire_scratch(&call, error) &&
+                      (!call.work.args.summary || time_summary(&call, &result->summary_seconds, error)) &&
+                      time_calls(&call, goal, label, result, error);
+    result->device_bytes = call.bytes;
     progress_hide();
     scope_end(&call.buffers);
     clattn_buffer_trim(on->device);

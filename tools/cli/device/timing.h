@@ -1,5 +1,5 @@
 /* Times a problem as an engine would run it: its tensors stay in device buffers, and the clock runs from
- * the enqueue until the queue is finished. */
+ * the enqueue until the queue is finished. A mask's summary is made beforehand, as it is for all layers. */
 #ifndef CLI_TIMING_H
 #define CLI_TIMING_H
 
@@ -17,7 +17,8 @@ typedef struct timing_goal {
 typedef struct timing {
     int32_t calls;
     double min_seconds, median_seconds;
-    uint64_t device_bytes; /* tensors and workspace */
+    double summary_seconds; /* 0 without a summary */
+    uint64_t device_bytes;  /* tensors, workspace and summary */
 } timing;
 
 /* Refuses a problem whose Q, K, V and output the device cannot hold, before anything is allocated. */

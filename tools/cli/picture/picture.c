@@ -1,5 +1,6 @@
 #include "picture/picture.h"
 
+#include "problem/visible.h"
 #include "support/console.h"
 
 typedef struct row_tally {
@@ -44,7 +45,7 @@ bool picture_make(const problem *work, int32_t sequence, int32_t head, int32_t m
         return false;
     for (int32_t query = 0; query < work->args.q_len; query++) {
         row_tally tally = {&made->columns, made->counts + (size_t)(query / made->rows.step) * width, 0};
-        if (!problem_visit_keys(work, sequence, head, query, add_span, &tally, error))
+        if (!visit_visible_keys(work, sequence, head, query, add_span, &tally, error))
             return false;
         made->pairs += (uint64_t)tally.keys;
         made->fewest = tally.keys < made->fewest ? tally.keys : made->fewest;

@@ -1,5 +1,7 @@
 #include "problem/dense.h"
 
+#include "problem/sequences.h"
+
 #include <string.h>
 
 const flag dense_flag_table[] = {
@@ -14,11 +16,20 @@ bool dense_read(const dense_flags *flags, dense_files *files, scope *owner, clat
     if (!npy_read("--mask", flags->mask, &files->mask, owner, error) ||
         !npy_read("--bias", flags->bias, &files->bias, owner, error))
         return false;
-    if (files->mask.data && files->mask.type != NPY_BOOL)
+    if (files->mask.data && npy_holds_floats(&files->mask))
         return npy_refuse(&files->mask, error, "it holds floats, and a mask is bool; pass it as --bias");
+    if (files->mask.data && files->mask.type != NPY_BOOL)
+        return npy_refuse(&files->mask, error,
+                          "it holds integers, and a mask is bool; convert it with astype");
     if (files->bias.data && files->bias.type == NPY_BOOL)
         return npy_refuse(&files->bias, error, "it is bool, and a bias holds floats; pass it as --mask");
     return true;
+}
+
+int32_t dense_extent(const dense_files *files, int axis, int32_t fallback) {
+    const int32_t mask = npy_extent_from_end(&files->mask.shape, axis);
+    const int32_t bias = npy_extent_from_end(&files->bias.shape, axis);
+    return mask > 1 ? mask : bias > 1 ? bias : fallback;
 }
 
 /* A tensor's last axis has no stride that could be 0, so repeating along the keys takes a copy. */
@@ -56,6 +67,7 @@ static bool broadcast(const npy_array *file, const void *elements, size_t size, 
 }
 
 bool dense_apply(const dense_files *files, problem *work, scope *owner, clattn_error *error) {
+    sequences_fit_bounds(&work->args, dense_extent(files, 1, 0), dense_extent(files, 0, 0));
     if (files->mask.data) {
         work->layer.features |= CLATTN_WITH_MASK;
         if (!broadcast(&files->mask, files->mask.data, 1, work, &work->args.mask, owner, error))

@@ -19,7 +19,10 @@ typedef struct dense_files {
 
 bool dense_read(const dense_flags *flags, dense_files *files, scope *owner, clattn_error *error);
 
-/* Adds the files to a problem whose extents are known. */
+/* The extent that the files give an axis, counted from the last; `fallback` if they repeat along it. */
+int32_t dense_extent(const dense_files *files, int axis, int32_t fallback);
+
+/* Adds the files to a problem whose extents are known. Those that are only bounds grow to the files'. */
 bool dense_apply(const dense_files *files, problem *work, scope *owner, clattn_error *error);
 
 #endif

@@ -11,25 +11,42 @@ const flag input_flag_table[] = {
      CHOICE_AT(input_flags, layout, CLATTN_BHSD)},
     {"--dtype", TYPE_CHOICES, "storage on the device; default the query file's type",
      CHOICE_AT(input_flags, dtype, CLATTN_F32)},
-    {"--kv-dtype", TYPE_CHOICES, "the same for K and V; default --dtype, else the key file's",
+    {"--kv-dtype", KV_TYPE_CHOICES, "the same for K and V; default --dtype, else the key file's",
      CHOICE_AT(input_flags, kv_dtype, CLATTN_F32)},
+    {0},
+};
+
+const flag storage_flag_table[] = {
+    {"--cu-q", "LIST", "--q and --out are [tokens, heads, size]: each sequence's start, then the end",
+     LIST_AT(input_flags, cu_q, 0, CLATTN_MAX_LENGTH)},
+    {"--cu-kv", "LIST", "the same for --k and --v", LIST_AT(input_flags, cu_kv, 0, CLATTN_MAX_LENGTH)},
+    {"--page-table", "FILE", "int32 [batch, pages]; --k and --v have pages on their batch axis",
+     TEXT_AT(input_flags, page_table)},
+    {"--ring", NULL, "--k and --v are rings, and --kv-lens counts every key ever written",
+     SWITCH_AT(input_flags, ring)},
     {0},
 };
 
 typedef struct input {
     npy_array file;
+    clattn_layout layout;
     int32_t batch, heads, tokens, dim;
 } input;
 
-static bool read_input(const char *name, const char *path, clattn_layout layout, input *tensor, scope *owner,
-                       clattn_error *error) {
+static bool read_input(const char *name, const char *path, clattn_layout layout, bool packed, input *tensor,
+                       scope *owner, clattn_error *error) {
     if (!npy_read(name, path, &tensor->file, owner, error))
         return false;
     const npy_shape *shape = &tensor->file.shape;
     if (shape->rank < 2)
         return npy_refuse(&tensor->file, error, "its shape is %s, and at least [tokens, dim] is needed",
                           npy_format_shape(shape).text);
-    const bool heads_last = layout == CLATTN_BSHD && shape->rank > 2;
+    if (packed && shape->rank > 3)
+        return npy_refuse(&tensor->file, error,
+                          "its shape is %s, and a packed tensor is [tokens, heads, dim]",
+                          npy_format_shape(shape).text);
+    tensor->layout = packed ? CLATTN_BSHD : layout;
+    const bool heads_last = tensor->layout == CLATTN_BSHD && shape->rank > 2;
     tensor->batch = npy_extent_from_end(shape, 3);
     tensor->heads = npy_extent_from_end(shape, heads_last ? 1 : 2);
     tensor->tokens = npy_extent_from_end(shape, heads_last ? 2 : 1);
@@ -49,8 +66,6 @@ static bool mismatch(const input *a, const input *b, const char *why, clattn_err
 }
 
 static bool check_agreement(const input *q, const input *k, const input *v, clattn_error *error) {
-    if (q->batch != k->batch)
-        return mismatch(q, k, "their batch sizes differ", error);
     if (q->dim != k->dim)
         return mismatch(q, k, "their head dimensions differ", error);
     if (q->heads % k->heads != 0)
@@ -58,6 +73,68 @@ static bool check_agreement(const input *q, const input *k, const input *v, clat
     if (k->batch != v->batch || k->heads != v->heads || k->tokens != v->tokens)
         return mismatch(k, v, "only their last axes may differ", error);
     return true;
+}
+
+static void store_queries(const input_flags *flags, const input *q, clattn_args *args) {
+    args->batch = q->batch;
+    args->q_len = q->tokens;
+    if (flags->cu_q.count) {
+        args->batch = (int32_t)flags->cu_q.count - 1;
+        args->cu_q.host = flags->cu_q.values;
+        args->q_tokens = q->tokens;
+    }
+}
+
+static bool store_packed_keys(int_list offsets, const input *k, clattn_args *args, clattn_error *error) {
+    if (offsets.count != (size_t)args->batch + 1)
+        return refuse(error,
+                      "--cu-kv: %zu offsets for a batch of %d; give each sequence's start, then the end",
+                      offsets.count, args->batch);
+    args->cu_kv.host = offsets.values;
+    args->kv_tokens = k->tokens;
+    return true;
+}
+
+static bool store_paged_keys(const char *path, const input *k, problem *work, scope *owner,
+                             clattn_error *error) {
+    clattn_args *args = &work->args;
+    npy_array table;
+    if (!npy_read("--page-table", path, &table, owner, error))
+        return false;
+    args->page_table_width = npy_extent_from_end(&table.shape, 0);
+    if (table.shape.rank > 2 || npy_extent_from_end(&table.shape, 1) != args->batch ||
+        !args->page_table_width)
+        return npy_refuse(&table, error,
+                          "its shape is %s, and a row of pages for each of %d sequences is needed",
+                          npy_format_shape(&table.shape).text, args->batch);
+    work->layer.features |= CLATTN_WITH_PAGES;
+    args->page_count = k->batch;
+    args->page_size = k->tokens;
+    const int64_t capacity = (int64_t)args->page_table_width * args->page_size;
+    args->kv_len = capacity < CLATTN_MAX_LENGTH ? (int32_t)capacity : CLATTN_MAX_LENGTH;
+    return npy_convert_integers(&table, &args->page_table.host, owner, error);
+}
+
+static bool store_keys(const input_flags *flags, const input *q, const input *k, problem *work, scope *owner,
+                       clattn_error *error) {
+    work->args.kv_len = k->tokens;
+    if ((flags->page_table && k->batch == 0) || ((flags->page_table || flags->ring) && k->tokens == 0))
+        return npy_refuse(&k->file, error, "its shape %s leaves the %s no slots",
+                          npy_format_shape(&k->file.shape).text, flags->ring ? "ring" : "pool");
+    if (flags->cu_kv.count)
+        return store_packed_keys(flags->cu_kv, k, &work->args, error);
+    if (flags->page_table)
+        return store_paged_keys(flags->page_table, k, work, owner, error);
+    if (flags->ring) {
+        work->layer.features |= CLATTN_WITH_RING;
+        work->args.ring_slots = k->tokens;
+    }
+    if (k->batch == work->args.batch)
+        return true;
+    if (flags->cu_q.count)
+        return refuse(error, "--cu-q has %d sequences and --k has %d; packed keys need --cu-kv",
+                      work->args.batch, k->batch);
+    return mismatch(q, k, "their batch sizes differ", error);
 }
 
 static int32_t storage_type(const input *tensor) {
@@ -77,10 +154,14 @@ static result_shapes shape_results(const input *q, const input *v) {
 bool inputs_read(const input_flags *flags, problem *work, result_shapes *shapes, scope *owner,
                  clattn_error *error) {
     const clattn_layout layout = (clattn_layout)flags->layout.value;
+    const bool packed_keys = flags->cu_kv.count > 0;
+    if (packed_keys + (flags->page_table != NULL) + flags->ring > 1)
+        return refuse(error, "--cu-kv, --page-table and --ring each say where the keys lie: give only one");
     input q, k, v;
-    if (!read_input("--q", flags->q, layout, &q, owner, error) ||
-        !read_input("--k", flags->k, layout, &k, owner, error) ||
-        !read_input("--v", flags->v, layout, &v, owner, error) || !check_agreement(&q, &k, &v, error))
+    if (!read_input("--q", flags->q, layout, flags->cu_q.count > 0, &q, owner, error) ||
+        !read_input("--k", flags->k, layout, packed_keys, &k, owner, error) ||
+        !read_input("--v", flags->v, layout, packed_keys, &v, owner, error) ||
+        !check_agreement(&q, &k, &v, error))
         return false;
     *shapes = shape_results(&q, &v);
 
@@ -95,11 +176,11 @@ bool inputs_read(const input_flags *flags, problem *work, result_shapes *shapes,
         (clattn_type)int_or(flags->kv_dtype, int_or(flags->dtype, storage_type(&k)));
 
     clattn_args *args = &work->args;
-    args->batch = q.batch;
-    args->q_len = q.tokens;
-    args->kv_len = k.tokens;
-    args->q.layout = args->k.layout = args->v.layout = layout;
-    return npy_convert(&q.file, layer->type, &args->q.host, owner, error) &&
+    args->q.layout = q.layout;
+    args->k.layout = args->v.layout = k.layout;
+    store_queries(flags, &q, args);
+    return store_keys(flags, &q, &k, work, owner, error) && problem_check_blocks(work, error) &&
+           npy_convert(&q.file, layer->type, &args->q.host, owner, error) &&
            npy_convert(&k.file, layer->k_type, &args->k.host, owner, error) &&
            npy_convert(&v.file, layer->v_type, &args->v.host, owner, error);
 }

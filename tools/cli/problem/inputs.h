@@ -1,4 +1,5 @@
-/* Q, K and V from files, and the shapes that results take to match them. */
+/* Q, K and V from files, padded or as the storage flags say, and the shapes that results take to match them.
+ */
 #ifndef CLI_INPUTS_H
 #define CLI_INPUTS_H
 
@@ -9,9 +10,12 @@
 typedef struct input_flags {
     const char *q, *k, *v;
     optional_int layout, dtype, kv_dtype;
+    int_list cu_q, cu_kv;
+    const char *page_table;
+    bool ring;
 } input_flags;
 
-extern const flag input_flag_table[];
+extern const flag input_flag_table[], storage_flag_table[];
 
 typedef struct result_shapes {
     npy_shape out, lse;

@@ -73,12 +73,9 @@ bool mask_flags_apply(const mask_flags *flags, problem *work, scope *owner, clat
     args->keep_first = flags->keep_first.value;
     args->chunk = flags->chunk.value;
 
-    /* Asking about the first query has the library check the lengths, before any kernel is compiled. */
-    clattn_span spans[2];
     return apply_distances(flags, args, owner, error) &&
            per_sequence("--prefix", flags->prefix, args->batch, &args->prefixes, owner, error) &&
            per_sequence("--q-lens", flags->q_lens, args->batch, &args->q_lens, owner, error) &&
            per_sequence("--kv-lens", flags->kv_lens, args->batch, &args->kv_lens, owner, error) &&
-           per_sequence("--left-pad", flags->left_pad, args->batch, &args->left_pad, owner, error) &&
-           (args->batch == 0 || args->q_len == 0 || ok(clattn_visible_keys(args, 0, 0, spans, error)));
+           per_sequence("--left-pad", flags->left_pad, args->batch, &args->left_pad, owner, error);
 }

@@ -16,7 +16,7 @@ extern const flag mask_flag_table[];
 /* The sequences that the longest list speaks of; at least 1. */
 int32_t mask_flags_batch(const mask_flags *flags);
 
-/* Sets and checks the mask of a problem whose extents are known. */
+/* Sets the mask of a problem whose batch is known. */
 bool mask_flags_apply(const mask_flags *flags, problem *work, scope *owner, clattn_error *error);
 
 #endif

@@ -2,18 +2,34 @@
 
 #include <math.h>
 
+typedef struct extents {
+    int32_t batch, rows;
+} extents;
+
+static extents key_extents(const clattn_args *args) {
+    if (args->page_size)
+        return (extents){args->page_count, args->page_size};
+    if (args->cu_kv.host)
+        return (extents){1, args->kv_tokens};
+    return (extents){args->batch, args->ring_slots ? args->ring_slots : args->kv_len};
+}
+
 tensor_shape problem_shape(const problem *work, tensor_id id) {
     const clattn_plan_options *layer = &work->layer;
-    const int32_t queries = work->args.q_len, keys = work->args.kv_len;
+    const clattn_args *args = &work->args;
+    const extents padded = {args->batch, args->q_len}, kv = key_extents(args);
+    const extents q = args->cu_q.host ? (extents){1, args->q_tokens} : padded;
 #define FIELD(name) #name, offsetof(clattn_args, name)
     const tensor_shape shapes[TENSOR_COUNT] = {
-        [TENSOR_Q] = {FIELD(q), layer->type, layer->heads, queries, layer->head_dim},
-        [TENSOR_K] = {FIELD(k), layer->k_type, layer->kv_heads, keys, layer->head_dim},
-        [TENSOR_V] = {FIELD(v), layer->v_type, layer->kv_heads, keys, layer->value_dim},
-        [TENSOR_OUT] = {FIELD(out), layer->type, layer->heads, queries, layer->value_dim},
-        [TENSOR_LSE] = {FIELD(lse), CLATTN_F32, layer->heads, queries, 1},
-        [TENSOR_MASK] = {FIELD(mask), CLATTN_TYPE_DEFAULT, layer->heads, queries, keys},
-        [TENSOR_BIAS] = {FIELD(bias), layer->bias_type, layer->heads, queries, keys},
+        [TENSOR_Q] = {FIELD(q), layer->type, q.batch, layer->heads, q.rows, layer->head_dim},
+        [TENSOR_K] = {FIELD(k), layer->k_type, kv.batch, layer->kv_heads, kv.rows, layer->head_dim},
+        [TENSOR_V] = {FIELD(v), layer->v_type, kv.batch, layer->kv_heads, kv.rows, layer->value_dim},
+        [TENSOR_OUT] = {FIELD(out), layer->type, q.batch, layer->heads, q.rows, layer->value_dim},
+        [TENSOR_LSE] = {FIELD(lse), CLATTN_F32, q.batch, layer->heads, q.rows, 1},
+        [TENSOR_MASK] = {FIELD(mask), CLATTN_TYPE_DEFAULT, padded.batch, layer->heads, padded.rows,
+                         args->kv_len},
+        [TENSOR_BIAS] = {FIELD(bias), layer->bias_type, padded.batch, layer->heads, padded.rows,
+                         args->kv_len},
     };
 #undef FIELD
     return shapes[id];
@@ -34,26 +50,25 @@ static size_t row_bytes(const tensor_shape *shape) {
 double problem_tensor_bytes(const problem *work, tensor_id id) {
     const tensor_shape shape = problem_shape(work, id);
     const clattn_tensor *tensor = tensor_of(work, &shape);
-    const double dense = (double)work->args.batch * shape.heads * shape.rows * (double)row_bytes(&shape);
+    const double dense = (double)shape.batch * shape.heads * shape.rows * (double)row_bytes(&shape);
     if (tensor->layout != CLATTN_STRIDED || dense == 0)
         return dense;
-    return (work->args.batch - 1) * (double)tensor->batch_stride +
+    return (shape.batch - 1) * (double)tensor->batch_stride +
            (shape.heads - 1) * (double)tensor->head_stride + (shape.rows - 1) * (double)tensor->row_stride +
            (double)row_bytes(&shape);
 }
 
-void *problem_row(const problem *work, tensor_id id, int32_t sequence, int32_t head, int32_t row) {
+void *problem_row(const problem *work, tensor_id id, int32_t item, int32_t head, int32_t row) {
     const tensor_shape shape = problem_shape(work, id);
     const clattn_tensor *tensor = tensor_of(work, &shape);
     char *first = (char *)tensor->host;
     switch (tensor->layout) {
     case CLATTN_BHSD:
-        return first + (((size_t)sequence * shape.heads + head) * shape.rows + row) * row_bytes(&shape);
+        return first + (((size_t)item * shape.heads + head) * shape.rows + row) * row_bytes(&shape);
     case CLATTN_BSHD:
-        return first + (((size_t)sequence * shape.rows + row) * shape.heads + head) * row_bytes(&shape);
+        return first + (((size_t)item * shape.rows + row) * shape.heads + head) * row_bytes(&shape);
     default:
-        return first + sequence * tensor->batch_stride + head * tensor->head_stride +
-               row * tensor->row_stride;
+        return first + item * tensor->batch_stride + head * tensor->head_stride + row * tensor->row_stride;
     }
 }
 
@@ -66,31 +81,12 @@ void *problem_allocate(problem *work, tensor_id id, clattn_layout layout, scope 
     return memory;
 }
 
-bool problem_flops(const problem *work, double *flops, clattn_error *error) {
-    uint64_t pairs;
-    if (!ok(clattn_count_pairs(&work->args, &pairs, error)))
-        return false;
-    *flops = (double)pairs * work->layer.heads * 2 * (work->layer.head_dim + work->layer.value_dim);
-    return true;
-}
-
-bool problem_visit_keys(const problem *work, int32_t sequence, int32_t head, int32_t query,
-                        void (*visit)(void *user, clattn_span slots), void *user, clattn_error *error) {
-    clattn_span spans[2];
-    if (!ok(clattn_visible_keys(&work->args, sequence, query, spans, error)))
-        return false;
-    const char *mask = work->args.mask.host ? problem_row(work, TENSOR_MASK, sequence, head, query) : NULL;
-    const float *bias = work->args.bias.host ? problem_row(work, TENSOR_BIAS, sequence, head, query) : NULL;
-    for (size_t i = 0; i < COUNT_OF(spans); i++) {
-        int32_t begin = spans[i].begin;
-        for (int32_t slot = begin; (mask || bias) && slot < spans[i].end; slot++)
-            if ((mask && !mask[slot]) || (bias && bias[slot] == -INFINITY)) {
-                if (begin < slot)
-                    visit(user, (clattn_span){begin, slot});
-                begin = slot + 1;
-            }
-        if (begin < spans[i].end)
-            visit(user, (clattn_span){begin, spans[i].end});
-    }
+bool problem_check_blocks(const problem *work, clattn_error *error) {
+    const clattn_plan_options *layer = &work->layer;
+    const int32_t block = type_block_length(layer->k_type);
+    if (layer->head_dim % block != 0 || layer->value_dim % block != 0)
+        return refuse(error,
+                      "--kv-dtype %s needs head sizes that are multiples of %d, and K and V have %d and %d",
+                      clattn_type_name(layer->k_type), block, layer->head_dim, layer->value_dim);
     return true;
 }

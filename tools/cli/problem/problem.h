@@ -16,6 +16,13 @@ static inline problem problem_empty(void) {
                      .args = {.size = sizeof(clattn_args)}};
 }
 
+enum { QUANTISED_BLOCK_LENGTH = 32 };
+
+/* The elements that a type stores together. */
+static inline int32_t type_block_length(clattn_type type) {
+    return type == CLATTN_Q8_0 || type == CLATTN_Q4_0 ? QUANTISED_BLOCK_LENGTH : 1;
+}
+
 typedef enum tensor_id {
     TENSOR_Q,
     TENSOR_K,
@@ -32,6 +39,7 @@ typedef struct tensor_shape {
     const char *name;
     size_t offset;    /* of the tensor in clattn_args */
     clattn_type type; /* CLATTN_TYPE_DEFAULT for the mask, whose elements are bytes */
+    int32_t batch;    /* sequences or pages; 1 if packed */
     int32_t heads, rows, columns;
 } tensor_shape;
 
@@ -42,17 +50,13 @@ clattn_tensor *problem_tensor(problem *work, tensor_id id);
 /* From the tensor's first byte to its last. A double, since extents from flags may overflow an integer. */
 double problem_tensor_bytes(const problem *work, tensor_id id);
 
-/* Where a row of a tensor starts. */
-void *problem_row(const problem *work, tensor_id id, int32_t sequence, int32_t head, int32_t row);
+/* Where a row of a tensor starts. `item` counts along the shape's batch axis. */
+void *problem_row(const problem *work, tensor_id id, int32_t item, int32_t head, int32_t row);
 
 /* Gives the problem a dense tensor with undefined contents, and returns its memory or NULL. */
 void *problem_allocate(problem *work, tensor_id id, clattn_layout layout, scope *owner, clattn_error *error);
 
-/* The floating-point operations of both products, over the pairs that the structured rules show. */
-bool problem_flops(const problem *work, double *flops, clattn_error *error);
-
-/* Calls `visit` for each run of key slots that a query sees, the dense mask and the bias included. */
-bool problem_visit_keys(const problem *work, int32_t sequence, int32_t head, int32_t query,
-                        void (*visit)(void *user, clattn_span slots), void *user, clattn_error *error);
+/* Refuses head sizes that are no whole number of the keys' blocks. */
+bool problem_check_blocks(const problem *work, clattn_error *error);
 
 #endif

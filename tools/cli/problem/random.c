@@ -1,22 +1,38 @@
 #include "problem/random.h"
 
+#include "problem/sequences.h"
+#include "problem/visible.h"
+
 #include <math.h>
 #include <string.h>
 
-/* In every float type, an element whose bytes are all this is a NaN. */
+/* In every type, bytes that are all this make a NaN: an element's, or a block's scale. */
 enum { NAN_BYTE = 0xff };
 
 /* Larger tensors repeat their values, which is much faster. A prime, so that rows do not repeat with them. */
 enum { PERIOD = 1000003 };
 
-float random_value(uint32_t stream, uint32_t index) {
+static uint64_t random_bits(uint32_t stream, uint32_t index) {
     uint64_t bits = ((uint64_t)stream << 32 | index) + 1;
     for (int round = 0; round < 3; round++) {
         bits *= UINT64_C(0x9e3779b97f4a7c15);
         bits ^= bits >> 32;
     }
-    const float between_0_and_1 = ((float)(bits >> 44) + 0.5F) / (1 << 20);
+    return bits;
+}
+
+float random_value(uint32_t stream, uint32_t index) {
+    const float between_0_and_1 = ((float)(random_bits(stream, index) >> 44) + 0.5F) / (1 << 20);
     return (between_0_and_1 - 0.5F) * sqrtf(12);
+}
+
+void shuffle(int32_t *values, int32_t count) {
+    for (uint32_t left = (uint32_t)count; left > 1; left--) {
+        int32_t *chosen = &values[random_bits(TENSOR_COUNT, left) % left];
+        const int32_t last = values[left - 1];
+        values[left - 1] = *chosen;
+        *chosen = last;
+    }
 }
 
 bool add_random_tensor(problem *work, tensor_id id, clattn_layout layout, scope *owner, clattn_error *error) {
@@ -24,13 +40,16 @@ bool add_random_tensor(problem *work, tensor_id id, clattn_layout layout, scope 
     if (!elements)
         return false;
     const clattn_type type = problem_shape(work, id).type;
-    const size_t bytes = (size_t)problem_tensor_bytes(work, id), size = clattn_type_bytes(type, 1);
-    for (uint32_t i = 0; i < PERIOD && i * size < bytes; i++) {
-        const float value = random_value(id, i);
-        if (!ok(clattn_from_floats(type, &value, 1, elements + i * size, error)))
+    const uint32_t block = (uint32_t)type_block_length(type), blocks = PERIOD / block;
+    const size_t bytes = (size_t)problem_tensor_bytes(work, id), size = clattn_type_bytes(type, block);
+    for (uint32_t i = 0; i < blocks && i * size < bytes; i++) {
+        float values[QUANTISED_BLOCK_LENGTH];
+        for (uint32_t n = 0; n < block; n++)
+            values[n] = random_value(id, i * block + n);
+        if (!ok(clattn_from_floats(type, values, block, elements + i * size, error)))
             return false;
     }
-    const size_t period_bytes = PERIOD * size;
+    const size_t period_bytes = blocks * size;
     for (size_t done = period_bytes; done < bytes; done += period_bytes)
         memcpy(elements + done, elements, bytes - done < period_bytes ? bytes - done : period_bytes);
     return true;
@@ -43,31 +62,34 @@ bool add_nan_tensor(problem *work, tensor_id id, clattn_layout layout, scope *ow
     return elements != NULL;
 }
 
-static void mark_seen(void *seen, clattn_span slots) {
-    memset((char *)seen + slots.begin, 1, (size_t)(slots.end - slots.begin));
-}
-
-static void poison_slot(const problem *work, tensor_id id, int32_t sequence, int32_t slot) {
+static void poison_row(const problem *work, tensor_id id, key_place place) {
     const tensor_shape shape = problem_shape(work, id);
     for (int32_t head = 0; head < shape.heads; head++)
-        memset(problem_row(work, id, sequence, head, slot), NAN_BYTE,
+        memset(problem_row(work, id, place.item, head, place.row), NAN_BYTE,
                clattn_type_bytes(shape.type, (size_t)shape.columns));
 }
 
 bool poison_unseen_keys(const problem *work, scope *owner, clattn_error *error) {
+    const tensor_shape keys = problem_shape(work, TENSOR_K);
+    const size_t rows = (size_t)keys.rows, places = (size_t)keys.batch * rows;
+    bool *seen = scope_alloc(owner, (size_t)work->args.kv_len, sizeof *seen, error);
+    bool *needed = seen ? scope_alloc(owner, places, sizeof *needed, error) : NULL;
+    if (!needed)
+        return false;
     for (int32_t sequence = 0; sequence < work->args.batch; sequence++) {
-        char *seen = scope_alloc(owner, (size_t)work->args.kv_len, 1, error);
-        if (!seen)
+        if (!visible_slots(work, sequence, seen, error))
             return false;
-        for (int32_t head = 0; head < work->layer.heads; head++)
-            for (int32_t query = 0; query < work->args.q_len; query++)
-                if (!problem_visit_keys(work, sequence, head, query, mark_seen, seen, error))
-                    return false;
         for (int32_t slot = 0; slot < work->args.kv_len; slot++)
-            if (!seen[slot]) {
-                poison_slot(work, TENSOR_K, sequence, slot);
-                poison_slot(work, TENSOR_V, sequence, slot);
+            if (seen[slot]) {
+                const key_place place = sequence_key_place(&work->args, sequence, slot);
+                needed[(size_t)place.item * rows + (size_t)place.row] = true;
             }
     }
+    for (size_t i = 0; i < places; i++)
+        if (!needed[i]) {
+            const key_place place = {(int32_t)(i / rows), (int32_t)(i % rows)};
+            poison_row(work, TENSOR_K, place);
+            poison_row(work, TENSOR_V, place);
+        }
     return true;
 }

@@ -8,12 +8,15 @@
  * hardware saves power and so runs faster. */
 float random_value(uint32_t stream, uint32_t index);
 
+/* Puts the values in a random order. */
+void shuffle(int32_t *values, int32_t count);
+
 bool add_random_tensor(problem *work, tensor_id id, clattn_layout layout, scope *owner, clattn_error *error);
 
 /* For outputs, where NaN exposes any element that a kernel leaves unwritten. */
 bool add_nan_tensor(problem *work, tensor_id id, clattn_layout layout, scope *owner, clattn_error *error);
 
-/* Puts NaN in each slot of K and V that no query of its sequence sees, where it must change nothing. */
+/* Puts NaN in each row of K and V that no query sees, where it must change nothing. */
 bool poison_unseen_keys(const problem *work, scope *owner, clattn_error *error);
 
 #endif

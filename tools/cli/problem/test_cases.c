@@ -1,20 +1,37 @@
 #include "problem/test_cases.h"
 
 #include "problem/random.h"
+#include "problem/visible.h"
 #include "problem/workload.h"
 
 #include <math.h>
 
 #define DEFAULTS "--heads 4 --kv-heads 2"
 
-enum { ALL_FEATURES = CLATTN_WITH_SOFTCAP | CLATTN_WITH_ALIBI | CLATTN_WITH_MASK | CLATTN_WITH_BIAS };
+/* Runs of keys that are all visible, partly visible and all hidden, for tiles of each kind. */
+#define MASK_FN "j / 128 % 3 == 0 || (j / 128 % 3 == 1 && aux[(b + h + i + j) % 61] + p % 2 > 0)"
+
+enum {
+    AUX_LENGTH = 61,
+    SCORE_TERMS = CLATTN_WITH_SOFTCAP | CLATTN_WITH_ALIBI | CLATTN_WITH_MASK | CLATTN_WITH_BIAS,
+    CACHES = CLATTN_WITH_PAGES | CLATTN_WITH_RING
+};
 
 const test_layer test_layers[] = {
     {.name = "f32-64", .flags = "--dim 64", .quick = true},
     {.name = "f16-128", .flags = "--dtype f16 --dim 128", .quick = true},
-    {.name = "bf16-64-scores", .flags = "--dtype bf16 --dim 64", .features = ALL_FEATURES, .quick = true},
-    {.name = "f32-128-scores", .flags = "--dim 128", .features = ALL_FEATURES},
-    {.name = "f16-80-scores", .flags = "--dtype f16 --dim 80", .features = ALL_FEATURES},
+    {.name = "bf16-64-scores", .flags = "--dtype bf16 --dim 64", .features = SCORE_TERMS, .quick = true},
+    {.name = "f16-q8_0-128",
+     .flags = "--dtype f16 --kv-dtype q8_0 --dim 128",
+     .features = CACHES,
+     .quick = true},
+    {.name = "bf16-q4_0-96", .flags = "--dtype bf16 --kv-dtype q4_0 --dim 96", .features = CACHES},
+    {.name = "f32-64-mask-fn",
+     .flags = "--dim 64",
+     .features = CACHES | CLATTN_WITH_MASK,
+     .mask_fn = MASK_FN},
+    {.name = "f32-128-scores", .flags = "--dim 128", .features = SCORE_TERMS},
+    {.name = "f16-80-scores", .flags = "--dtype f16 --dim 80", .features = SCORE_TERMS},
     {.name = "f16-64", .flags = "--dtype f16 --dim 64"},
     {.name = "bf16-128", .flags = "--dtype bf16 --dim 128"},
     {.name = "f32-f16-96", .flags = "--kv-dtype f16 --dim 96 --heads 7 --kv-heads 1"},
@@ -43,13 +60,32 @@ const test_case test_cases[] = {
     {.name = "lengths",
      .flags = "--queries 100 --keys 160 --causal --q-lens 100,1,0,33 --kv-lens 160,77,9,0"},
     {.name = "sinks", .flags = "--tokens 100 --window 16 --left-pad 0,9", .sinks = true},
+    {.name = "packed", .flags = "--packed --causal --q-lens 70,1,0,5 --kv-lens 70,300,12,129"},
+    /* Long enough for the decode kernels to split the keys and merge the parts. */
+    {.name = "long-cache", .flags = "--queries 1 --keys 9000 --causal --kv-lens 9000,300", .sinks = true},
+    {.name = "few-queries", .flags = "--queries 5 --keys 6000 --window 4500 --keep-first 4"},
+    {.name = "pages",
+     .flags = "--queries 140 --keys 400 --page-size 24 --window 97",
+     .features = CLATTN_WITH_PAGES},
+    {.name = "tiny-pages",
+     .flags = "--queries 3 --kv-lens 600,257 --page-size 1 --causal --layout bshd",
+     .features = CLATTN_WITH_PAGES},
+    {.name = "packed-pages",
+     .flags = "--packed --q-lens 70,1,0,5 --kv-lens 70,6000,12,129 --page-size 16 --window 4097",
+     .features = CLATTN_WITH_PAGES},
+    {.name = "ring",
+     .flags = "--queries 20 --kv-lens 500,60 --ring-slots 87 --window 64 --keep-first 4",
+     .features = CLATTN_WITH_RING},
+    {.name = "long-ring",
+     .flags = "--queries 1 --keys 9000 --ring-slots 4100 --window 4100",
+     .features = CLATTN_WITH_RING},
     {.name = "softcap", .flags = "--tokens 150 --window 90", .features = CLATTN_WITH_SOFTCAP},
     {.name = "alibi", .flags = "--queries 60 --keys 150", .features = CLATTN_WITH_ALIBI},
     {.name = "dense-mask", .flags = "--queries 140 --keys 200 --batch 2", .features = CLATTN_WITH_MASK},
     {.name = "bias", .flags = "--queries 140 --keys 200 --causal", .features = CLATTN_WITH_BIAS},
     {.name = "all-at-once",
      .flags = "--tokens 150 --prefix 40 --window 100 --left-pad 0,13",
-     .features = ALL_FEATURES,
+     .features = SCORE_TERMS,
      .sinks = true},
     {0},
 };
@@ -95,16 +131,47 @@ static bool add_score_terms(const test_case *test, problem *work, scope *owner, 
            (!(test->features & CLATTN_WITH_BIAS) || add_dense(work, TENSOR_BIAS, owner, error));
 }
 
-bool test_case_build(const test_layer *layer, const test_case *test, problem *work, scope *owner,
-                     clattn_error *error) {
-    workload flags = {0};
-    if (!flags_parse_line(workload_sections, DEFAULTS, &flags, owner, error) ||
-        !flags_parse_line(workload_sections, layer->flags, &flags, owner, error) ||
-        !flags_parse_line(workload_sections, test->flags, &flags, owner, error) ||
-        !workload_describe(&flags, work, owner, error))
+static bool add_aux(problem *work, scope *owner, clattn_error *error) {
+    int32_t *aux = scope_alloc(owner, AUX_LENGTH, sizeof *aux, error);
+    for (uint32_t i = 0; aux && i < AUX_LENGTH; i++)
+        aux[i] = (int32_t)(2 * random_value(0, i));
+    work->args.aux.host = aux;
+    work->args.aux_length = AUX_LENGTH;
+    return aux != NULL;
+}
+
+static bool describe(const test_layer *layer, const char *case_flags, workload *flags, problem *work,
+                     scope *owner, clattn_error *error) {
+    *flags = (workload){0};
+    if (!flags_parse_line(workload_sections, DEFAULTS, flags, owner, error) ||
+        !flags_parse_line(workload_sections, layer->flags, flags, owner, error) ||
+        !flags_parse_line(workload_sections, case_flags, flags, owner, error) ||
+        !workload_describe(flags, work, owner, error))
         return false;
     work->layer.features = layer->features;
-    return workload_fill(&flags, work, owner, error) &&
-           add_nan_tensor(work, TENSOR_LSE, CLATTN_BHSD, owner, error) &&
-           add_score_terms(test, work, owner, error) && poison_unseen_keys(work, owner, error);
+    work->layer.mask_fn = layer->mask_fn;
+    return true;
+}
+
+bool test_layer_describe(const test_layer *layer, clattn_plan_options *options, scope *owner,
+                         clattn_error *error) {
+    workload flags;
+    problem work;
+    if (!describe(layer, "", &flags, &work, owner, error))
+        return false;
+    *options = work.layer;
+    return true;
+}
+
+bool test_case_build(const test_layer *layer, const test_case *test, clattn_plan *plan, problem *work,
+                     scope *owner, clattn_error *error) {
+    workload flags;
+    if (!describe(layer, test->flags, &flags, work, owner, error) ||
+        !workload_fill(&flags, work, owner, error) ||
+        !add_nan_tensor(work, TENSOR_LSE, CLATTN_BHSD, owner, error) ||
+        !add_score_terms(test, work, owner, error) || (layer->mask_fn && !add_aux(work, owner, error)))
+        return false;
+    problem evaluated = *work;
+    return (!layer->mask_fn || evaluate_mask_fn(plan, &evaluated, owner, error)) &&
+           poison_unseen_keys(&evaluated, owner, error);
 }

@@ -8,6 +8,7 @@ typedef struct test_layer {
     const char *name;
     const char *flags;
     uint32_t features;
+    const char *mask_fn; /* applies to every case */
     bool quick;
 } test_layer;
 
@@ -24,8 +25,12 @@ extern const test_case test_cases[];
 
 bool test_case_applies(const test_layer *layer, const test_case *test);
 
+/* What to compile for a layer. */
+bool test_layer_describe(const test_layer *layer, clattn_plan_options *options, scope *owner,
+                         clattn_error *error);
+
 /* Random inputs with NaN in the unseen keys, and an output and a log-sum-exp full of NaN. */
-bool test_case_build(const test_layer *layer, const test_case *test, problem *work, scope *owner,
-                     clattn_error *error);
+bool test_case_build(const test_layer *layer, const test_case *test, clattn_plan *plan, problem *work,
+                     scope *owner, clattn_error *error);
 
 #endif

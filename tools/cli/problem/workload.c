@@ -1,10 +1,11 @@
 #include "problem/workload.h"
 
 #include "problem/random.h"
+#include "problem/sequences.h"
 
 const flag layer_flag_table[] = {
     {"--dtype", TYPE_CHOICES, "how the tensors are stored", CHOICE_AT(layer_flags, dtype, CLATTN_F32)},
-    {"--kv-dtype", TYPE_CHOICES, "the same for K and V; default --dtype",
+    {"--kv-dtype", KV_TYPE_CHOICES, "the same for K and V; default --dtype",
      CHOICE_AT(layer_flags, kv_dtype, CLATTN_F32)},
     {"--heads", "N", "query heads; default 8", INT_AT(layer_flags, heads, 1, CLATTN_MAX_LENGTH)},
     {"--kv-heads", "N", "key and value heads; default --heads",
@@ -52,13 +53,22 @@ bool workload_describe(const workload *flags, problem *work, scope *owner, clatt
     work->args.batch = int_or(flags->batch, mask_flags_batch(&flags->mask));
     work->args.q_len = work->args.kv_len = 2048;
     length_flags_apply(&flags->lengths, &work->args);
-    return mask_flags_apply(&flags->mask, work, owner, error);
+    mask_flags mask = flags->mask;
+    if (flags->placement.packed && !mask.kv_lens.count && !flags->lengths.keys.given &&
+        !flags->lengths.tokens.given)
+        mask.kv_lens = mask.q_lens;
+    return problem_check_blocks(work, error) && mask_flags_apply(&mask, work, owner, error) &&
+           mask_fn_apply(&flags->mask_fn, work, owner, error) &&
+           documents_apply(&flags->documents, &mask, work, owner, error) &&
+           placement_apply(&flags->placement, work, owner, error) && sequences_check(&work->args, error);
 }
 
 bool workload_fill(const workload *flags, problem *work, scope *owner, clattn_error *error) {
-    const clattn_layout layout = (clattn_layout)flags->layout.value;
-    return add_random_tensor(work, TENSOR_Q, layout, owner, error) &&
-           add_random_tensor(work, TENSOR_K, layout, owner, error) &&
-           add_random_tensor(work, TENSOR_V, layout, owner, error) &&
-           add_nan_tensor(work, TENSOR_OUT, layout, owner, error);
+    const clattn_layout padded = (clattn_layout)flags->layout.value;
+    const clattn_layout queries = work->args.cu_q.host ? CLATTN_BSHD : padded;
+    const clattn_layout keys = work->args.cu_kv.host ? CLATTN_BSHD : padded;
+    return add_random_tensor(work, TENSOR_Q, queries, owner, error) &&
+           add_random_tensor(work, TENSOR_K, keys, owner, error) &&
+           add_random_tensor(work, TENSOR_V, keys, owner, error) &&
+           add_nan_tensor(work, TENSOR_OUT, queries, owner, error);
 }

@@ -3,7 +3,10 @@
 #ifndef CLI_WORKLOAD_H
 #define CLI_WORKLOAD_H
 
+#include "problem/documents.h"
 #include "problem/mask_flags.h"
+#include "problem/mask_fn.h"
+#include "problem/placement.h"
 
 typedef struct length_flags {
     optional_int tokens, queries, keys;
@@ -17,11 +20,15 @@ typedef struct workload {
     layer_flags layer;
     optional_int batch, layout;
     length_flags lengths;
+    placement_flags placement;
     mask_flags mask;
+    mask_fn_flags mask_fn;
+    document_flags documents;
 } workload;
 
 /* The words for CLATTN_F32 and onwards, and for CLATTN_BHSD and onwards. */
 #define TYPE_CHOICES "f32|f16|bf16"
+#define KV_TYPE_CHOICES TYPE_CHOICES "|q8_0|q4_0"
 #define LAYOUT_CHOICES "bhsd|bshd"
 
 extern const flag length_flag_table[], layer_flag_table[], batch_flag_table[];
@@ -29,8 +36,11 @@ extern const flag length_flag_table[], layer_flag_table[], batch_flag_table[];
 /* The sections for a workload that lies `offset` bytes into a command's options. */
 #define WORKLOAD_SECTIONS(offset)                                                                            \
     {layer_flag_table, (offset) + offsetof(workload, layer), "Problem"}, {batch_flag_table, (offset), NULL}, \
-        {length_flag_table, (offset) + offsetof(workload, lengths), NULL}, {                                 \
-        mask_flag_table, (offset) + offsetof(workload, mask), "Mask"                                         \
+        {length_flag_table, (offset) + offsetof(workload, lengths), NULL},                                   \
+        {placement_flag_table, (offset) + offsetof(workload, placement), "Storage"},                         \
+        {mask_flag_table, (offset) + offsetof(workload, mask), "Mask"},                                      \
+        {mask_fn_flag_table, (offset) + offsetof(workload, mask_fn), NULL}, {                                \
+        document_flag_table, (offset) + offsetof(workload, documents), NULL                                  \
     }
 
 extern const flag_section workload_sections[];

@@ -1,0 +1,18 @@
+/* Moves the sequences of a problem without files to where an engine would keep them. */
+#ifndef CLI_PLACEMENT_H
+#define CLI_PLACEMENT_H
+
+#include "problem/problem.h"
+#include "support/flags.h"
+
+typedef struct placement_flags {
+    bool packed;
+    optional_int page_size, ring_slots;
+} placement_flags;
+
+extern const flag placement_flag_table[];
+
+/* For a padded problem that has its mask, and no tensors yet. */
+bool placement_apply(const placement_flags *flags, problem *work, scope *owner, clattn_error *error);
+
+#endif
