@@ -18,14 +18,6 @@ void empty_extents(void **state) {
         }
 }
 
-static void overwrite_entry(trial *t, operand table, int b, int32_t value) {
-    storage *s = &t->stored[table];
-    size_t offset = s->view.offset + b * sizeof value;
-    format_store(FORMAT_INT32, value, s->original + offset);
-    assert_cl(clEnqueueWriteBuffer(clattn_device_queue(t->layer->device), s->view.buffer, CL_TRUE, offset,
-                                   sizeof value, &value, 0, NULL, NULL));
-}
-
 /* Every slot is in use and there are gaps all round, so NaN can only come from outside the sequence. */
 static void check_garbage(const layer *l, operand table, int32_t garbage) {
     trial t = trial_new(l, 3, 5, 9, 1);
@@ -33,7 +25,7 @@ static void check_garbage(const layer *l, operand table, int32_t garbage) {
     t.problem.rules.own_prefixes = true;
     trial_place_all(&t, (placement){.layout = CLATTN_STRIDED});
     trial_stage(&t);
-    overwrite_entry(&t, table, 1, garbage);
+    storage_set_entry(l->device, &t.stored[table], 1, garbage);
     trial_run(&t);
     trial_collect(&t);
     for (size_t n = 0; n < tensor_count(&t.got.out); n++)

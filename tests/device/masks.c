@@ -14,10 +14,8 @@ static void check_grid(const layer *l, const rule_grid *grid) {
     int step = l->info.emulated ? 17 : 1;
     mask_rules rules;
     for (int index = 0; rule_grid_at(grid, index, &rules); index += step) {
-        trial t = trial_new(l, COUNT(sequences), 6, 7, index);
+        trial t = trial_of(l, sequences, COUNT(sequences), index);
         t.problem.rules = rules;
-        for (int b = 0; b < COUNT(sequences); b++)
-            t.problem.sequences[b] = sequences[b];
         trial_check_visible_keys(&t);
     }
 }

@@ -3,6 +3,7 @@
 #include "device/cases.h"
 #include "harness/checks.h"
 #include "harness/layer.h"
+#include "oracle/mask_fn.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -19,7 +20,8 @@ typedef struct layer_under_test {
 
 static const layer_under_test layers[] = {
     {.options = {.heads = 2, .head_dim = 16}, .sweeps_masks = true},
-    {.options = {.heads = 4, .kv_heads = 2, .head_dim = 64, .features = ALL_FEATURES}},
+    {.options =
+         {.heads = 4, .kv_heads = 2, .head_dim = 64, .features = ALL_FEATURES, .mask_fn = STEERED_MASK_FN}},
     {.options = {.heads = 1, .head_dim = CLATTN_MAX_HEAD_DIM}},
     {.options = {.heads = 6,
                  .kv_heads = 2,
@@ -39,12 +41,22 @@ static const layer_under_test layers[] = {
                  .value_dim = 24,
                  .type = CLATTN_BF16,
                  .bias_type = CLATTN_F16,
-                 .features = ALL_FEATURES}},
+                 .features = ALL_FEATURES,
+                 .mask_fn = STEERED_MASK_FN}},
+    {.options = {.heads = 4,
+                 .kv_heads = 1,
+                 .head_dim = 64,
+                 .value_dim = 32,
+                 .type = CLATTN_F16,
+                 .k_type = CLATTN_Q8_0,
+                 .v_type = CLATTN_Q4_0,
+                 .features = ALL_STORES}},
 };
 
 static const struct {
     struct CMUnitTest test;
     uint32_t feature;
+    bool uses_mask_fn;
     bool is_sweep;
 } cases[] = {
     {.test = cmocka_unit_test(every_small_mask), .is_sweep = true},
@@ -56,6 +68,18 @@ static const struct {
     {.test = cmocka_unit_test(keys_hidden_by_the_dense_mask), .feature = CLATTN_WITH_MASK},
     {.test = cmocka_unit_test(keys_hidden_by_the_bias), .feature = CLATTN_WITH_BIAS},
     {.test = cmocka_unit_test(the_lowest_bias_hides_nothing), .feature = CLATTN_WITH_BIAS},
+    {.test = cmocka_unit_test(packed_batches)},
+    {.test = cmocka_unit_test(batch_invariance)},
+    {.test = cmocka_unit_test(pages_of_any_size), .feature = CLATTN_WITH_PAGES},
+    {.test = cmocka_unit_test(pages_hidden_by_the_dense_mask),
+     .feature = CLATTN_WITH_PAGES | CLATTN_WITH_MASK},
+    {.test = cmocka_unit_test(rings_around_each_wrap), .feature = CLATTN_WITH_RING},
+    {.test = cmocka_unit_test(long_caches_with_sinks)},
+    {.test = cmocka_unit_test(patchy_dense_masks), .feature = CLATTN_WITH_MASK},
+    {.test = cmocka_unit_test(patchy_biases), .feature = CLATTN_WITH_BIAS},
+    {.test = cmocka_unit_test(documents_by_mask_fn), .uses_mask_fn = true},
+    {.test = cmocka_unit_test(mask_fn_gets_every_variable), .uses_mask_fn = true},
+    {.test = cmocka_unit_test(bad_tables), .feature = ALL_STORES},
     {.test = cmocka_unit_test(empty_extents)},
     {.test = cmocka_unit_test(garbage_in_device_tables)},
 };
@@ -79,7 +103,9 @@ static int set_up_next_layer(void **state) {
 static int choose_cases(const layer_under_test *l, const char *pattern, struct CMUnitTest *chosen) {
     int count = 0;
     for (int n = 0; n < COUNT(cases); n++) {
-        bool applies = !(cases[n].feature & ~l->options.features) && (!cases[n].is_sweep || l->sweeps_masks);
+        bool applies = !(cases[n].feature & ~l->options.features) &&
+                       (!cases[n].is_sweep || l->sweeps_masks) &&
+                       (!cases[n].uses_mask_fn || l->options.mask_fn);
         if (applies && fnmatch(pattern, cases[n].test.name, 0) == 0)
             chosen[count++] = cases[n].test;
     }

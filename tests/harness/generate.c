@@ -1,10 +1,13 @@
 #include "harness/generate.h"
 
+#include "oracle/mask_fn.h"
+
 #include <math.h>
 
 tensor randomised(generator *g, tensor t, clattn_type type, double low, double high) {
     for (size_t n = 0; n < tensor_count(&t); n++)
-        t.values[n] = format_round(format_of(type), random_real(g, low, high));
+        t.values[n] = random_real(g, low, high);
+    round_rows(format_of(type), &t);
     return t;
 }
 
@@ -40,6 +43,26 @@ void add_sinks(trial *t) {
     t->problem.sinks = randomised(&t->random, tensor_new(1, 1, 1, t->problem.q.heads), CLATTN_F32, -2, 5);
 }
 
+void add_stripes(trial *t) {
+    tensor aux = tensor_new(1, 1, 1, 2);
+    aux.values[0] = STRIPES;
+    aux.values[1] = random_int(&t->random, 2, 13);
+    t->problem.aux = aux;
+}
+
+void add_documents(trial *t, int longest) {
+    int positions = t->problem.k.rows;
+    tensor aux = tensor_new(1, 1, 1, 2 + positions);
+    aux.values[0] = DOCUMENTS;
+    aux.values[1] = positions;
+    for (int position = 0, end = 0; position < positions; position++) {
+        if (position == end)
+            end += random_int(&t->random, (longest + 1) / 2, longest);
+        aux.values[2 + position] = end;
+    }
+    t->problem.aux = aux;
+}
+
 trial complete_trial(const layer *l, placement where) {
     trial t = trial_new(l, 2, 5, 7, 1);
     t.problem.rules.own_prefixes = true;
@@ -49,6 +72,7 @@ trial complete_trial(const layer *l, placement where) {
     add_bias(&t);
     add_alibi(&t);
     add_sinks(&t);
+    add_stripes(&t);
     trial_place_all(&t, where);
     return t;
 }
@@ -79,7 +103,7 @@ static void vary_sequences(trial *t) {
     for (int b = 0; b < p->q.batch; b++) {
         sequence *s = &p->sequences[b];
         s->q_len -= sometimes(&t->random, 0, s->q_len);
-        s->left_pad = sometimes(&t->random, 0, s->kv_len);
+        s->left_pad = t->arrangement.keys == PADDED ? sometimes(&t->random, 0, s->kv_len) : 0;
         s->kv_len -= s->left_pad;
         s->kv_len -= sometimes(&t->random, 0, s->kv_len);
         s->prefix = random_int(&t->random, 0, p->k.rows);
@@ -105,6 +129,37 @@ static void vary_scores(trial *t) {
         add_sinks(t);
 }
 
+static void vary_mask_fn(trial *t) {
+    if (!t->layer->options.mask_fn || one_in(&t->random, 2))
+        return;
+    if (one_in(&t->random, 2))
+        add_stripes(t);
+    else
+        add_documents(t, t->problem.k.rows);
+}
+
+static key_store random_store(trial *t) {
+    if (one_in(&t->random, 3))
+        return PADDED;
+    if (sometimes_uses(t, CLATTN_WITH_PAGES))
+        return PAGED;
+    if (sometimes_uses(t, CLATTN_WITH_RING))
+        return RING;
+    return one_in(&t->random, 2) ? PACKED : PADDED;
+}
+
+/* After the rules and the lengths, which say how small a ring may be. */
+static void vary_arrangement(trial *t) {
+    arrangement *a = &t->arrangement;
+    a->packed_queries = one_in(&t->random, a->keys == PACKED ? 2 : 4);
+    a->spare = sometimes(&t->random, 1, 3);
+    if (a->keys == PAGED)
+        a->page_size =
+            one_in(&t->random, 2) ? 1 << random_int(&t->random, 0, 7) : random_int(&t->random, 1, 99);
+    if (a->keys == RING)
+        a->ring_slots = smallest_ring(&t->problem) + sometimes(&t->random, 1, 20);
+}
+
 static void vary_places(trial *t) {
     bool uses_host = one_in(&t->random, 2);
     for (int n = 0; n < OPERAND_COUNT; n++) {
@@ -114,19 +169,24 @@ static void vary_places(trial *t) {
         t->places[n].unguarded = one_in(&t->random, 4);
     }
     t->without_lse = one_in(&t->random, 5);
+    t->with_summary = one_in(&t->random, 2);
     t->all_tables = one_in(&t->random, 5);
 }
 
 trial random_trial(const layer *l, int longest, uint64_t seed) {
     generator extents = {~seed};
     int batch = random_int(&extents, 1, 3);
-    int q_len = random_int(&extents, 1, one_in(&extents, 3) ? 4 : longest);
-    int kv_len = random_int(&extents, 1, longest);
+    bool decodes = one_in(&extents, 3);
+    int q_len = random_int(&extents, 1, decodes ? 4 : longest);
+    int kv_len = random_int(&extents, 1, decodes && one_in(&extents, 2) ? 6 * longest : longest);
     trial t = trial_new(l, batch, q_len, kv_len, seed);
     t.problem.rules = random_rules(&t.random, kv_len);
+    t.arrangement.keys = random_store(&t);
     if (one_in(&t.random, 2))
         vary_sequences(&t);
     vary_scores(&t);
+    vary_mask_fn(&t);
+    vary_arrangement(&t);
     vary_places(&t);
     return t;
 }

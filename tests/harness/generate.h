@@ -13,10 +13,15 @@ void add_bias(trial *t);
 void add_alibi(trial *t);
 void add_sinks(trial *t);
 
+/* For a layer with STEERED_MASK_FN. The documents have random lengths, from half of `longest` up. */
+void add_stripes(trial *t);
+void add_documents(trial *t, int longest);
+
 /* A trial with every operand present, for a layer with all features: 2 sequences, 5 queries and 7 keys. */
 trial complete_trial(const layer *l, placement where);
 
-/* Any lengths up to `longest`, any mask, any of the layer's features, and any placement. */
+/* Any mask, arrangement and placement, and any of the layer's features. Lengths go up to `longest`, and
+ * those of a cache under a few queries to several times that. */
 trial random_trial(const layer *l, int longest, uint64_t seed);
 
 #endif

@@ -1,13 +1,24 @@
 #include "harness/layer.h"
 
 #include "harness/checks.h"
+#include "oracle/mask_fn.h"
 
 #include <math.h>
 
 const clattn_plan_options plain_options = {.size = sizeof plain_options, .heads = 2, .head_dim = 16};
 
-const clattn_plan_options featured_options = {
-    .size = sizeof featured_options, .heads = 4, .kv_heads = 2, .head_dim = 64, .features = ALL_FEATURES};
+const clattn_plan_options featured_options = {.size = sizeof featured_options,
+                                              .heads = 4,
+                                              .kv_heads = 2,
+                                              .head_dim = 64,
+                                              .features = ALL_FEATURES,
+                                              .mask_fn = STEERED_MASK_FN};
+
+const clattn_plan_options serving_options = {.size = sizeof serving_options,
+                                             .heads = 4,
+                                             .kv_heads = 2,
+                                             .head_dim = 32,
+                                             .features = CLATTN_WITH_RING | CLATTN_WITH_DECODE};
 
 static clattn_plan_options with_defaults(clattn_plan_options o) {
     o.kv_heads = o.kv_heads ? o.kv_heads : o.heads;
@@ -50,6 +61,10 @@ int set_up_featured_layer(void **state) {
     return set_up_layer(state, featured_options);
 }
 
+int set_up_serving_layer(void **state) {
+    return set_up_layer(state, serving_options);
+}
+
 int tear_down_layer(void **state) {
     layer_close(&fixture);
     *state = NULL;
@@ -66,9 +81,9 @@ static const struct {
     format format;
     double tolerance;
 } types[] = {
-    [CLATTN_F32] = {FORMAT_F32, 2e-5},
-    [CLATTN_F16] = {FORMAT_F16, 2e-3},
-    [CLATTN_BF16] = {FORMAT_BF16, 1.6e-2},
+    [CLATTN_F32] = {FORMAT_F32, 2e-5},     [CLATTN_F16] = {FORMAT_F16, 2e-3},
+    [CLATTN_BF16] = {FORMAT_BF16, 1.6e-2}, [CLATTN_Q8_0] = {FORMAT_Q8_0, 2e-2},
+    [CLATTN_Q4_0] = {FORMAT_Q4_0, 2e-2},
 };
 
 format format_of(clattn_type type) {

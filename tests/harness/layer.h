@@ -6,10 +6,14 @@
 
 #include <clattn/clattn.h>
 
-enum { ALL_FEATURES = CLATTN_WITH_SOFTCAP | CLATTN_WITH_ALIBI | CLATTN_WITH_MASK | CLATTN_WITH_BIAS };
+enum {
+    ALL_STORES = CLATTN_WITH_PAGES | CLATTN_WITH_RING,
+    ALL_FEATURES = CLATTN_WITH_SOFTCAP | CLATTN_WITH_ALIBI | CLATTN_WITH_MASK | CLATTN_WITH_BIAS | ALL_STORES
+};
 
-/* For tests that are not about a kernel. They all share these, so that few kernels are compiled. */
-extern const clattn_plan_options plain_options, featured_options;
+/* For tests that are not about a kernel. They all share these, so that few kernels are compiled. The
+ * second has ALL_FEATURES and STEERED_MASK_FN, and the third rings and a decode kernel. */
+extern const clattn_plan_options plain_options, featured_options, serving_options;
 
 typedef struct layer {
     clattn_device *device;
@@ -26,6 +30,7 @@ void layer_close(layer *l);
 int set_up_layer(void **state, clattn_plan_options options);
 int set_up_plain_layer(void **state);
 int set_up_featured_layer(void **state);
+int set_up_serving_layer(void **state);
 int tear_down_layer(void **state);
 
 clattn_device_info describe_device(cl_device_id id);

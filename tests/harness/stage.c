@@ -1,6 +1,7 @@
 /* From a trial's problem to memory and arguments. */
 #include "harness/rules.h"
 #include "harness/trial.h"
+#include "oracle/mask_fn.h"
 
 #include <math.h>
 
@@ -10,20 +11,12 @@ static void poison_row(tensor *t, int b, int row) {
             tensor_row(t, b, head, row)[column] = NAN;
 }
 
-static bool is_seen(const problem *p, int b, int slot) {
-    for (int head = 0; head < p->q.heads; head++)
-        for (int query = 0; query < p->q.rows; query++)
-            if (oracle_sees(p, b, head, query, slot))
-                return true;
-    return false;
-}
-
 static void poison_unused_rows(problem *p) {
     for (int b = 0; b < p->q.batch; b++) {
         for (int query = p->sequences[b].q_len; query < p->q.rows; query++)
             poison_row(&p->q, b, query);
         for (int slot = 0; slot < p->k.rows; slot++)
-            if (!is_seen(p, b, slot)) {
+            if (!oracle_any_query_sees(p, b, slot)) {
                 poison_row(&p->k, b, slot);
                 poison_row(&p->v, b, slot);
             }
@@ -35,8 +28,7 @@ static clattn_tensor stage_input(trial *t, operand which, const tensor *values, 
     return t->stored[which].view;
 }
 
-static clattn_tensor stage_output(trial *t, operand which, int columns, format f) {
-    tensor shape = t->problem.q;
+static clattn_tensor stage_output(trial *t, operand which, tensor shape, int columns, format f) {
     shape.columns = columns;
     t->stored[which] = storage_for_output(t->layer->device, &shape, f, t->places[which]);
     return t->stored[which].view;
@@ -66,6 +58,10 @@ static bool needs_table(const trial *t, operand which) {
     const problem *p = &t->problem;
     if (which == PREFIXES)
         return p->rules.own_prefixes;
+    if ((which == Q_LENS && t->arrangement.packed_queries) ||
+        (which == KV_LENS && t->arrangement.keys == PACKED) ||
+        (which == LEFT_PAD && t->arrangement.keys != PADDED))
+        return false;
     bool needed = t->all_tables;
     for (int b = 0; b < p->q.batch; b++) {
         sequence defaults = {.q_len = p->q.rows, .kv_len = p->k.rows - p->sequences[b].left_pad};
@@ -84,20 +80,89 @@ static clattn_array stage_table(trial *t, operand which) {
     return stage_array(t, which, &table, FORMAT_INT32);
 }
 
+static void stage_queries(trial *t, const tensor *q) {
+    const clattn_plan_options *o = &t->layer->options;
+    t->args.q = stage_input(t, Q, q, format_of(o->type));
+    t->args.out = stage_output(t, OUT, *q, o->value_dim, format_of(o->type));
+    if (!t->without_lse)
+        t->args.lse = stage_output(t, LSE, *q, 1, FORMAT_F32);
+}
+
+static void stage_packed_queries(trial *t) {
+    tensor offsets = query_offsets(&t->problem, &t->arrangement);
+    tensor q = packed(&t->problem.q, &offsets);
+    t->places[Q].order = t->places[OUT].order = ROWS_THEN_HEADS;
+    t->places[LSE].order = HEADS_THEN_ROWS;
+    stage_queries(t, &q);
+    t->args.cu_q = stage_array(t, CU_Q, &offsets, FORMAT_INT32);
+    t->args.q_tokens = q.rows;
+    tensor_free(&q);
+    tensor_free(&offsets);
+}
+
+/* Frees both tensors. */
+static void stage_keys(trial *t, tensor k, tensor v) {
+    t->args.k = stage_input(t, K, &k, format_of(t->layer->options.k_type));
+    t->args.v = stage_input(t, V, &v, format_of(t->layer->options.v_type));
+    tensor_free(&k);
+    tensor_free(&v);
+}
+
+static void stage_padded_keys(trial *t) {
+    stage_keys(t, tensor_clone(&t->problem.k), tensor_clone(&t->problem.v));
+}
+
+static void stage_packed_keys(trial *t) {
+    const problem *p = &t->problem;
+    tensor offsets = key_offsets(p, &t->arrangement);
+    t->places[K].order = t->places[V].order = ROWS_THEN_HEADS;
+    stage_keys(t, packed(&p->k, &offsets), packed(&p->v, &offsets));
+    t->args.cu_kv = stage_array(t, CU_KV, &offsets, FORMAT_INT32);
+    t->args.kv_tokens = t->stored[K].shape.rows;
+    tensor_free(&offsets);
+}
+
+static void stage_pages(trial *t) {
+    const problem *p = &t->problem;
+    int page_size = t->arrangement.page_size;
+    tensor table = page_table(p, &t->arrangement);
+    stage_keys(t, paged(p, &p->k, &table, page_size), paged(p, &p->v, &table, page_size));
+    const tensor entries = {1, 1, 1, (int)tensor_count(&table), table.values};
+    t->args.page_table = stage_array(t, PAGE_TABLE, &entries, FORMAT_INT32);
+    t->args.page_size = page_size;
+    t->args.page_count = t->stored[K].shape.batch;
+    t->args.page_table_width = t->arrangement.spare ? table.columns : 0;
+    tensor_free(&table);
+}
+
+static void stage_rings(trial *t) {
+    const problem *p = &t->problem;
+    int slots = t->arrangement.ring_slots;
+    stage_keys(t, in_rings(p, &p->k, slots), in_rings(p, &p->v, slots));
+    t->args.ring_slots = slots;
+}
+
+/* Tests write simple numbers into K and V, and blocks do not hold even those exactly. */
+static void round_if_quantised(tensor *values, clattn_type type) {
+    if (is_quantised(format_of(type)))
+        round_rows(format_of(type), values);
+}
+
 void trial_stage(trial *t) {
     problem *p = &t->problem;
     const clattn_plan_options *o = &t->layer->options;
+    if (o->mask_fn && !p->aux.values) {
+        p->aux = tensor_new(1, 1, 1, 1);
+        p->aux.values[0] = ALLOW_ALL;
+    }
+    round_if_quantised(&p->k, o->k_type);
+    round_if_quantised(&p->v, o->v_type);
     poison_unused_rows(p);
     t->args = (clattn_args){
         .size = sizeof t->args,
         .batch = p->q.batch,
         .q_len = p->q.rows,
         .kv_len = p->k.rows,
-        .q = stage_input(t, Q, &p->q, format_of(o->type)),
-        .k = stage_input(t, K, &p->k, format_of(o->k_type)),
-        .v = stage_input(t, V, &p->v, format_of(o->v_type)),
-        .out = stage_output(t, OUT, o->value_dim, format_of(o->type)),
-        .lse = t->without_lse ? (clattn_tensor){0} : stage_output(t, LSE, 1, FORMAT_F32),
         .q_lens = stage_table(t, Q_LENS),
         .kv_lens = stage_table(t, KV_LENS),
         .left_pad = stage_table(t, LEFT_PAD),
@@ -108,6 +173,18 @@ void trial_stage(trial *t) {
         .sinks = stage_array(t, SINKS, &p->sinks, FORMAT_F32),
         .mask = stage_pairwise(t, MASK, &p->mask, FORMAT_BYTE),
         .bias = stage_pairwise(t, BIAS, &p->bias, format_of(o->bias_type)),
+        .aux = stage_array(t, AUX, &p->aux, FORMAT_INT32),
+        .aux_length = p->aux.columns,
     };
     rules_to_args(&p->rules, &t->args, &t->distances);
+
+    if (t->arrangement.packed_queries)
+        stage_packed_queries(t);
+    else
+        stage_queries(t, &p->q);
+    void (*const stage_store[])(trial *) = {[PADDED] = stage_padded_keys,
+                                            [PACKED] = stage_packed_keys,
+                                            [PAGED] = stage_pages,
+                                            [RING] = stage_rings};
+    stage_store[t->arrangement.keys](t);
 }

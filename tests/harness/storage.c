@@ -7,12 +7,12 @@
 
 enum { GUARD_BYTES = 256 };
 
-/* Both are NaN as f16 and bf16, and as f32 when doubled. They differ so that a NaN which a kernel carries
- * from an input's guard to an output's does not pass for an untouched one. */
+/* Both are NaN as f16, bf16 and a block's scale, and as f32 when doubled. They differ so that a NaN which a
+ * kernel carries from an input's guard to an output's does not pass for an untouched one. */
 enum { INPUT_POISON = 0xffff, OUTPUT_POISON = 0x7ffd };
 
 static size_t row_bytes(const storage *s) {
-    return s->shape.columns * format_bytes(s->format);
+    return row_size(s->format, s->shape.columns);
 }
 
 static size_t row_count(const storage *s) {
@@ -27,10 +27,11 @@ static size_t row_offset(const storage *s, size_t index) {
 }
 
 static void choose_strides(storage *s, placement where) {
-    size_t gap = where.misaligned ? 3 * format_bytes(s->format) : 32;
+    size_t gap = where.misaligned ? 3 * row_alignment(s->format) : 32;
     if (where.layout != CLATTN_STRIDED)
         gap = 0;
-    if (where.layout == CLATTN_BHSD) {
+    bool heads_first = where.order == AS_NAMED ? where.layout == CLATTN_BHSD : where.order == HEADS_THEN_ROWS;
+    if (heads_first && where.layout != CLATTN_STRIDED) {
         s->strides[2] = row_bytes(s);
         s->strides[1] = s->strides[2] * s->shape.rows;
         s->strides[0] = s->strides[1] * s->shape.heads;
@@ -57,11 +58,16 @@ static unsigned char *poisoned_bytes(size_t size, uint16_t poison) {
 }
 
 static void store_values(const storage *s, const tensor *t) {
-    for (size_t row = 0; row < row_count(s); row++) {
-        unsigned char *element = s->original + row_offset(s, row);
-        for (int column = 0; column < t->columns; column++, element += format_bytes(s->format))
-            format_store(s->format, t->values[row * t->columns + column], element);
-    }
+    for (size_t row = 0; row < row_count(s); row++)
+        row_store(s->format, t->values + row * t->columns, t->columns, s->original + row_offset(s, row));
+}
+
+static cl_mem buffer_holding(clattn_device *device, void *bytes, size_t size) {
+    cl_int status = CL_SUCCESS;
+    cl_mem buffer = clCreateBuffer(clattn_device_context(device), CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR,
+                                   size, bytes, &status);
+    assert_cl(status);
+    return buffer;
 }
 
 static storage lay_out(clattn_device *device, const tensor *t, format f, placement where, bool is_output) {
@@ -69,7 +75,7 @@ static storage lay_out(clattn_device *device, const tensor *t, format f, placeme
         .shape = {t->batch, t->heads, t->rows, t->columns, NULL}, .format = f, .is_output = is_output};
     choose_strides(&s, where);
     size_t guard = where.unguarded && tensor_count(t) ? 0 : GUARD_BYTES; /* a buffer cannot be empty */
-    s.view.offset = guard + (where.misaligned ? format_bytes(f) : 0);
+    s.view.offset = guard + (where.misaligned ? row_alignment(f) : 0);
     s.size = (row_count(&s) ? row_offset(&s, row_count(&s) - 1) + row_bytes(&s) : s.view.offset) + guard;
 
     s.original = poisoned_bytes(s.size, is_output ? OUTPUT_POISON : INPUT_POISON);
@@ -77,13 +83,10 @@ static storage lay_out(clattn_device *device, const tensor *t, format f, placeme
         store_values(&s, t);
     s.bytes = memcpy(poisoned_bytes(s.size, 0), s.original, s.size);
 
-    cl_int status = CL_SUCCESS;
     if (where.on_host)
         s.view.host = s.bytes;
     else
-        s.view.buffer = clCreateBuffer(clattn_device_context(device),
-                                       CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, s.size, s.bytes, &status);
-    assert_cl(status);
+        s.view.buffer = buffer_holding(device, s.bytes, s.size);
     return s;
 }
 
@@ -107,6 +110,15 @@ clattn_array storage_as_array(const storage *s) {
     return (clattn_array){.buffer = s->view.buffer, .host = s->view.host, .offset = s->view.offset};
 }
 
+void storage_set_entry(clattn_device *device, storage *s, int index, int32_t value) {
+    size_t offset = s->view.offset + index * sizeof value;
+    memcpy(s->original + offset, &value, sizeof value);
+    memcpy(s->bytes + offset, &value, sizeof value);
+    if (s->view.buffer)
+        assert_cl(clEnqueueWriteBuffer(clattn_device_queue(device), s->view.buffer, CL_TRUE, offset,
+                                       sizeof value, &value, 0, NULL, NULL));
+}
+
 void storage_collect(clattn_device *device, storage *s, const char *name) {
     if (s->view.buffer)
         assert_cl(clEnqueueReadBuffer(clattn_device_queue(device), s->view.buffer, CL_TRUE, 0, s->size,
@@ -120,10 +132,21 @@ void storage_collect(clattn_device *device, storage *s, const char *name) {
 
 tensor storage_values(const storage *s) {
     tensor t = tensor_new(s->shape.batch, s->shape.heads, s->shape.rows, s->shape.columns);
-    for (size_t row = 0; row < row_count(s); row++) {
-        const unsigned char *element = s->bytes + row_offset(s, row);
-        for (int column = 0; column < t.columns; column++, element += format_bytes(s->format))
-            t.values[row * t.columns + column] = format_load(s->format, element);
-    }
+    for (size_t row = 0; row < row_count(s); row++)
+        row_load(s->format, s->bytes + row_offset(s, row), t.columns, t.values + row * t.columns);
     return t;
+}
+
+cl_mem scratch_buffer(clattn_device *device, uint64_t size) {
+    if (size == 0)
+        return NULL;
+    unsigned char *bytes = poisoned_bytes(size, INPUT_POISON);
+    cl_mem buffer = buffer_holding(device, bytes, size);
+    free(bytes);
+    return buffer;
+}
+
+void scratch_release(cl_mem buffer) {
+    if (buffer)
+        assert_cl(clReleaseMemObject(buffer));
 }

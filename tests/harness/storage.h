@@ -4,14 +4,17 @@
 #ifndef HARNESS_STORAGE_H
 #define HARNESS_STORAGE_H
 
-#include "oracle/formats.h"
-#include "oracle/tensor.h"
+#include "oracle/rows.h"
 
 #include <clattn/clattn.h>
+
+/* A dense packed tensor has one order of axes, whichever layout its view names. */
+typedef enum axis_order { AS_NAMED, HEADS_THEN_ROWS, ROWS_THEN_HEADS } axis_order;
 
 /* Zero is a dense, aligned and guarded tensor in a buffer. */
 typedef struct placement {
     clattn_layout layout; /* CLATTN_STRIDED leaves gaps, and repeats an input along its axes of extent 1 */
+    axis_order order;
     bool on_host;
     bool misaligned; /* aligned to one element only */
     bool unguarded;  /* the memory ends where the view does */
@@ -35,10 +38,17 @@ void storage_free(storage *s);
 
 clattn_array storage_as_array(const storage *s);
 
+/* Changes one entry of a table of int32, wherever it lies. */
+void storage_set_entry(clattn_device *device, storage *s, int index, int32_t value);
+
 /* Reads the memory back, and fails if any byte changed that is not one of an output's elements. */
 void storage_collect(clattn_device *device, storage *s, const char *name);
 
 /* The elements, as last collected. */
 tensor storage_values(const storage *s);
+
+/* A buffer of exactly this size and full of NaN; NULL for no bytes. */
+cl_mem scratch_buffer(clattn_device *device, uint64_t size);
+void scratch_release(cl_mem buffer);
 
 #endif

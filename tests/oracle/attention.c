@@ -1,12 +1,25 @@
 #include "oracle/attention.h"
 
+#include "oracle/mask_fn.h"
+
 #include <math.h>
 
 bool oracle_sees(const problem *p, int b, int head, int query, int slot) {
     const sequence *s = &p->sequences[b];
-    return oracle_allows(&p->rules, s, query, slot - s->left_pad) &&
+    int key = slot - s->left_pad;
+    return oracle_allows(&p->rules, s, query, key) &&
            (!p->mask.values || tensor_row(&p->mask, b, head, query)[slot] != 0) &&
-           (!p->bias.values || tensor_row(&p->bias, b, head, query)[slot] != -INFINITY);
+           (!p->bias.values || tensor_row(&p->bias, b, head, query)[slot] != -INFINITY) &&
+           (!p->aux.values ||
+            oracle_mask_fn(p->aux.values, b, head, query, oracle_position(&p->rules, s, query), key));
+}
+
+bool oracle_any_query_sees(const problem *p, int b, int slot) {
+    for (int head = 0; head < p->q.heads; head++)
+        for (int query = 0; query < p->sequences[b].q_len; query++)
+            if (oracle_sees(p, b, head, query, slot))
+                return true;
+    return false;
 }
 
 static int key_head(const problem *p, int head) {
@@ -77,7 +90,7 @@ result oracle_forward(const problem *p) {
 }
 
 void problem_free(problem *p) {
-    tensor *tensors[] = {&p->q, &p->k, &p->v, &p->alibi, &p->sinks, &p->mask, &p->bias};
+    tensor *tensors[] = {&p->q, &p->k, &p->v, &p->alibi, &p->sinks, &p->mask, &p->bias, &p->aux};
     for (size_t n = 0; n < sizeof tensors / sizeof tensors[0]; n++)
         tensor_free(tensors[n]);
 }

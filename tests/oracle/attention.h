@@ -14,14 +14,16 @@ typedef struct problem {
     double scale, softcap; /* 0: not set */
     tensor alibi, sinks;   /* optional; one row, with a column per query head */
     tensor mask, bias;     /* optional; broadcast to [batch, heads, queries, slots] */
+    tensor aux;            /* optional; one row, which steers oracle_mask_fn */
 } problem;
 
 typedef struct result {
     tensor out, lse;
 } result;
 
-/* The structured rules, the dense mask and the bias together. */
+/* The structured rules, the dense mask, the bias and mask_fn together. */
 bool oracle_sees(const problem *p, int b, int head, int query, int slot);
+bool oracle_any_query_sees(const problem *p, int b, int slot);
 
 result oracle_forward(const problem *p);
 

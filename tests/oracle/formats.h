@@ -4,8 +4,17 @@
 
 #include <stddef.h>
 
-typedef enum format { FORMAT_F32, FORMAT_F16, FORMAT_BF16, FORMAT_INT32, FORMAT_BYTE } format;
+typedef enum format {
+    FORMAT_F32,
+    FORMAT_F16,
+    FORMAT_BF16,
+    FORMAT_INT32,
+    FORMAT_BYTE,
+    FORMAT_Q8_0,
+    FORMAT_Q4_0
+} format;
 
+/* These functions take single elements, which the quantised formats do not have: see rows.h. */
 size_t format_bytes(format f);
 
 /* The largest finite value of a floating-point format. */

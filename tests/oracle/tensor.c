@@ -1,6 +1,7 @@
 #include "oracle/tensor.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 tensor tensor_new(int batch, int heads, int rows, int columns) {
     tensor t = {batch, heads, rows, columns, NULL};
@@ -8,6 +9,12 @@ tensor tensor_new(int batch, int heads, int rows, int columns) {
     if (!t.values)
         abort();
     return t;
+}
+
+tensor tensor_clone(const tensor *t) {
+    tensor clone = tensor_new(t->batch, t->heads, t->rows, t->columns);
+    memcpy(clone.values, t->values, tensor_count(t) * sizeof *t->values);
+    return clone;
 }
 
 void tensor_free(tensor *t) {
@@ -31,4 +38,11 @@ static size_t broadcast(int index, int extent) {
 double *tensor_row(const tensor *t, int sequence, int head, int row) {
     size_t matrix = broadcast(sequence, t->batch) * t->heads + broadcast(head, t->heads);
     return t->values + (matrix * t->rows + broadcast(row, t->rows)) * t->columns;
+}
+
+void tensor_copy_token(tensor *to, int to_sequence, int to_row, const tensor *from, int from_sequence,
+                       int from_row) {
+    for (int head = 0; head < from->heads; head++)
+        memcpy(tensor_row(to, to_sequence, head, to_row), tensor_row(from, from_sequence, head, from_row),
+               from->columns * sizeof *from->values);
 }

@@ -11,6 +11,7 @@ typedef struct tensor {
 
 /* Filled with zeros. */
 tensor tensor_new(int batch, int heads, int rows, int columns);
+tensor tensor_clone(const tensor *t);
 void tensor_free(tensor *t);
 
 size_t tensor_count(const tensor *t);
@@ -18,5 +19,9 @@ void tensor_fill(tensor *t, double value);
 
 /* An axis of extent 1 takes any index, as in NumPy's broadcasting. */
 double *tensor_row(const tensor *t, int sequence, int head, int row);
+
+/* Copies one row of every head. */
+void tensor_copy_token(tensor *to, int to_sequence, int to_row, const tensor *from, int from_sequence,
+                       int from_row);
 
 #endif

@@ -1,0 +1,86 @@
+/* A bad entry in a table on the device harms only the sequences that it describes, and no access leaves a
+ * buffer. The sizes are tiny, so that a simulator such as Oclgrind can watch every access. */
+#include "device/cases.h"
+
+#include "harness/checks.h"
+#include "harness/trial.h"
+
+enum { BATCH = 5, VICTIM = 2, PAGE_SIZE = 4, RING_SLOTS = 6 };
+
+/* Loose bounds, since tight ones would by themselves keep a sequence out of its neighbours. */
+enum { Q_BOUND = 8, KV_BOUND = 3 * PAGE_SIZE };
+
+static trial small_trial(const layer *l, arrangement a) {
+    static const int q_lens[BATCH] = {2, 1, 2, 1, 2}, kv_lens[BATCH] = {3, 2, 6, 1, 5};
+    trial t = trial_new(l, BATCH, Q_BOUND, KV_BOUND, 1);
+    for (int b = 0; b < BATCH; b++)
+        t.problem.sequences[b] = (sequence){.q_len = q_lens[b], .kv_len = kv_lens[b]};
+    t.problem.rules.causal = true;
+    t.arrangement = a;
+    trial_stage(&t);
+    return t;
+}
+
+/* The sequences from `first` to `last` may get any result. */
+static void run_and_check_others(trial *t, int first, int last) {
+    trial_run(t);
+    trial_collect(t);
+    for (int b = 0; b < BATCH; b++)
+        if (b < first || b > last)
+            trial_compare_sequence(t, b);
+    trial_free(t);
+}
+
+static const arrangement packing = {.packed_queries = true, .keys = PACKED, .spare = 1};
+
+static void check_offset(const layer *l, operand table, int index, int32_t value) {
+    trial t = small_trial(l, packing);
+    storage_set_entry(l->device, &t.stored[table], index, value);
+    run_and_check_others(&t, index - 1, index);
+}
+
+static void check_offsets(const layer *l, operand table, int tokens) {
+    for (int index = 0; index <= BATCH; index++) {
+        check_offset(l, table, index, index % 2 ? INT32_MIN : -1);
+        check_offset(l, table, index, index % 2 ? INT32_MAX : tokens + 1);
+    }
+    /* These pass two neighbours. With one, nothing would tell which of the two entries is the bad one. */
+    check_offset(l, table, VICTIM, 0);
+    check_offset(l, table, VICTIM, tokens);
+}
+
+static void bad_offsets(const layer *l) {
+    trial t = small_trial(l, packing);
+    check_offsets(l, CU_Q, t.args.q_tokens);
+    check_offsets(l, CU_KV, t.args.kv_tokens);
+    trial_free(&t);
+}
+
+static const arrangement paging = {.keys = PAGED, .page_size = PAGE_SIZE};
+
+static void pages_outside_the_pool(const layer *l) {
+    enum { WIDTH = KV_BOUND / PAGE_SIZE };
+    const int32_t pages[] = {INT32_MIN, -2, -1, BATCH * WIDTH, INT32_MAX};
+    for (int n = 0; n < COUNT(pages); n++) {
+        trial t = small_trial(l, paging);
+        storage_set_entry(l->device, &t.stored[PAGE_TABLE], VICTIM * WIDTH + n % 2, pages[n]);
+        run_and_check_others(&t, VICTIM, VICTIM);
+    }
+}
+
+/* The last sequence's, after which the table and the rings end. The last length has lost keys of a ring. */
+static void bad_lengths(const layer *l, arrangement a) {
+    const int32_t lengths[] = {-1, INT32_MAX, KV_BOUND + 1, KV_BOUND};
+    for (int n = 0; n < COUNT(lengths); n++) {
+        trial t = small_trial(l, a);
+        storage_set_entry(l->device, &t.stored[KV_LENS], BATCH - 1, lengths[n]);
+        run_and_check_others(&t, BATCH - 1, BATCH - 1);
+    }
+}
+
+void bad_tables(void **state) {
+    bad_offsets(*state);
+    pages_outside_the_pool(*state);
+    bad_lengths(*state, paging);
+    bad_lengths(*state, (arrangement){.keys = RING, .ring_slots = RING_SLOTS});
+}
