@@ -1,5 +1,6 @@
 /* An engine's own context, out-of-order queue and events. */
 #include "harness/checks.h"
+#include "harness/queues.h"
 #include "harness/trial.h"
 
 static struct {
@@ -18,13 +19,7 @@ static int set_up(void **state) {
     cl_int status = CL_SUCCESS;
     engine.context = clCreateContext(NULL, 1, &engine.id, NULL, NULL, &status);
     assert_cl(status);
-    engine.queue =
-        clCreateCommandQueue(engine.context, engine.id, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, &status);
-    if (status == CL_INVALID_QUEUE_PROPERTIES) {
-        print_message("This device has no out-of-order queues: testing one that is in order.\n");
-        engine.queue = clCreateCommandQueue(engine.context, engine.id, 0, &status);
-    }
-    assert_cl(status);
+    engine.queue = out_of_order_queue(engine.context, engine.id);
     const clattn_device_options options = {
         .size = sizeof options, .context = engine.context, .id = engine.id};
     engine.layer = layer_open(&options, plain_options);
@@ -41,12 +36,6 @@ static int tear_down(void **state) {
 static void the_device_is_the_engines(void **state) {
     assert_ptr_equal(clattn_device_context(engine.layer.device), engine.context);
     assert_ptr_equal(clattn_device_id(engine.layer.device), engine.id);
-}
-
-static bool is_complete(cl_event event) {
-    cl_int status = CL_COMPLETE;
-    assert_cl(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
-    return status == CL_COMPLETE;
 }
 
 /* The gate opens only after clattn_forward has returned, so a hidden wait hangs until CTest's limit. */

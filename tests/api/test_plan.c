@@ -47,6 +47,13 @@ static void bad_types_and_features(void **state) {
     assert_plan_refused(state, options.features = 1U << 31, "features");
 }
 
+static void blocks_are_for_keys_and_values_in_whole_heads(void **state) {
+    assert_plan_refused(state, (options.head_dim = 32, options.type = CLATTN_Q8_0), "type");
+    assert_plan_refused(state, (options.head_dim = 32, options.bias_type = CLATTN_Q4_0), "bias_type");
+    assert_plan_refused(state, (options.value_dim = 32, options.k_type = CLATTN_Q8_0), "head_dim");
+    assert_plan_refused(state, (options.value_dim = 48, options.v_type = CLATTN_Q4_0), "value_dim");
+}
+
 static void an_unknown_kernel_is_told_the_known_ones(void **state) {
     assert_plan_refused(state, options.kernel = "fastest", "fastest");
     assert_non_null(clattn_kernel_name(0));
@@ -108,6 +115,7 @@ int main(void) {
         cmocka_unit_test(missing_arguments),
         cmocka_unit_test(bad_heads),
         cmocka_unit_test(bad_types_and_features),
+        cmocka_unit_test(blocks_are_for_keys_and_values_in_whole_heads),
         cmocka_unit_test(an_unknown_kernel_is_told_the_known_ones),
         cmocka_unit_test(bad_tiles),
         cmocka_unit_test(a_cpu_gets_the_blocked_kernel),

@@ -1,0 +1,77 @@
+/* A plan with CLATTN_WITH_DECODE, whose two kernels share a batch between them. */
+#include "harness/checks.h"
+#include "harness/generate.h"
+#include "harness/invariance.h"
+
+static void it_names_its_second_kernel(void **state) {
+    const layer *l = *state;
+    bool is_cpu = describe_device(clattn_device_id(l->device)).kind == CLATTN_CPU;
+    assert_string_equal(l->info.decode_kernel, is_cpu ? "decode:cpu" : "decode:gpu");
+    assert_string_not_equal(l->info.kernel, l->info.decode_kernel);
+    assert_true(l->info.decode_queries >= 1);
+
+    layer plain = layer_open(NULL, plain_options);
+    assert_string_equal(plain.info.decode_kernel, "");
+    layer_close(&plain);
+}
+
+static void random_problems(void **state) {
+    for (int seed = 0; seed < 60; seed++) {
+        trial t = random_trial(*state, 150, seed);
+        trial_check(&t);
+    }
+}
+
+static void each_sequence_is_served_by_one_of_the_kernels(void **state) {
+    const layer *l = *state;
+    int most = l->info.decode_queries;
+    const sequence sequences[] = {{.q_len = most + 1, .kv_len = 800},
+                                  {.q_len = most, .kv_len = 900},
+                                  {.kv_len = 40},
+                                  {.q_len = 70, .kv_len = 70},
+                                  {.q_len = 1, .kv_len = 1500}};
+    for (int is_packed = 0; is_packed <= 1; is_packed++) {
+        trial t = trial_of(l, sequences, COUNT(sequences), 1);
+        t.problem.rules.causal = true;
+        t.arrangement = (arrangement){.packed_queries = is_packed, .keys = is_packed ? PACKED : PADDED};
+        add_sinks(&t);
+        trial_check(&t);
+    }
+}
+
+/* The batch's bounds must not choose a sequence's kernel, or how its keys are split. */
+static void batch_invariance(void **state) {
+    const layer *l = *state;
+    const int q_lens[] = {1, l->info.decode_queries, l->info.decode_queries + 1};
+    for (int n = 0; n < COUNT(q_lens); n++) {
+        check_batch_invariance(l, q_lens[n], 60, (mask_rules){.causal = true});
+        check_batch_invariance(l, q_lens[n], 2500, (mask_rules){.causal = true});
+        check_batch_invariance(l, q_lens[n], 1300, (mask_rules){.window = 1000, .keep_first = 4});
+    }
+}
+
+static void a_long_cache_needs_its_whole_workspace(void **state) {
+    const layer *l = *state;
+    trial t = trial_new(l, 1, 1, 4000, 1);
+    trial_stage(&t);
+    uint64_t bytes = 0;
+    assert_ok(clattn_workspace_size(l->plan, &t.args, &bytes, &last_error));
+    assert_refused(clattn_forward(l->plan, &t.args, NULL, &last_error), CLATTN_INVALID_ARGUMENT, "workspace");
+    const clattn_launch launch = {.size = sizeof launch, .workspace = scratch_buffer(l->device, bytes - 1)};
+    assert_refused(clattn_forward(l->plan, &t.args, &launch, &last_error), CLATTN_INVALID_ARGUMENT,
+                   "workspace");
+    assert_mentions_number(last_error.message, bytes);
+    scratch_release(launch.workspace);
+    trial_free(&t);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(it_names_its_second_kernel),
+        cmocka_unit_test(random_problems),
+        cmocka_unit_test(each_sequence_is_served_by_one_of_the_kernels),
+        cmocka_unit_test(batch_invariance),
+        cmocka_unit_test(a_long_cache_needs_its_whole_workspace),
+    };
+    return cmocka_run_group_tests(tests, set_up_serving_layer, tear_down_layer);
+}
