@@ -1,4 +1,4 @@
-foreach(example host_arrays own_queue)
+foreach(example decode_loop host_arrays own_queue)
     add_executable(${example} ${example}.c)
     clattn_configure_target(${example})
     target_link_libraries(${example} PRIVATE clattn::clattn)
