@@ -70,6 +70,16 @@ INLINE void add_dots(register_tile *t, held_queries q, local_tile q_tile, local_
     }
 }
 
+/* AMD's compiler would put the products off until after the barrier, and keep all of K in registers for that.
+ */
+INLINE void pin_scores(register_tile *t) {
+#if defined(TARGET_AMD) && !defined(EMULATED)
+    EACH(r, ITEM_ROWS)
+        EACH(n, ITEM_KEYS / C_FLOATS)
+            __asm__ volatile("" ::"v"(t->scores[r][n * C_FLOATS]));
+#endif
+}
+
 INLINE void add_values(register_tile *t, local_tile v, twin_scratch scratch) {
     EACH(key, TILE_KEYS / 16) {
         query_fragment weights[ROW_FRAGMENTS];
@@ -125,6 +135,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
         start_copy(w, v, keys.any, tile);
         clear_scores(&t);
         add_dots(&t, q, q_tile, k_tile, scratch);
+        pin_scores(&t);
 
         finish_copy(w, v, tile);
         group_barrier(); /* V has arrived, and K is free */

@@ -47,11 +47,11 @@ typedef struct fetched {
 
 /* The (column, row) of a piece that this work-item copies in one round. Neighbours take neighbouring columns.
  */
-INLINE int2 place_in_piece(int tensor, int round) {
+INLINE int2 place_in_piece(uint item, int tensor, int round) {
     const uint width = PIECE_WIDTH(tensor);
     if (GROUP_ITEMS % width == 0)
-        return (int2)(item_id() % width, item_id() / width + round * (GROUP_ITEMS / width));
-    const uint index = item_id() + round * GROUP_ITEMS;
+        return (int2)(item % width, item / width + round * (GROUP_ITEMS / width));
+    const uint index = item + round * GROUP_ITEMS;
     return (int2)(index % width, index / width);
 }
 
@@ -63,8 +63,9 @@ INLINE void fetch_piece(const work *w, int tensor, key_ranges keys, int first_ro
                         float4 *piece) {
     const int type = TYPE_OF(tensor), dim = DIM_OF(tensor);
     const bool aligned = takes_wide_loads(w, tensor, 4);
+    const uint item = fresh_item_id(first_row | first_column);
     EACH(round, ROUNDS(tensor)) {
-        const int2 place = place_in_piece(tensor, round);
+        const int2 place = place_in_piece(item, tensor, round);
         const int index = first_row + place.y, d = first_column + 4 * place.x;
         piece[round] = 0;
         if (in_piece(tensor, place) && is_needed(w, tensor, keys, index) &&
@@ -75,9 +76,10 @@ INLINE void fetch_piece(const work *w, int tensor, key_ranges keys, int first_ro
     }
 }
 
-INLINE void store_piece(int tensor, const float4 *piece, local float4 *to) {
+INLINE void store_piece(int tensor, int tile, const float4 *piece, local float4 *to) {
+    const uint item = fresh_item_id(tile);
     EACH(round, ROUNDS(tensor)) {
-        const int2 place = place_in_piece(tensor, round);
+        const int2 place = place_in_piece(item, tensor, round);
         if (in_piece(tensor, place))
             to[place.y * (tensor == OPERAND_V ? SLICE4 : PITCH) + place.x] = piece[round];
     }
@@ -94,7 +96,8 @@ INLINE void fetch_values(const work *w, key_ranges keys, int first_key, fetched 
 
 INLINE void drop_hidden_values(const work *w, int first_key, float4 *piece) {
     EACH(round, ROUNDS(OPERAND_V)) {
-        if (!all(isfinite(piece[round])) && !tile_sees(w, first_key + place_in_piece(OPERAND_V, round).y))
+        if (!all(isfinite(piece[round])) &&
+            !tile_sees(w, first_key + place_in_piece(item_id(), OPERAND_V, round).y))
             piece[round] = 0;
     }
 }
@@ -168,8 +171,8 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
         NO_UNROLL
         for (int d = 0; d < HEAD_DIM; d += TILE_DEPTH) {
             group_barrier();
-            store_piece(OPERAND_Q, next.left, left);
-            store_piece(OPERAND_K, next.right, right);
+            store_piece(OPERAND_Q, tile, next.left, left);
+            store_piece(OPERAND_K, tile, next.right, right);
             group_barrier();
             if (d + TILE_DEPTH < HEAD_DIM)
                 fetch_keys(w, keys.any, tile, d + TILE_DEPTH, &next);
@@ -186,7 +189,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
                 drop_hidden_values(w, tile + key, next.right);
             group_barrier();
             store_weights(&t, (local float *)left);
-            store_piece(OPERAND_V, next.right, right);
+            store_piece(OPERAND_V, tile, next.right, right);
             group_barrier();
             if (key + TILE_DEPTH < TILE_KEYS)
                 fetch_values(w, keys.any, tile + key + TILE_DEPTH, &next);

@@ -35,32 +35,28 @@ INLINE void store_element(int type, global uchar *row, int d, float value) {
         ((global float *)row)[d] = value;
 }
 
-/* Defines load_padded<n>: elements [d, d + n) of a row of `dim`, with zeros past its end. n divides d. */
-#define DEFINE_LOAD_PADDED(n, half_n)                                                                        \
-    INLINE float##n load_padded##n(int type, global const uchar *row, int d, int dim) {                      \
-        if (dim % n ? d + n > dim : d >= dim) {                                                              \
-            float tail[n];                                                                                   \
-            EACH(e, n)                                                                                       \
-                tail[e] = e < dim % n && d < dim ? load_element(type, row, d + e) : 0;                       \
-            return vload##n(0, tail);                                                                        \
-        }                                                                                                    \
-        if (IS_QUANTISED(type)) {                                                                            \
-            global const uchar *block = block_of(type, row, d);                                              \
-            const uint first = (uint)d % (type == TYPE_Q8_0 ? 32 : 16);                                      \
-            const int##n bytes =                                                                             \
-                convert_int##n(as_char##n(vload##half_n(0, (global const ushort *)(block + 2 + first))));    \
-            return scale_of(block) *                                                                         \
-                   convert_float##n(type == TYPE_Q8_0 ? bytes : (bytes >> (d & 16) / 4 & 15) - 8);           \
-        }                                                                                                    \
-        if (type == TYPE_F16)                                                                                \
-            return vload_half##n(0, (global const half *)row + d);                                           \
-        if (type == TYPE_BF16)                                                                               \
-            return as_float##n(widen_bf16(convert_uint##n(vload##n(0, (global const ushort *)row + d))));    \
-        return vload##n(0, (global const float *)row + d);                                                   \
-    }
+/* Elements [d, d + 4) of a row of `dim`, one by one, with zeros past its end. */
+INLINE float4 load_padded4(int type, global const uchar *row, int d, int dim) {
+#define OR_ZERO(e) (d + (dim % 4 ? e : 0) < dim ? load_element(type, row, d + e) : 0)
+    return (float4)(OR_ZERO(0), OR_ZERO(1), OR_ZERO(2), OR_ZERO(3));
+}
 
-DEFINE_LOAD_PADDED(4, 2)
-DEFINE_LOAD_PADDED(8, 4)
+/* The same for eight, from a multiple of eight, as a vector where it can. */
+INLINE float8 load_padded8(int type, global const uchar *row, int d, int dim) {
+    if (dim % 8 ? d + 8 > dim : d >= dim)
+        return (float8)(load_padded4(type, row, d, dim), load_padded4(type, row, d + 4, dim));
+    if (IS_QUANTISED(type)) {
+        global const uchar *block = block_of(type, row, d);
+        const uint first = (uint)d % (type == TYPE_Q8_0 ? 32 : 16);
+        const int8 bytes = convert_int8(as_char8(vload4(0, (global const ushort *)(block + 2 + first))));
+        return scale_of(block) * convert_float8(type == TYPE_Q8_0 ? bytes : (bytes >> (d & 16) / 4 & 15) - 8);
+    }
+    if (type == TYPE_F16)
+        return vload_half8(0, (global const half *)row + d);
+    if (type == TYPE_BF16)
+        return as_float8(widen_bf16(convert_uint8(vload8(0, (global const ushort *)row + d))));
+    return vload8(0, (global const float *)row + d);
+}
 
 /* Stores elements [d, d + 8) of a row of `dim`, but for those past its end. */
 INLINE void store_clipped8(int type, global uchar *row, int d, int dim, float8 values) {
@@ -108,9 +104,11 @@ INLINE float8 widen8(int type, ushort8 bits) {
 INLINE float4 load_aligned4(int type, global const uchar *row, int d) {
     if (type == TYPE_F32)
         return *(global const float4 *)(row + 4 * d);
-    const ushort4 bits = *(global const ushort4 *)(row + 2 * d);
-    return type == TYPE_F16 ? vload_half4(0, (const half *)&bits)
-                            : as_float4(widen_bf16(convert_uint4(bits)));
+    const uint2 pairs = *(global const uint2 *)(row + 2 * d);
+    if (type == TYPE_F16)
+        return vload_half4(0, (const half *)&pairs);
+    return as_float4(
+        (uint4)(widen_bf16(pairs.x), pairs.x & 0xffff0000, widen_bf16(pairs.y), pairs.y & 0xffff0000));
 }
 
 INLINE float8 load_aligned8(int type, global const uchar *row, int d) {

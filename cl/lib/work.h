@@ -117,8 +117,8 @@ INLINE bool is_idle(const work *w) {
     return w->first_row >= w->seq.rows * (int)w->args.grid.fold;
 }
 
-/* A kernel with barriers must also run harmlessly when idle, and leaves at once only where that is safe. After
- * such a return, PoCL 3 sends every work-item the way that the first one goes. */
+/* A kernel with barriers must also run harmlessly when idle, and leaves at once only where that is safe.
+ * After such a return, PoCL 3 sends every work-item the way that the first one goes. */
 #ifdef TARGET_STANDARD
 #define MAY_LEAVE_EARLY false
 #else

@@ -12,7 +12,6 @@ typedef struct matrix_unit {
     int operand_words; /* per lane, in one instruction */
     int row_padding;   /* elements, in local memory */
     bool transposes_values;
-    const char *options; /* for its own driver */
 } matrix_unit;
 
 static const matrix_unit *unit_of(const family *f) {
@@ -45,13 +44,16 @@ static void fit(const family *f, const target *t, const layer *l, tiles *sizes) 
     const i64 limit = (i64)local_limit(t);
     while (local_bytes(f, t, l, sizes) > limit && size[TILE_KEYS] > 16)
         size[TILE_KEYS] /= 2;
+    const int fewest_items = unit_of(f)->lanes * 16 / unit_of(f)->rows;
     while ((local_bytes(f, t, l, sizes) > limit || size[TILE_ITEMS] > t->info.max_group_size) &&
-           size[TILE_ITEMS] > unit_of(f)->lanes) {
+           size[TILE_ITEMS] > fewest_items) {
         size[TILE_ITEMS] /= 2;
         size[TILE_ROWS] /= 2;
     }
     if (local_bytes(f, t, l, sizes) > limit)
         size[TILE_Q_LOCAL] = 0;
+    if (local_bytes(f, t, l, sizes) > limit)
+        size[TILE_VALUES] = 64;
 }
 
 static const char *configure(const family *f, const target *t, const layer *l, recipe *r) {
@@ -74,12 +76,9 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     define_slices(l, width, r);
     append_text(r->options, sizeof r->options,
                 " -DUNIT_%s -DUNIT_LANES=%d -DUNIT_ROWS=%d -DSUBGROUP_LANES=%d%s", unit->macro, unit->lanes,
-                unit->rows, r->emulated ? 0 : unit->lanes, r->emulated ? " -DEMULATED" : unit->options);
+                unit->rows, r->emulated ? 0 : unit->lanes, r->emulated ? " -DEMULATED" : more_registers(t));
     return NULL;
 }
-
-/* A query's sums alone fill the 128 registers that a lane of Intel's has by default. */
-#define MORE_REGISTERS " -cl-intel-256-GRF-per-thread"
 
 #define MMA_FAMILY(unit_name, ...)                                                                           \
     {                                                                                                        \
@@ -90,10 +89,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     }
 
 const family mma_families[MATRIX_UNIT_COUNT] = {
-    MMA_FAMILY("nvidia", "NVIDIA", 32, 16, 6, 8, false, ""),
-    MMA_FAMILY("cdna", "CDNA", 64, 16, 4, 8, true, ""),
-    MMA_FAMILY("rdna3", "RDNA3", 32, 16, 16, 8, true, ""),
-    MMA_FAMILY("rdna4", "RDNA4", 32, 16, 8, 8, true, ""),
-    MMA_FAMILY("dpas8", "DPAS8", 8, 8, 16, 0, true, MORE_REGISTERS),
-    MMA_FAMILY("dpas16", "DPAS16", 16, 16, 12, 0, true, MORE_REGISTERS),
+    MMA_FAMILY("nvidia", "NVIDIA", 32, 16, 6, 8, false), MMA_FAMILY("cdna", "CDNA", 64, 16, 4, 8, true),
+    MMA_FAMILY("rdna3", "RDNA3", 32, 16, 16, 8, true),   MMA_FAMILY("rdna4", "RDNA4", 32, 16, 8, 8, true),
+    MMA_FAMILY("dpas8", "DPAS8", 8, 8, 16, 0, true),     MMA_FAMILY("dpas16", "DPAS16", 16, 16, 12, 0, true),
 };

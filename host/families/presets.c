@@ -6,7 +6,7 @@
 
 typedef struct preset {
     const char *family; /* the start of its name */
-    const char *scope;  /* part of a device's name, an architecture, a vendor, a CPU's lanes, or "" for all */
+    const char *scope;  /* part of a name, an architecture, a matrix unit, a vendor, a CPU's lanes, or "" */
     int max_dim;        /* the largest head that it is meant for */
     const char *tiles;
 } preset;
@@ -26,12 +26,21 @@ static const preset presets[] = {
     {"decode:cpu", "", ANY, "rows=64 keys=32 block=4 split=256"},
     {"decode:gpu", "", ANY, "rows=8 keys=128 items=128 across=4 values=576 split=256"},
 
+    /* Intel's lanes have 128 registers, or 256 beside a matrix unit. */
+    {"tiled", "dpas16", ANY, "rows=128 keys=64 items=256 across=16 depth=16 values=128"},
+    {"tiled", "dpas8", ANY, "rows=128 keys=32 items=256 across=8 depth=16 values=128"},
+    {"tiled", "intel", ANY, "rows=64 keys=32 items=256 across=8 depth=32 values=128"},
+    {"tiled", "nvidia", ANY, "rows=64 keys=64 items=128 across=16 depth=16 values=128"},
     {"tiled", "", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
 
+    {"mma:nvidia", "", 64, "rows=128 keys=64 items=128 values=128 q_local=0"},
     {"mma:nvidia", "sm_90", 128, "rows=128 keys=64 items=128 values=128 q_local=1"},
-    {"mma:nvidia", "", ANY, "rows=64 keys=64 items=128 values=128 q_local=0"},
-    {"mma:cdna", "", ANY, "rows=64 keys=64 items=256 values=128 q_local=0"},
-    {"mma:rdna", "", ANY, "rows=64 keys=32 items=128 values=128 q_local=0"},
+    {"mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0"},
+    {"mma:nvidia", "", ANY, "rows=64 keys=32 items=128 values=256 q_local=1"},
+    {"mma:cdna", "", 128, "rows=128 keys=32 items=256 values=128 q_local=0"},
+    {"mma:cdna", "", ANY, "rows=64 keys=32 items=256 values=256 q_local=0"},
+    {"mma:rdna", "", 128, "rows=128 keys=32 items=256 values=128 q_local=0"},
+    {"mma:rdna", "", ANY, "rows=64 keys=16 items=128 values=128 q_local=1"},
     {"mma:dpas", "", ANY, "rows=128 keys=32 items=128 values=128 q_local=1"},
 };
 
@@ -39,6 +48,7 @@ static bool in_scope(const char *scope, const target *t) {
     char lanes[32] = "";
     append_text(lanes, sizeof lanes, "%d lanes", t->info.vector_width);
     return !*scope || strstr(t->info.name, scope) || starts_with(t->info.architecture, scope) ||
+           strcmp(t->info.matrix_unit, scope) == 0 ||
            (t->info.kind == CLATTN_CPU ? strcmp(scope, lanes) : strcmp(scope, dialect_name(t->dialect))) == 0;
 }
 

@@ -24,7 +24,7 @@ static int nvidia_generation(const char *architecture) {
     return read_count(&architecture, &generation) ? generation : 0;
 }
 
-void infer_units(target *t, int dpas_lanes) {
+void infer_units(target *t, int intel_lanes, bool has_dpas) {
     clattn_device_info *info = &t->info;
     const char *unit = "";
     switch (t->dialect) {
@@ -37,12 +37,16 @@ void infer_units(target *t, int dpas_lanes) {
         info->subgroup_size = starts_with(info->architecture, "gfx1") ? 32 : 64;
         break;
     case DIALECT_INTEL:
-        if (dpas_lanes)
-            unit = dpas_lanes == 8 ? "dpas8" : "dpas16";
-        info->subgroup_size = 16;
+        if (has_dpas)
+            unit = intel_lanes == 8 ? "dpas8" : "dpas16";
+        info->subgroup_size = intel_lanes;
         break;
     case DIALECT_STANDARD:
         break;
     }
     append_text(info->matrix_unit, sizeof info->matrix_unit, "%s", unit);
+}
+
+const char *more_registers(const target *t) {
+    return t->dialect == DIALECT_INTEL && *t->info.matrix_unit ? " -cl-intel-256-GRF-per-thread" : "";
 }

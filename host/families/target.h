@@ -17,8 +17,12 @@ typedef struct target {
 /* "nvidia", "amd", "intel", or "". */
 const char *dialect_name(dialect d);
 
-/* Sets the matrix unit and the subgroup size from the dialect and the architecture. Intel's drivers tell more
- * directly: `dpas_lanes` is the subgroup size of their matrix instruction, or 0. */
-void infer_units(target *t, int dpas_lanes);
+/* Sets the matrix unit and the subgroup size from the dialect and the architecture. For Intel they come from
+ * the driver: its smallest subgroup, which has the most registers per lane, and whether it has DPAS. */
+void infer_units(target *t, int intel_lanes, bool has_dpas);
+
+/* A build option for a kernel whose sums fill the 128 registers that a lane of Intel's has by default. The
+ * GPUs with a matrix unit can double them. */
+const char *more_registers(const target *t);
 
 #endif

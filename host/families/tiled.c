@@ -54,8 +54,8 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     r->registers = item_rows * ((size[TILE_KEYS] + width) / across + 4);
     const int subgroup = t->info.subgroup_size;
     define_slices(l, width, r);
-    append_text(r->options, sizeof r->options, " -DSUBGROUP_LANES=%d",
-                subgroup && r->items % subgroup == 0 ? subgroup : 0);
+    append_text(r->options, sizeof r->options, " -DSUBGROUP_LANES=%d%s",
+                subgroup >= across && r->items % subgroup == 0 ? subgroup : 0, more_registers(t));
     return NULL;
 }
 

@@ -100,9 +100,7 @@ static void probe_amd(cl_device_id id, target *t) {
     }
 }
 
-/* The matrix instruction works at the device's smallest subgroup size only. */
-static clattn_status probe_intel(cl_device_id id, const char *extensions, target *t, int *dpas_lanes,
-                                 clattn_error *error) {
+static clattn_status probe_intel(cl_device_id id, target *t, int *lanes, clattn_error *error) {
     size_t sizes[16] = {0};
     bool has_8 = false, has_16 = false;
     TRY(QUERY(id, SUB_GROUP_SIZES_INTEL, sizes, error));
@@ -112,13 +110,12 @@ static clattn_status probe_intel(cl_device_id id, const char *extensions, target
     }
     if (has_16)
         t->dialect = DIALECT_INTEL;
-    if (has_word(extensions, "cl_intel_subgroup_matrix_multiply_accumulate"))
-        *dpas_lanes = has_8 ? 8 : 16;
+    *lanes = has_8 ? 8 : 16;
     return CLATTN_OK;
 }
 
 static clattn_status probe_dialect(cl_device_id id, const char *extensions, target *t, clattn_error *error) {
-    int dpas_lanes = 0;
+    int intel_lanes = 0;
     if (has_word(extensions, "cl_nv_device_attribute_query") &&
         has_word(extensions, "cl_nv_compiler_options"))
         TRY(probe_nvidia(id, t, error));
@@ -126,8 +123,8 @@ static clattn_status probe_dialect(cl_device_id id, const char *extensions, targ
         probe_amd(id, t);
     else if (has_word(extensions, "cl_intel_subgroups") &&
              has_word(extensions, "cl_intel_required_subgroup_size"))
-        TRY(probe_intel(id, extensions, t, &dpas_lanes, error));
-    infer_units(t, dpas_lanes);
+        TRY(probe_intel(id, t, &intel_lanes, error));
+    infer_units(t, intel_lanes, has_word(extensions, "cl_intel_subgroup_matrix_multiply_accumulate"));
     return CLATTN_OK;
 }
 

@@ -47,7 +47,6 @@ def build(target: str, recipe: Recipe, folder: Path) -> Compiled:
         spills={
             "bytes of scratch": number(r"\.private_segment_fixed_size: +(\d+)", listing),
             "spilled vector registers": number(r"\.vgpr_spill_count: +(\d+)", listing),
-            "scalar registers spilled to lanes": number(r"\.sgpr_spill_count: +(\d+)", listing),
         },
         code=[read_instruction(line, lanes) for line in listing.splitlines()],
     )

@@ -40,7 +40,7 @@ TARGETS = {
 # Each type's kernel, without a matrix unit and with one.
 KERNELS = {"f16": ("tiled", "mma"), "bf16": ("tiled", "mma"), "f32": ("tiled", "tiled")}
 HEAD_DIMS = [64, 128]
-ALL_FEATURES = 0b1111
+ALL_FEATURES = 0b111111
 
 COLUMNS = "Target | Kernel | Type | Head | Tiles | Registers | Local KiB | Occupancy | Multiply-adds per load"
 

@@ -14,11 +14,12 @@ static clattn_status make_target(const char *architecture, target *t, clattn_err
     static const struct {
         const char *start;
         dialect dialect;
-        int local_kib, max_group_size, dpas_lanes;
+        int local_kib, max_group_size, intel_lanes;
+        bool has_dpas;
     } drivers[] = {
-        {"sm_", DIALECT_NVIDIA, 48, 1024, 0},  {"gfx", DIALECT_AMD, 64, 256, 0},
-        {"tgllp", DIALECT_INTEL, 64, 512, 0},  {"dg2", DIALECT_INTEL, 64, 1024, 8},
-        {"pvc", DIALECT_INTEL, 128, 1024, 16},
+        {"sm_", DIALECT_NVIDIA, 48, 1024, 0, false},  {"gfx", DIALECT_AMD, 64, 256, 0, false},
+        {"tgllp", DIALECT_INTEL, 64, 512, 8, false},  {"dg2", DIALECT_INTEL, 64, 1024, 8, true},
+        {"pvc", DIALECT_INTEL, 128, 1024, 16, true},
     };
     for (size_t n = 0; n < LENGTH_OF(drivers); n++) {
         if (!starts_with(architecture, drivers[n].start))
@@ -28,7 +29,7 @@ static clattn_status make_target(const char *architecture, target *t, clattn_err
                                .local_bytes = (uint64_t)drivers[n].local_kib * 1024,
                                .max_group_size = drivers[n].max_group_size}};
         append_text(t->info.architecture, sizeof t->info.architecture, "%s", architecture);
-        infer_units(t, drivers[n].dpas_lanes);
+        infer_units(t, drivers[n].intel_lanes, drivers[n].has_dpas);
         return CLATTN_OK;
     }
     return INVALID(error, "unknown architecture '%s'", architecture);
@@ -54,7 +55,7 @@ static clattn_status choose_recipe(int argc, char **argv, recipe *r, clattn_erro
     TRY(make_target(argv[1], &t, error));
     TRY(make_layer(argv[2], argv[3], argc > 4 ? argv[4] : "0", &l, error));
 
-    const family *f = automatic_family(&t, &l, 0);
+    const family *f = automatic_family(&t, &l, false, 0);
     if (argc > 5) {
         TRY(find_family(argv[5], &t, &f, error));
         TRY(check_family(f, &t, &l, error));
