@@ -12,7 +12,7 @@
 #define ITEM_VALUES (SLICE_DIM / TILE_ACROSS)
 #define ROW_PEERS (TILE_ACROSS - 1)
 #define SUM_RUN 4
-#define VALUES_PAIRED 1
+#define VALUES_PAIRED 0
 
 INLINE int item_row(int r) {
     return item_id() / TILE_ACROSS + r * DOWN;

@@ -46,7 +46,13 @@ INLINE global const uchar *input_row(const work *w, int tensor, int index) {
     return tensor == OPERAND_Q ? query_row(w, tensor, index) : key_row(w, tensor, index);
 }
 
-/* Whether that row may be read, for a tile that sees `keys`. The others are taken as zeros. */
+/* Which of those rows may be read, for a tile that sees `keys`. The others are taken as zeros. */
+INLINE key_ranges rows_needed(const work *w, int tensor, key_ranges keys) {
+    const key_ranges queries = {w->seq.q_len, 0, 0};
+    return tensor == OPERAND_Q ? queries : keys;
+}
+
 INLINE bool is_needed(const work *w, int tensor, key_ranges keys, int index) {
-    return tensor == OPERAND_Q ? index < w->seq.q_len : SEES(keys, index);
+    const key_ranges rows = rows_needed(w, tensor, keys);
+    return SEES(rows, index);
 }

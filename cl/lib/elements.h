@@ -26,11 +26,20 @@ INLINE float load_element(int type, global const uchar *row, int d) {
     return ((global const float *)row)[d];
 }
 
+INLINE ushort to_bf16(float value) {
+#if (defined(UNIT_DPAS8) || defined(UNIT_DPAS16)) && !defined(EMULATED)
+    __attribute__((overloadable)) ushort intel_convert_bfloat16_as_ushort(float source);
+    return intel_convert_bfloat16_as_ushort(value);
+#else
+    return round_to_bf16(as_uint(value));
+#endif
+}
+
 INLINE void store_element(int type, global uchar *row, int d, float value) {
     if (type == TYPE_F16)
         vstore_half_rte(value, d, (global half *)row);
     else if (type == TYPE_BF16)
-        ((global ushort *)row)[d] = round_to_bf16(as_uint(value));
+        ((global ushort *)row)[d] = to_bf16(value);
     else
         ((global float *)row)[d] = value;
 }
@@ -131,7 +140,7 @@ INLINE uint pack_pair(int type, float first, float second) {
         vstore_half2_rte((float2)(first, second), 0, (half *)&halves);
         pair = as_uint(halves);
     } else {
-        pair = round_to_bf16(as_uint(first)) | round_to_bf16(as_uint(second)) << 16;
+        pair = as_uint((ushort2)(to_bf16(first), to_bf16(second)));
     }
 #endif
     return pair;

@@ -2,8 +2,8 @@
  *
  * The kernel defines what one work-item holds: ITEM_ROWS queries, with ITEM_KEYS scores and ITEM_VALUES sums
  * each, the sums in vectors of SUM_RUN, at the places that item_row, item_key and item_value give. ROW_PEERS
- * is the bits in which the ids of the work-items that share a query differ. VALUES_PAIRED says that even sums
- * have their neighbours. */
+ * is the bits in which the ids of the work-items that share a query differ. VALUES_PAIRED stores neighbouring
+ * sums two at a time. */
 #include "cl/lib/lanes.h"
 #include "cl/lib/softmax.h"
 #include "cl/lib/summary.h"
@@ -50,10 +50,7 @@ INLINE void finish_scores(const work *w, register_tile *t, score_terms terms, ke
     if (!mixed && covers(seen_by_all, tile, tile + TILE_KEYS))
         return;
     EACH(r, ITEM_ROWS) {
-        const key_ranges keys = row_keys[item_row(r)];
-        /* Counted from the first key, each score's place is a constant. */
-        const key_ranges own = {keys.kept_end - first_key, keys.near_begin - first_key,
-                                keys.near_end - first_key};
+        const key_ranges own = counted_from(row_keys[item_row(r)], first_key);
         EACH(n, ITEM_KEYS) {
             const int offset = item_key(n) - item_key(0);
             const bool in_range = SEES(own, offset);

@@ -99,29 +99,30 @@ INLINE bool is_deferred(const work *w, tile_copy c, int first) {
 }
 
 INLINE void request_chunks(const work *w, tile_copy c, key_ranges keys, int first, bool all_needed) {
-    const int2 start = chunk_place(c, 0);
     const bool scattered = KEYS_MAY_SCATTER && c.tensor != OPERAND_Q;
+    const int2 start = chunk_place(c, 0);
+    const key_ranges own = counted_from(rows_needed(w, c.tensor, keys), first + start.y);
     global const uchar *origin =
         scattered ? start_of(w, c.tensor)
                   : input_row(w, c.tensor, first + start.y) + 2 * source_column(w, c, start);
     EACH(round, ROUNDS(c.tensor, c.rows))
         EACH(n, ROWS_AT_ONCE(c.tensor)) {
             const int2 place = chunk_place(c, round);
-            global const uchar *from =
-                origin + (place.y + n - start.y) * (long)row_stride(w, c.tensor) + 2 * (place.x - start.x);
+            const int down = place.y + n - start.y;
             const bool in_row = DIM_OF(c.tensor) % (8 * ROW_CHUNKS(c.tensor)) == 0 ||
                                 source_column(w, c, place) < DIM_OF(c.tensor);
-            const bool needed = in_row && (all_needed || is_needed(w, c.tensor, keys, first + place.y + n));
-            if (scattered)
-                from = needed && has_place(c, round)
-                           ? key_row(w, c.tensor, first + place.y + n) + 2 * source_column(w, c, place)
-                           : origin;
+            const bool needed = in_row && has_place(c, round) && (all_needed || SEES(own, down));
+            global const uchar *from = origin;
+            if (!scattered)
+                from += down * (long)row_stride(w, c.tensor) + 2 * (place.x - start.x);
+            else if (needed)
+                from = key_row(w, c.tensor, first + place.y + n) + 2 * source_column(w, c, place);
 #ifdef COPIES_IN_BACKGROUND
             if (has_place(c, round))
                 start_background_copy(tile_at(c.to, place.y, place.x), from, needed);
 #else
             c.held[(round * ROWS_AT_ONCE(c.tensor) + n) % MOST_HELD_CHUNKS] =
-                needed && has_place(c, round) ? *(global const uint4 *)from : 0;
+                needed ? *(global const uint4 *)from : 0;
 #endif
         }
 }

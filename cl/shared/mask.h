@@ -54,6 +54,12 @@ INLINE key_ranges keys_of_query(const sequence *s, int i) {
 /* A macro, so that it also takes ranges whose ends are vectors. */
 #define SEES(keys, j) (((j) < (keys).kept_end) | (((j) >= (keys).near_begin) & ((j) < (keys).near_end)))
 
+/* The same keys, counted from `origin`. A kernel then compares them with constants. */
+INLINE key_ranges counted_from(key_ranges keys, int origin) {
+    const key_ranges own = {keys.kept_end - origin, keys.near_begin - origin, keys.near_end - origin};
+    return own;
+}
+
 /* The same keys, with kept_end <= near_begin <= near_end. */
 INLINE key_ranges disjoint(key_ranges keys) {
     keys.near_begin = (int)greater(keys.near_begin, keys.kept_end);

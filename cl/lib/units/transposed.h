@@ -56,10 +56,13 @@ INLINE column_fragment load_values(local_tile v, int key, int d, twin_scratch sc
 INLINE query_fragment pack_weights(const float *weights, int pitch, twin_scratch scratch) {
     query_fragment f;
     EACH(n, LANE_COLUMNS / 2) {
-        /* A NaN weight shows in the row's total, so plain rounding will do. */
-        const uint2 rounded = as_uint2((float2)(weights[2 * n], weights[2 * n + 1])) + 0x8000;
-        f.words[n] = Q_TYPE == TYPE_F16 ? pack_pair(TYPE_F16, weights[2 * n], weights[2 * n + 1])
-                                        : rounded.x >> 16 | (rounded.y & 0xffff0000);
+        f.words[n] = pack_pair(Q_TYPE, weights[2 * n], weights[2 * n + 1]);
+#if Q_TYPE == TYPE_BF16 && !defined(READS_BLOCKS)
+        /* AMD has no instruction for that. A NaN weight shows in the row's total, so plain rounding will do.
+         */
+        f.words[n] =
+            (as_uint(weights[2 * n]) + 0x8000) >> 16 | ((as_uint(weights[2 * n + 1]) + 0x8000) & 0xffff0000);
+#endif
     }
 #ifdef UNIT_RDNA3
     share_weights(f.words, scratch);
