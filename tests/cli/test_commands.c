@@ -79,6 +79,11 @@ static void bench_refuses_what_the_device_cannot_hold(void **state) {
     assert_contains(last_errors(), "the tensor q takes 3.6 PiB");
 }
 
+static void bench_refuses_a_ring_that_has_lost_a_key(void **state) {
+    shell(2, "clattn bench --kernel simple --dim 64 --queries 20 --kv-lens 500 --window 64 --ring-slots 82");
+    assert_contains(last_errors(), "--ring-slots is 82");
+}
+
 static void tune_saves_the_winner(void **state) {
     const char *text = shell(0, "export XDG_CACHE_HOME=\"$PWD\" && "
                                 "clattn tune --dtype f32 --dim 64 --heads 4 --tokens 128 --candidates 1");
@@ -95,6 +100,7 @@ int main(void) {
         scratch_test(bench_counts_visible_pairs_and_bytes),
         scratch_test(bench_counts_the_bytes_that_decoding_reads),
         scratch_test(bench_refuses_what_the_device_cannot_hold),
+        scratch_test(bench_refuses_a_ring_that_has_lost_a_key),
         scratch_test(tune_saves_the_winner),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

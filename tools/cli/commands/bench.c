@@ -71,6 +71,11 @@ static bool count_work(const workload *flags, const problem *work, double *flops
             (!is_decoding(work) || visible_key_bytes(&counted, key_bytes, owner, error)));
 }
 
+/* The timed calls have their lengths on the device, where the library cannot see that a key is lost. */
+static bool check_ring(clattn_plan *plan, const problem *work, clattn_error *error) {
+    return !work->args.ring_slots || ok(clattn_forward_host(plan, &work->args, error));
+}
+
 static bool measure(const bench *state, size_t index, measurement *result, scope *owner,
                     clattn_error *error) {
     const optional_int repeat = state->options->repeat;
@@ -87,7 +92,7 @@ static bool measure(const bench *state, size_t index, measurement *result, scope
         !workload_describe(&flags, &work, owner, error) || !check_fits(&state->on, &work, error) ||
         !count_work(&flags, &work, &result->flops, &result->key_bytes, owner, error) ||
         !engine_plan_problem(&state->on, &work, &plan, owner, error) ||
-        !workload_fill(&flags, &work, owner, error) ||
+        !workload_fill(&flags, &work, owner, error) || !check_ring(plan.handle, &work, error) ||
         !time_problem(&state->on, plan.handle, &work, goal, label, &result->times, error))
         return false;
     result->problem = state->problems[index];
@@ -108,7 +113,7 @@ static void print_table_heading(const bench *state) {
         printf(", and it reads %.1f GB/s", state->bandwidth / 1e9);
     printf("\n");
     if (state->count > 0)
-        printf("\n%-*s  %-10s %9s %9s %8s %5s %7s %5s %10s %10s\n", state->label_width, "problem", "kernel",
+        printf("\n%-*s  %-18s %9s %9s %8s %5s %7s %5s %10s %10s\n", state->label_width, "problem", "kernel",
                "min ms", "median ms", "GFLOP/s", "peak", "GB/s", "read", "summary ms", "memory");
 }
 
@@ -120,7 +125,7 @@ static void print_cell(int width, int decimals, double value, const char *unit) 
 }
 
 static void print_table_row(const bench *state, const measurement *row) {
-    printf("%-*s  %-10s", state->label_width, row->problem, row->kernel.text);
+    printf("%-*s  %-18s", state->label_width, row->problem, row->kernel.text);
     print_cell(9, 3, 1e3 * row->times.min_seconds, "");
     print_cell(9, 3, 1e3 * row->times.median_seconds, "");
     print_cell(8, 1, row->flops / 1e9, "");
