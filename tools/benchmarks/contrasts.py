@@ -1,0 +1,97 @@
+"""What a feature costs or saves: pairs of `clattn bench` problems that differ in that alone."""
+
+from __future__ import annotations
+
+import math
+import sys
+from dataclasses import dataclass
+
+from .executable import Clattn
+
+
+@dataclass(frozen=True)
+class Pair:
+    name: str
+    flags: str
+    baseline: str
+
+
+def decode_pairs(batch: int) -> list[Pair]:
+    f16 = f"--heads 32 --kv-heads 8 --queries 1 --keys 16384 --dtype f16 --batch {batch}"
+    return [
+        Pair(f"decode, batch {batch}: q8_0 against f16", f"{f16} --kv-dtype q8_0", f16),
+        Pair(f"decode, batch {batch}: pages of 16 against contiguous", f"{f16} --page-size 16", f16),
+    ]
+
+
+def window_pair(batch: int, paged: bool = False) -> Pair:
+    window = f"--heads 32 --kv-heads 8 --queries 1 --window 1024 --dtype f16 --batch {batch}"
+    window += " --page-size 16" if paged else ""
+    name = f"decode, batch {batch}{', paged' if paged else ''}: window 1,024 at 160k keys against 16k"
+    return Pair(name, f"{window} --keys 163840", f"{window} --keys 16384")
+
+
+def document_pairs(layer: str) -> list[Pair]:
+    one = f"{layer} --tokens 4096 --causal"
+    return [
+        Pair("8 documents by mask_fn against one", f"{one} --documents 8", one),
+        Pair("8 documents by dense mask against one", f"{one} --documents 8 --dense", one),
+    ]
+
+
+PAIRS = {
+    "cpu": [*decode_pairs(1), window_pair(1), *document_pairs("--heads 8")],
+    "gpu": [
+        *decode_pairs(1),
+        *decode_pairs(32),
+        window_pair(1),
+        window_pair(256, paged=True),  # only with the pages behind the window freed do so many fit
+        *document_pairs("--heads 16 --batch 4 --dtype f16"),
+    ],
+}
+
+
+@dataclass
+class Timing:
+    flags: str
+    kernel: str = ""
+    ms: float = math.inf
+    summary_ms: float | None = None
+    gb_per_s: float | None = None
+
+    def try_again(self, clattn: Clattn) -> None:
+        print(self.flags, file=sys.stderr)
+        result = clattn.bench(*self.flags.split())["results"][0]
+        if result["min_ms"] < self.ms:
+            self.kernel, self.ms, self.gb_per_s = result["kernel"], result["min_ms"], result.get("gb_per_s")
+        if "summary_ms" in result:
+            self.summary_ms = min(result["summary_ms"], self.summary_ms or math.inf)
+
+
+@dataclass
+class Contrast:
+    name: str
+    timing: Timing
+    baseline: Timing
+
+
+def measure_contrasts(pairs: list[Pair], clattn: Clattn, rounds: int) -> list[Contrast]:
+    timings = {flags: Timing(flags) for pair in pairs for flags in (pair.baseline, pair.flags)}
+    for _ in range(rounds):
+        for timing in timings.values():
+            timing.try_again(clattn)
+    return [Contrast(pair.name, timings[pair.flags], timings[pair.baseline]) for pair in pairs]
+
+
+def contrast_cells(row: Contrast, clattn: Clattn) -> dict[str, str]:
+    ms, summary_ms, gb_per_s = row.timing.ms, row.timing.summary_ms, row.timing.gb_per_s
+    return {
+        "clattn against itself": row.name,
+        "ms": f"{ms:.3f}",
+        "Baseline ms": f"{row.baseline.ms:.3f}",
+        "Speed": f"{row.baseline.ms / ms:.2f}x",
+        "Summary ms": "-" if summary_ms is None else f"{summary_ms:.3f}",
+        "Speed with it": "-" if summary_ms is None else f"{row.baseline.ms / (ms + summary_ms):.2f}x",
+        "Of bandwidth": "-" if gb_per_s is None else f"{gb_per_s / clattn.read_gb_per_s:.0%}",
+        "Kernel": row.timing.kernel,
+    }
