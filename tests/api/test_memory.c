@@ -54,7 +54,7 @@ static void shared_memory_is_used_in_place(void **state) {
     trial_place_all(&t, (placement){.on_host = true});
     trial_check(&t);
     assert_int_not_equal(buffers_created.over_host_memory, 0);
-    assert_int_equal(buffers_created.on_the_device, 0);
+    assert_int_equal(buffers_created.on_the_device, 1); /* the summary of mask_fn */
 }
 
 static void separate_memory_goes_through_the_pool(void **state) {
