@@ -2,7 +2,7 @@
  *
  * It owns one split of one key head, and up to TILE_ROWS rows: the queries of all the heads that share those
  * keys. Lanes run along the head dimension, and K and V are read where they lie, for TILE_BLOCK rows at once.
- * Memory is the limit, so it must never rest: the pass over K prefetches V, and the pass over V the next K.
+ * Memory is the limit, so it must never rest: each of the two passes prefetches half of the next tile.
  */
 #define TILE_LANES 8
 #include "cl/lib/splits.h"
@@ -99,14 +99,21 @@ INLINE bool mask_tile(const work *w, const block *b, int tile, tile_scores *term
     return stand_in >= 0;
 }
 
-/* Asks for step `step` of `steps` equal parts of a row. OpenCL's own prefetch does nothing on CPU runtimes.
- */
-INLINE void prefetch_part(int tensor, global const uchar *row, int step, int steps) {
+/* OpenCL's own prefetch does nothing on CPU runtimes. */
+INLINE void prefetch_row(int tensor, global const uchar *row) {
 #if defined(__x86_64__) || defined(__aarch64__)
-    const int lines = DIVIDE_UP(ROW_BYTES(TYPE_OF(tensor), DIM_OF(tensor)), LINE_BYTES);
-    for (int line = DIVIDE_UP(step * lines, steps); line < DIVIDE_UP((step + 1) * lines, steps); line++)
-        __builtin_prefetch((const void *)(size_t)(row + line * LINE_BYTES));
+    EACH(line, DIVIDE_UP(ROW_BYTES(TYPE_OF(tensor), DIM_OF(tensor)), LINE_BYTES))
+        __builtin_prefetch((const void *)(size_t)(row + line * LINE_BYTES), 0, 3);
 #endif
+}
+
+/* Asks for part `step` of `steps` of half of the next tile, in the order of its addresses. */
+INLINE void prefetch_half(const tile_rows *next, int which, uint step, uint steps) {
+    const uint keys = TILE_KEYS / 2;
+    for (uint key = step * keys / steps; key < (step + 1) * keys / steps; key++) {
+        prefetch_row(OPERAND_K, next->k[which * keys + key]);
+        prefetch_row(OPERAND_V, next->v[which * keys + key]);
+    }
 }
 
 INLINE float8 add_neighbours(float8 a, float8 b) {
@@ -122,14 +129,13 @@ INLINE float8 add_across(const float8 *vectors) {
     return (float8)(low.lo, high.lo) + (float8)(low.hi, high.hi);
 }
 
-INLINE void score_keys(const block *b, const tile_rows *rows, tile_scores *scores) {
+INLINE void score_keys(const block *b, const tile_rows *rows, const tile_rows *next, tile_scores *scores) {
     NO_UNROLL
     for (int first = 0; first < TILE_KEYS; first += VECTOR_KEYS) {
         float8 dots[8];
         EACH(n, 8)
             dots[n] = 0;
-        EACH(key, VECTOR_KEYS)
-            prefetch_part(OPERAND_V, rows->v[first + key], 0, 1);
+        prefetch_half(next, 0, first / VECTOR_KEYS, SCORE_VECTORS);
         _Pragma("unroll 4") for (int d = 0; d < HEAD_VECTORS; d++) {
             EACH(key, VECTOR_KEYS) {
                 const float8 k = load_padded8(K_TYPE, rows->k[first + key], 8 * d, HEAD_DIM);
@@ -170,17 +176,18 @@ INLINE lanes weigh(const work *w, block *b, int tile, const tile_scores *terms, 
 
 INLINE void add_values(block *b, const tile_rows *rows, const tile_rows *next, const tile_scores *weights,
                        lanes shrink) {
-    _Pragma("unroll 8") for (int run = 0; run < RUNS; run++) {
+    NO_UNROLL
+    for (int run = 0; run < RUNS; run++) {
         float8 sums[TILE_BLOCK][RUN];
         EACH(r, TILE_BLOCK)
             EACH(n, RUN)
                 sums[r][n] = 0;
-        _Pragma("unroll 2") for (int key = 0; key < TILE_KEYS; key++) {
-            prefetch_part(OPERAND_K, next->k[key], run, RUNS);
-            EACH(n, RUN) {
-                const float8 v = load_padded8(V_TYPE, rows->v[key], 8 * (run * RUN + n), VALUE_DIM);
-                EACH(r, TILE_BLOCK)
-                    sums[r][n] += weights->pairs[key][r] * v;
+        NO_UNROLL
+        for (int first = 0; first < TILE_KEYS; first += 8) {
+            prefetch_half(next, 1, run * (TILE_KEYS / 8) + first / 8, RUNS * (TILE_KEYS / 8));
+            EACH(key, 8) EACH(n, RUN) {
+                const float8 v = load_padded8(V_TYPE, rows->v[first + key], 8 * (run * RUN + n), VALUE_DIM);
+                EACH(r, TILE_BLOCK) sums[r][n] += weights->pairs[first + key][r] * v;
             }
         }
         EACH(r, TILE_BLOCK)
@@ -199,7 +206,7 @@ INLINE void attend_block(const work *w, block *b, int tile, bool plain, const ti
         if (!mask_tile(w, b, tile, &terms, &shown))
             return;
     }
-    score_keys(b, rows, &scores);
+    score_keys(b, rows, next, &scores);
     add_values(b, rows, next, &scores, weigh(w, b, tile, plain ? 0 : &terms, &scores));
 }
 
