@@ -185,10 +185,13 @@ INLINE void add_values(block *b, const tile_rows *rows, const tile_rows *next, c
         NO_UNROLL
         for (int first = 0; first < TILE_KEYS; first += 8) {
             prefetch_half(next, 1, run * (TILE_KEYS / 8) + first / 8, RUNS * (TILE_KEYS / 8));
-            EACH(key, 8) EACH(n, RUN) {
-                const float8 v = load_padded8(V_TYPE, rows->v[first + key], 8 * (run * RUN + n), VALUE_DIM);
-                EACH(r, TILE_BLOCK) sums[r][n] += weights->pairs[first + key][r] * v;
-            }
+            EACH(key, 8)
+                EACH(n, RUN) {
+                    const float8 v =
+                        load_padded8(V_TYPE, rows->v[first + key], 8 * (run * RUN + n), VALUE_DIM);
+                    EACH(r, TILE_BLOCK)
+                        sums[r][n] += weights->pairs[first + key][r] * v;
+                }
         }
         EACH(r, TILE_BLOCK)
             EACH(n, RUN)

@@ -59,20 +59,20 @@ INLINE bool in_piece(int tensor, int2 place) {
     return PIECE_SIZE(tensor) % GROUP_ITEMS == 0 || place.y < PIECE_ROWS(tensor);
 }
 
-INLINE void fetch_piece(const work *w, int tensor, key_ranges keys, int first_row, int first_column,
-                        float4 *piece) {
+BRANCHING float4 fetch_four(const work *w, int tensor, key_ranges keys, int index, int d, bool aligned) {
     const int type = TYPE_OF(tensor), dim = DIM_OF(tensor);
+    if (!is_needed(w, tensor, keys, index) || (dim % (4 * PIECE_WIDTH(tensor)) && d >= dim))
+        return 0;
+    global const uchar *row = input_row(w, tensor, index);
+    return aligned ? load_aligned4(type, row, d) : load_padded4(type, row, d, dim);
+}
+
+INLINE void fetch_piece(const work *w, int tensor, key_ranges keys, int first_row, int first_column, float4 *piece) {
     const bool aligned = takes_wide_loads(w, tensor, 4);
     const uint item = fresh_item_id(first_row | first_column);
     EACH(round, ROUNDS(tensor)) {
         const int2 place = place_in_piece(item, tensor, round);
-        const int index = first_row + place.y, d = first_column + 4 * place.x;
-        piece[round] = 0;
-        if (in_piece(tensor, place) && is_needed(w, tensor, keys, index) &&
-            (dim % (4 * PIECE_WIDTH(tensor)) == 0 || d < dim)) {
-            global const uchar *row = input_row(w, tensor, index);
-            piece[round] = aligned ? load_aligned4(type, row, d) : load_padded4(type, row, d, dim);
-        }
+        piece[round] = in_piece(tensor, place) ? fetch_four(w, tensor, keys, first_row + place.y, first_column + 4 * place.x, aligned) : 0;
     }
 }
 

@@ -24,7 +24,7 @@ INLINE global uchar *pair_row(const work *w, int tensor, int i) {
 #define KEYS_MAY_SCATTER (WITH_PAGES | WITH_RING)
 
 /* Key j's row of K or V. j must be below the sequence's length. */
-INLINE global uchar *key_row(const work *w, int tensor, int j) {
+BRANCHING global uchar *key_row(const work *w, int tensor, int j) {
     const key_place place = place_of_key(&w->args, &w->seq, WITH_PAGES ? table_of(w, OPERAND_PAGES) : 0,
                                          WITH_RING && w->args.ring_turn.value, w->b, j);
     return row_at(w, tensor, place.block, w->kv_head, place.row);
@@ -52,7 +52,7 @@ INLINE key_ranges rows_needed(const work *w, int tensor, key_ranges keys) {
     return tensor == OPERAND_Q ? queries : keys;
 }
 
-INLINE bool is_needed(const work *w, int tensor, key_ranges keys, int index) {
+BRANCHING bool is_needed(const work *w, int tensor, key_ranges keys, int index) {
     const key_ranges rows = rows_needed(w, tensor, keys);
     return SEES(rows, index);
 }

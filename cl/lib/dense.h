@@ -16,7 +16,7 @@ INLINE bool dense_given(const work *w) {
 }
 
 /* What they add to the score of a pair that the structured rules allow: -inf where any hides it. */
-INLINE float dense_term(const work *w, int i, int j) {
+BRANCHING float dense_term(const work *w, int i, int j) {
     const int column = w->seq.left_pad + j;
     const bool shown = !(WITH_MASK && given(w, OPERAND_MASK)) || pair_row(w, OPERAND_MASK, i)[column];
     const bool biased = WITH_BIAS && given(w, OPERAND_BIAS);
@@ -30,7 +30,7 @@ INLINE float dense_term(const work *w, int i, int j) {
 }
 
 /* The same for any pair. */
-INLINE float pair_term(const work *w, bool in_range, int i, int j) {
+BRANCHING float pair_term(const work *w, bool in_range, int i, int j) {
     if (!in_range)
         return -INFINITY;
     return WITH_DENSE ? dense_term(w, i, j) : 0;
@@ -43,7 +43,7 @@ INLINE float pair_term(const work *w, bool in_range, int i, int j) {
  *
  * A key that the dense rules hide from all of them is still loaded, and may hold NaN, which a weight of zero
  * would not cancel. So a kernel that finds a value that is not finite asks this, and zeroes it if not. */
-INLINE bool tile_sees(const work *w, int j) {
+BRANCHING bool tile_sees(const work *w, int j) {
     const int end = min(w->first_row + (int)w->args.grid.tile_rows, w->seq.q_len);
     NO_UNROLL
     for (int i = w->first_row; i < end; i++) {

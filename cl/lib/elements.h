@@ -13,7 +13,8 @@ INLINE global const uchar *block_of(int type, global const uchar *row, uint d) {
 
 INLINE float scale_of(global const uchar *block) {
 #if defined(__x86_64__)
-    return vload_half4(0, (global const half *)block).x; /* PoCL has an instruction for four, but not for one */
+    return vload_half4(0, (global const half *)block)
+        .x; /* PoCL has an instruction for four, but not for one */
 #else
     return vload_half(0, (global const half *)block);
 #endif
@@ -39,7 +40,7 @@ INLINE ushort to_bf16(float value) {
 #endif
 }
 
-INLINE void store_element(int type, global uchar *row, int d, float value) {
+BRANCHING void store_element(int type, global uchar *row, int d, float value) {
     if (type == TYPE_F16)
         vstore_half_rte(value, d, (global half *)row);
     else if (type == TYPE_BF16)
@@ -49,13 +50,13 @@ INLINE void store_element(int type, global uchar *row, int d, float value) {
 }
 
 /* Elements [d, d + 4) of a row of `dim`, one by one, with zeros past its end. */
-INLINE float4 load_padded4(int type, global const uchar *row, int d, int dim) {
+BRANCHING float4 load_padded4(int type, global const uchar *row, int d, int dim) {
 #define OR_ZERO(e) (d + (dim % 4 ? e : 0) < dim ? load_element(type, row, d + e) : 0)
     return (float4)(OR_ZERO(0), OR_ZERO(1), OR_ZERO(2), OR_ZERO(3));
 }
 
 /* The same for eight, from a multiple of eight, as a vector where it can. */
-INLINE float8 load_padded8(int type, global const uchar *row, int d, int dim) {
+BRANCHING float8 load_padded8(int type, global const uchar *row, int d, int dim) {
     if (dim % 8 ? d + 8 > dim : d >= dim)
         return (float8)(load_padded4(type, row, d, dim), load_padded4(type, row, d + 4, dim));
     if (IS_QUANTISED(type)) {
@@ -90,14 +91,14 @@ INLINE void store_clipped8(int type, global uchar *row, int d, int dim, float8 v
 }
 
 /* Whether a GPU may load `count` elements of the tensor at a time, in instructions of up to 16 bytes. */
-INLINE bool takes_wide_loads(const work *w, int tensor, int count) {
+BRANCHING bool takes_wide_loads(const work *w, int tensor, int count) {
     const int type = TYPE_OF(tensor);
     return !IS_QUANTISED(type) && DIM_OF(tensor) % count == 0 &&
            rows_aligned(w, tensor, min(16, ROW_BYTES(type, count)));
 }
 
 /* Elements [d, d + 8) of a 16-bit row as they are, with zeros past its end. d is inside it. */
-INLINE ushort8 load_bits8(global const uchar *row, int d, int dim, bool aligned) {
+BRANCHING ushort8 load_bits8(global const uchar *row, int d, int dim, bool aligned) {
     global const ushort *first = (global const ushort *)row + d;
     if (aligned)
         return as_ushort8(*(global const uint4 *)first);
@@ -109,12 +110,12 @@ INLINE ushort8 load_bits8(global const uchar *row, int d, int dim, bool aligned)
     return bits;
 }
 
-INLINE float8 widen8(int type, ushort8 bits) {
+BRANCHING float8 widen8(int type, ushort8 bits) {
     return type == TYPE_F16 ? vload_half8(0, (const half *)&bits)
                             : as_float8(widen_bf16(convert_uint8(bits)));
 }
 
-INLINE float4 load_aligned4(int type, global const uchar *row, int d) {
+BRANCHING float4 load_aligned4(int type, global const uchar *row, int d) {
     if (type == TYPE_F32)
         return *(global const float4 *)(row + 4 * d);
     const uint2 pairs = *(global const uint2 *)(row + 2 * d);
@@ -124,14 +125,14 @@ INLINE float4 load_aligned4(int type, global const uchar *row, int d) {
         (uint4)(widen_bf16(pairs.x), pairs.x & 0xffff0000, widen_bf16(pairs.y), pairs.y & 0xffff0000));
 }
 
-INLINE float8 load_aligned8(int type, global const uchar *row, int d) {
+BRANCHING float8 load_aligned8(int type, global const uchar *row, int d) {
     if (type == TYPE_F32)
         return (float8)(load_aligned4(type, row, d), load_aligned4(type, row, d + 4));
     return widen8(type, load_bits8(row, d, 8, true));
 }
 
 /* Two elements of a 16-bit type in one word, the first in its low half. */
-INLINE uint pack_pair(int type, float first, float second) {
+BRANCHING uint pack_pair(int type, float first, float second) {
     uint pair;
 #if defined(UNIT_NVIDIA) && !defined(EMULATED)
     if (type == TYPE_F16)

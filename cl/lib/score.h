@@ -14,7 +14,7 @@ typedef struct score_terms {
     floatv slope;
 } score_terms;
 
-INLINE score_terms score_terms_of(const work *w) {
+BRANCHING score_terms score_terms_of(const work *w) {
     const float softcap = WITH_SOFTCAP ? w->args.softcap : 0;
     const float slope = WITH_ALIBI ? head_entry(w, OPERAND_ALIBI, 0) : 0;
     const score_terms terms = {softcap > 0 ? w->args.scale / softcap : w->args.scale * SCORE_PER_NAT,
@@ -23,7 +23,7 @@ INLINE score_terms score_terms_of(const work *w) {
 }
 
 /* p - j. A kernel takes it once per tile and adds small offsets, which is exact up to 2^24. */
-INLINE float distance_of(const work *w, int i, int j) {
+BRANCHING float distance_of(const work *w, int i, int j) {
     return (float)(query_position(&w->seq, i) - j);
 }
 
@@ -37,7 +37,7 @@ INLINE floatv capped(floatv x) {
     return size < 0.3F ? series : copysign((1 - e) / (1 + e), x);
 }
 
-INLINE floatv finish_score(score_terms terms, floatv scaled_dot, floatv distance) {
+BRANCHING floatv finish_score(score_terms terms, floatv scaled_dot, floatv distance) {
     floatv score = scaled_dot;
     if (WITH_SOFTCAP && terms.cap > 0)
         score = terms.cap * capped(score);

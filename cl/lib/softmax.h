@@ -22,7 +22,7 @@ INLINE floatv weight_of(floatv score, floatv base) {
 
 /* Takes in the top of some new scores. Returns the factor that all earlier weights shrink by, which the
  * caller applies to its weighted sums. */
-INLINE floatv raise_top(softmax *state, floatv top) {
+BRANCHING floatv raise_top(softmax *state, floatv top) {
     top = larger(top, state->top);
     const floatv shrink = weight_of(state->top, baseline(top));
     state->top = top;
@@ -36,7 +36,7 @@ typedef struct row_result {
 } row_result;
 
 /* Ends query i's softmax. The sink joins here, so that it counts once. */
-INLINE row_result finish_row(const work *w, int i, float top, float total) {
+BRANCHING row_result finish_row(const work *w, int i, float top, float total) {
     const float sink = head_entry(w, OPERAND_SINKS, -INFINITY);
     row_result result = {0, sink};
     if (i < w->seq.q_len && total != 0) {
@@ -53,7 +53,7 @@ INLINE row_result finish_row(const work *w, int i, float top, float total) {
 /* A row that sees nothing is 0, whatever its neighbours' keys left in its sums. A macro, for vectors. */
 #define OUTPUT_OF(result, weighted_sums) ((result).factor == 0 ? 0 : (weighted_sums) * (result).factor)
 
-INLINE void store_lse(const work *w, int i, row_result result) {
+BRANCHING void store_lse(const work *w, int i, row_result result) {
     if (given(w, OPERAND_LSE) && w->slice == 0)
         *(global float *)query_row(w, OPERAND_LSE, i) = result.lse;
 }

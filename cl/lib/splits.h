@@ -5,7 +5,7 @@
  * the workspace, and the kernel `combine` follows. */
 #include "cl/lib/softmax.h"
 
-INLINE int splits_of(const work *w) {
+BRANCHING int splits_of(const work *w) {
     const int tiles = count_tiles(keys_of_tile(&w->seq, 0, w->seq.q_len).any, TILE_KEYS);
     return w->seq.q_len > w->args.grid.few
                ? 1
@@ -18,7 +18,7 @@ typedef struct share {
     bool whole;
 } share;
 
-INLINE share share_of(const work *w) {
+BRANCHING share share_of(const work *w) {
     const int fold = w->args.grid.fold, splits = splits_of(w);
     const int first = w->first_row / fold, last = (w->first_row + w->args.grid.tile_rows - 1) / fold;
     const tile_keys keys =
@@ -46,7 +46,7 @@ INLINE global float *partial_of(const work *w, int i, int split) {
 }
 
 /* Ends a split's share of query i. Its sums then go through store_sum. */
-INLINE row_result finish_share(const work *w, bool whole, int i, float top, float total, bool writes) {
+BRANCHING row_result finish_share(const work *w, bool whole, int i, float top, float total, bool writes) {
     const row_result result = finish_row(w, i, top, total);
     if (writes && whole)
         store_lse(w, i, result);
@@ -57,7 +57,7 @@ INLINE row_result finish_share(const work *w, bool whole, int i, float top, floa
     return result;
 }
 
-INLINE void store_sum(const work *w, bool whole, int i, row_result result, int d, float sum) {
+BRANCHING void store_sum(const work *w, bool whole, int i, row_result result, int d, float sum) {
     if (whole)
         store_element(Q_TYPE, query_row(w, OPERAND_OUT, i), d, OUTPUT_OF(result, sum));
     else if (i < w->seq.q_len)

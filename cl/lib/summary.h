@@ -11,7 +11,7 @@ INLINE global uchar *summary_row(const work *w, int first_row) {
 }
 
 /* For a tile that starts below the sequence's length. */
-INLINE int cell_at(const work *w, int first_row, int tile) {
+BRANCHING int cell_at(const work *w, int first_row, int tile) {
     if (!dense_given(w))
         return SHOWS_SOME;
     return given(w, OPERAND_SUMMARY) ? summary_row(w, first_row)[tile / TILE_KEYS] : MIXED;
@@ -22,7 +22,7 @@ INLINE bool is_mixed(const work *w, int tile) {
 }
 
 /* As next_tile, but passes over tiles of which the work-group's first `rows` queries see nothing. */
-INLINE int next_shown_tile(const work *w, int rows, key_ranges keys, int from) {
+BRANCHING int next_shown_tile(const work *w, int rows, key_ranges keys, int from) {
     int tile = next_tile(keys, from, TILE_KEYS);
     for (; WITH_DENSE && tile < keys.near_end; tile = next_tile(keys, tile + TILE_KEYS, TILE_KEYS)) {
         int cells = 0;
@@ -39,7 +39,7 @@ INLINE int next_shown_tile(const work *w, int rows, key_ranges keys, int from) {
 /* Work-items that share a query. */
 #define SURVEY_ACROSS (GROUP_ITEMS % 16 ? 1 : 16)
 
-INLINE int survey_keys(const work *w, int i, int begin, int end, int tile) {
+BRANCHING int survey_keys(const work *w, int i, int begin, int end, int tile) {
     const int last = min(end, tile + TILE_KEYS);
     int shows = 0, changes = 0;
     for (int j = max(begin, tile) + (int)get_local_id(0) % SURVEY_ACROSS; j < last; j += SURVEY_ACROSS) {

@@ -40,7 +40,7 @@ INLINE int source_column(const work *w, tile_copy c, int2 place) {
     return place.x + (c.tensor == OPERAND_V ? w->slice * SLICE_DIM : 0);
 }
 
-INLINE void store_chunks(tile_copy c, int2 place, const uint4 *chunks) {
+BRANCHING void store_chunks(tile_copy c, int2 place, const uint4 *chunks) {
     if (!TRANSPOSES(c.tensor)) {
         *(local uint4 *)tile_at(c.to, place.y, place.x) = chunks[0];
         return;
@@ -66,7 +66,7 @@ INLINE uint4 load_any_chunk(const work *w, int tensor, int index, int d) {
     return as_uint4(load_bits8(row, d, DIM_OF(tensor), takes_wide_loads(w, tensor, 8)));
 }
 
-INLINE uint4 load_checked_chunk(const work *w, int tensor, int index, int d) {
+BRANCHING uint4 load_checked_chunk(const work *w, int tensor, int index, int d) {
     const ushort8 bits = as_ushort8(load_any_chunk(w, tensor, index, d));
     const ushort8 exponent = (ushort8)(Q_TYPE == TYPE_F16 ? 0x7c00 : 0x7f80);
     const bool suspect = tensor == OPERAND_V && dense_given(w) && any((bits & exponent) == exponent);
@@ -90,7 +90,7 @@ INLINE void copy_at_once(const work *w, tile_copy c, key_ranges keys, int first)
     }
 }
 
-INLINE bool is_deferred(const work *w, tile_copy c, int first) {
+BRANCHING bool is_deferred(const work *w, tile_copy c, int first) {
 #ifndef COPIES_IN_BACKGROUND
     if (ROUNDS(c.tensor, c.rows) * ROWS_AT_ONCE(c.tensor) > MOST_HELD_CHUNKS)
         return false;

@@ -22,7 +22,7 @@
 /* Declares `name`, a pointer to this work-group's work. */
 #define FIND_WORK(name)                                                                                      \
     work name##_storage = {args, {FOR_EACH_OPERAND(OPERAND_BUFFER)}};                                        \
-    find_work(&name##_storage);                                                                              \
+    find_work(&name##_storage, (uint)get_group_id(0));                                                       \
     const work *const name = &name##_storage
 
 typedef struct work {
@@ -87,9 +87,9 @@ INLINE void find_sequence(work *w) {
 
 /* Later tiles see more keys, or as many. A band's heads advance through their tiles together: few enough
  * that their keys stay in cache, and enough that the last band ends on light tiles. */
-INLINE void find_work(work *w) {
+BRANCHING void find_work(work *w, uint group_id) {
     const tile_grid grid = w->args.grid;
-    const uint group = grid.first_group + (uint)get_group_id(0);
+    const uint group = grid.first_group + group_id;
     const uint rank = grid.heaviest_first ? grid.groups - 1 - group : group;
     const uint tile_rank = rank / grid.parts;
     const uint heads = (uint)w->args.heads / grid.fold;

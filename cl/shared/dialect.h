@@ -9,6 +9,13 @@ typedef uint u32;
 #define GLOBAL global
 /* A real call would force the structs and arrays that it takes out of registers. */
 #define INLINE static inline __attribute__((always_inline))
+/* For a function with many branches. PoCL turns a work-group into loops between its barriers, and with those
+ * branches in view it takes minutes over that, and can get it wrong. */
+#if GROUP_ITEMS > 1 && defined(TARGET_POCL)
+#define BRANCHING static __attribute__((noinline))
+#else
+#define BRANCHING INLINE
+#endif
 #else
 #include <stdbool.h>
 #include <stdint.h>
@@ -17,6 +24,7 @@ typedef uint64_t u64;
 typedef uint32_t u32;
 #define GLOBAL
 #define INLINE static inline
+#define BRANCHING INLINE
 #endif
 
 #define MAX_OF(a, b) ((a) > (b) ? (a) : (b))

@@ -32,7 +32,7 @@ INLINE i64 query_position(const sequence *s, int i) {
     return (i64)i + s->rules.q_offset + (s->rules.align_start ? 0 : s->kv_len - s->q_len);
 }
 
-INLINE key_ranges keys_of_query(const sequence *s, int i) {
+BRANCHING key_ranges keys_of_query(const sequence *s, int i) {
     const mask_rules *rules = &s->rules;
     const i64 p = query_position(s, i);
     const int length = i < s->q_len ? s->kv_len : 0;
@@ -75,7 +75,7 @@ typedef struct tile_keys {
 } tile_keys;
 
 /* Queries past the sequence's end do not count, so a kernel must discard what it computes for them. */
-INLINE tile_keys keys_of_tile(const sequence *s, int first_query, int queries) {
+BRANCHING tile_keys keys_of_tile(const sequence *s, int first_query, int queries) {
     const int last_query = (int)greater(first_query, lesser(first_query + queries, s->q_len) - 1);
     const key_ranges first = keys_of_query(s, first_query), last = keys_of_query(s, last_query);
     const key_ranges any = {last.kept_end, first.near_begin, last.near_end};

@@ -13,7 +13,7 @@ typedef struct sequence_tables {
 /* Entry k of the offsets of `batch` packed sequences. One that is outside the tokens, or out of order with
  * both of the entries on one side, gives way to the entry before it. So it spoils only the two sequences that
  * it separates. */
-INLINE int packed_offset(GLOBAL const int *offsets, int batch, int tokens, int k) {
+BRANCHING int packed_offset(GLOBAL const int *offsets, int batch, int tokens, int k) {
     const int entry = offsets[k];
     const int before = k > 0 ? offsets[k - 1] : 0, two_before = k > 1 ? offsets[k - 2] : 0;
     const int after = k < batch ? offsets[k + 1] : tokens,
@@ -27,7 +27,7 @@ INLINE int entry_or(GLOBAL const int *table, int b, int otherwise) {
     return table ? table[b] : otherwise;
 }
 
-INLINE sequence sequence_at(const launch_args *args, const sequence_tables *tables, int b) {
+BRANCHING sequence sequence_at(const launch_args *args, const sequence_tables *tables, int b) {
     sequence s;
     s.rules = args->rules;
     s.rules.prefix = entry_or(tables->prefixes, b, args->rules.prefix);

@@ -2,6 +2,10 @@
 
 #include "host/core/text.h"
 
+bool is_pocl(const clattn_device_info *info) {
+    return starts_with(info->platform, "Portable Computing Language");
+}
+
 const char *dialect_name(dialect d) {
     static const char *const names[] = {"", "nvidia", "amd", "intel"};
     return names[d];

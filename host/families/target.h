@@ -14,6 +14,8 @@ typedef struct target {
     bool divides_exactly; /* if a kernel asks for it */
 } target;
 
+bool is_pocl(const clattn_device_info *info);
+
 /* "nvidia", "amd", "intel", or "". */
 const char *dialect_name(dialect d);
 

@@ -89,7 +89,7 @@ bool selector_matches(const char *selector, size_t index, const clattn_device_in
     if (equal_ignoring_case(selector, "amd") &&
         contains_ignoring_case(info->vendor, "Advanced Micro Devices"))
         return true;
-    if (equal_ignoring_case(selector, "pocl") && starts_with(info->platform, "Portable Computing Language"))
+    if (equal_ignoring_case(selector, "pocl") && is_pocl(info))
         return true;
     return contains_ignoring_case(info->vendor, selector) || contains_ignoring_case(info->name, selector) ||
            contains_ignoring_case(info->platform, selector);
