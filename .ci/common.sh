@@ -30,6 +30,10 @@ project_files() {
     git ls-files -z --cached --others --exclude-standard -- "$@"
 }
 
+is_full_run() {
+    [[ ${CLATTN_CI_FULL:-0} == 1 ]]
+}
+
 # Runs the conformance suite on build/clattn with these arguments. Without the suite, the stage ends here.
 conformance() {
     local suite=../shared/conformance/check.py
@@ -39,6 +43,12 @@ conformance() {
     fi
     use_python_tools
     use_test_caches
+    export POCL_WORK_GROUP_SPECIALIZATION=0 # or it compiles each kernel twice
     echo "conformance $*"
     python -B "$suite" build/clattn "$@"
+}
+
+# The named cases of serving and of programmable masks, but for the one that needs a backward pass.
+serving_conformance() {
+    conformance serving custom --only '^(?!.*gradients)' "$@"
 }

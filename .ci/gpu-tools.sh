@@ -10,10 +10,6 @@ skip() {
     exit 77
 }
 
-is_full_run() {
-    [[ ${CLATTN_CI_FULL:-0} == 1 ]]
-}
-
 # Installs a conda-forge package into $tools, unless the given file of it is there.
 install_from_conda() {
     local package=$1 file=$2 verb=create
@@ -47,7 +43,6 @@ use_only_driver() {
 }
 
 use_pocl() {
-    export POCL_WORK_GROUP_SPECIALIZATION=0 # or it compiles each kernel twice
     use_only_driver /etc/OpenCL/vendors/pocl.icd 'Portable Computing Language'
 }
 

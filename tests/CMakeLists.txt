@@ -4,8 +4,9 @@ pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 set(CLATTN_TEST_CACHE "${CMAKE_CURRENT_BINARY_DIR}/cache" CACHE PATH
     "Where the tests keep compiled kernels. Builds may share it")
 
-# For every test that may reach OpenCL, here and below, so that none touches the user's caches or tuning.
-set(CLATTN_TEST_ENVIRONMENT "XDG_CACHE_HOME=${CLATTN_TEST_CACHE}" "POCL_CACHE_DIR=${CLATTN_TEST_CACHE}/pocl")
+# For every test that may reach OpenCL, here and below, so that none touches the user's caches or tuning. They
+# run on the CPU even beside a GPU, which cannot run every kernel.
+set(CLATTN_TEST_ENVIRONMENT CLATTN_DEVICE=cpu "XDG_CACHE_HOME=${CLATTN_TEST_CACHE}" "POCL_CACHE_DIR=${CLATTN_TEST_CACHE}/pocl")
 if(CLATTN_SANITIZE)
     # PoCL alone: Intel's GPU driver, for one, loads libraries in a way that makes AddressSanitizer abort.
     find_file(CLATTN_POCL_ICD pocl.icd PATHS /etc/OpenCL/vendors REQUIRED)
@@ -91,7 +92,7 @@ target_include_directories(mock_driver PRIVATE ${OpenCL_INCLUDE_DIRS})
 file(GENERATE OUTPUT mock_vendors/mock.icd CONTENT "$<TARGET_FILE:mock_driver>\n")
 file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/no_vendors")
 add_cmocka_test(api/selection
-    ENVIRONMENT "OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR}/mock_vendors/" OCL_ICD_FILENAMES=)
+    ENVIRONMENT "OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR}/mock_vendors/" OCL_ICD_FILENAMES= CLATTN_DEVICE=)
 add_dependencies(test_selection mock_driver)
 add_cmocka_test(api/no_device
     ENVIRONMENT "OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR}/no_vendors/" OCL_ICD_FILENAMES=)

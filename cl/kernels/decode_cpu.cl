@@ -174,6 +174,18 @@ INLINE lanes weigh(const work *w, block *b, int tile, const tile_scores *terms, 
     return shrink;
 }
 
+/* Vectors [first, first + RUN) of a row of V. Those of one quantised block share its scale. */
+INLINE void load_run(global const uchar *row, int first, float8 *run) {
+    EACH(n, RUN)
+        run[n] = load_padded8(V_TYPE, row, 8 * (first + n), VALUE_DIM);
+    if (IS_QUANTISED(V_TYPE) && RUN <= 4) {
+        global const uchar *block = block_of(V_TYPE, row, 8 * first);
+        const float scale = scale_of(block);
+        EACH(n, RUN)
+            run[n] = scale * load_codes8(V_TYPE, block, (uint)first % 4 * 8 + 8 * n);
+    }
+}
+
 INLINE void add_values(block *b, const tile_rows *rows, const tile_rows *next, const tile_scores *weights,
                        lanes shrink) {
     NO_UNROLL
@@ -181,21 +193,18 @@ INLINE void add_values(block *b, const tile_rows *rows, const tile_rows *next, c
         float8 sums[TILE_BLOCK][RUN];
         EACH(r, TILE_BLOCK)
             EACH(n, RUN)
-                sums[r][n] = 0;
-        NO_UNROLL
-        for (int first = 0; first < TILE_KEYS; first += 8) {
-            prefetch_half(next, 1, run * (TILE_KEYS / 8) + first / 8, RUNS * (TILE_KEYS / 8));
-            EACH(key, 8)
-                EACH(n, RUN) {
-                    const float8 v =
-                        load_padded8(V_TYPE, rows->v[first + key], 8 * (run * RUN + n), VALUE_DIM);
-                    EACH(r, TILE_BLOCK)
-                        sums[r][n] += weights->pairs[first + key][r] * v;
-                }
+                sums[r][n] = b->sums[r][run * RUN + n] * shrink.each[r];
+        prefetch_half(next, 1, run, RUNS);
+        _Pragma("unroll 4") for (int key = 0; key < TILE_KEYS; key++) {
+            float8 values[RUN];
+            load_run(rows->v[key], run * RUN, values);
+            EACH(r, TILE_BLOCK)
+                EACH(n, RUN)
+                    sums[r][n] += weights->pairs[key][r] * values[n];
         }
         EACH(r, TILE_BLOCK)
             EACH(n, RUN)
-                b->sums[r][run * RUN + n] = b->sums[r][run * RUN + n] * shrink.each[r] + sums[r][n];
+                b->sums[r][run * RUN + n] = sums[r][n];
     }
 }
 

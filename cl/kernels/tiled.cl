@@ -67,12 +67,15 @@ BRANCHING float4 fetch_four(const work *w, int tensor, key_ranges keys, int inde
     return aligned ? load_aligned4(type, row, d) : load_padded4(type, row, d, dim);
 }
 
-INLINE void fetch_piece(const work *w, int tensor, key_ranges keys, int first_row, int first_column, float4 *piece) {
+INLINE void fetch_piece(const work *w, int tensor, key_ranges keys, int first_row, int first_column,
+                        float4 *piece) {
     const bool aligned = takes_wide_loads(w, tensor, 4);
     const uint item = fresh_item_id(first_row | first_column);
     EACH(round, ROUNDS(tensor)) {
         const int2 place = place_in_piece(item, tensor, round);
-        piece[round] = in_piece(tensor, place) ? fetch_four(w, tensor, keys, first_row + place.y, first_column + 4 * place.x, aligned) : 0;
+        piece[round] = in_piece(tensor, place) ? fetch_four(w, tensor, keys, first_row + place.y,
+                                                            first_column + 4 * place.x, aligned)
+                                               : 0;
     }
 }
 

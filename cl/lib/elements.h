@@ -55,16 +55,20 @@ BRANCHING float4 load_padded4(int type, global const uchar *row, int d, int dim)
     return (float4)(OR_ZERO(0), OR_ZERO(1), OR_ZERO(2), OR_ZERO(3));
 }
 
-/* The same for eight, from a multiple of eight, as a vector where it can. */
+/* Codes [e, e + 8) of a quantised block. */
+INLINE float8 load_codes8(int type, global const uchar *block, uint e) {
+    const uint first = type == TYPE_Q8_0 ? e : e % 16;
+    const int8 bytes = convert_int8(as_char8(vload4(0, (global const ushort *)(block + 2 + first))));
+    return convert_float8(type == TYPE_Q8_0 ? bytes : (bytes >> (int)(e / 16 * 4) & 15) - 8);
+}
+
+/* As load_padded4 for eight, from a multiple of eight, as a vector where it can. */
 BRANCHING float8 load_padded8(int type, global const uchar *row, int d, int dim) {
     if (dim % 8 ? d + 8 > dim : d >= dim)
         return (float8)(load_padded4(type, row, d, dim), load_padded4(type, row, d + 4, dim));
-    if (IS_QUANTISED(type)) {
-        global const uchar *block = block_of(type, row, d);
-        const uint first = (uint)d % (type == TYPE_Q8_0 ? 32 : 16);
-        const int8 bytes = convert_int8(as_char8(vload4(0, (global const ushort *)(block + 2 + first))));
-        return scale_of(block) * convert_float8(type == TYPE_Q8_0 ? bytes : (bytes >> (d & 16) / 4 & 15) - 8);
-    }
+    if (IS_QUANTISED(type))
+        return scale_of(block_of(type, row, d)) *
+               load_codes8(type, block_of(type, row, d), (uint)d % BLOCK_ELEMENTS);
     if (type == TYPE_F16)
         return vload_half8(0, (global const half *)row + d);
     if (type == TYPE_BF16)

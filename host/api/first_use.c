@@ -1,12 +1,13 @@
 /* The check that a kernel gets before a plan trusts it on a device. */
 #include <stdlib.h>
+#include <string.h>
 
 #include <clattn/inspect.h>
 
 #include "host/api/plan.h"
 #include "host/core/noise.h"
 
-enum { HEADS = 2, LEFT_PAD = 3, KEEP_FIRST = 2 };
+enum { HEADS = 2, LEFT_PAD = 3, KEEP_FIRST = 2, GAP = 2, TAIL = 3 };
 
 static size_t elements_of(int heads, int rows, int columns) {
     return (size_t)heads * (size_t)rows * (size_t)columns;
@@ -24,34 +25,51 @@ static clattn_status run_and_compare(clattn_plan *plan, const clattn_args *args,
     return clattn_check_result(plan, args, NULL, error);
 }
 
-/* `args` has the extents, the window, Q, K, V and the outputs. */
-static clattn_status check_with_features(clattn_plan *plan, clattn_args args, const void *bias,
-                                         unsigned char *mask, clattn_error *error) {
-    static const float slopes[HEADS] = {1.0F / 64, 1.0F / 256}, sinks[HEADS] = {1, -1};
-    static const int32_t left_pad = LEFT_PAD;
-    const uint32_t features = plan->layer.features;
-    args.left_pad.host = &left_pad;
-    args.sinks.host = sinks;
-    args.softcap = features & CLATTN_WITH_SOFTCAP ? 5 : 0;
-    args.alibi.host = features & CLATTN_WITH_ALIBI ? slopes : NULL;
-    args.bias.host = features & CLATTN_WITH_BIAS ? bias : NULL;
-    args.mask.host = features & CLATTN_WITH_MASK ? mask : NULL;
-    for (size_t n = 0; n < elements_of(HEADS, args.q_len, args.kv_len); n++)
-        mask[n] = n % 7 != 0;
-    TRY(run_and_compare(plan, &args, error));
-    if (!args.mask.host && !args.bias.host && !(features & (CLATTN_WITH_PAGES | CLATTN_WITH_RING)))
-        return CLATTN_OK;
-    /* The dense rules bypass the code for structured masks. */
-    args.mask.host = args.bias.host = args.left_pad.host = NULL;
-    /* Any keys will do: these pages are the two halves of K and V, the wrong way round. */
+/* Any keys will do: the pages are the two halves of K and V, the wrong way round. */
+static clattn_status check_storage(clattn_plan *plan, clattn_args args, clattn_error *error) {
     static const int32_t pages[] = {1, 0, 1};
-    if (features & CLATTN_WITH_PAGES) {
+    if (plan->layer.features & CLATTN_WITH_PAGES) {
         args.page_table.host = pages;
         args.page_size = args.kv_len / 2;
         args.page_count = 2;
-    } else if (features & CLATTN_WITH_RING) {
+    } else if (plan->layer.features & CLATTN_WITH_RING) {
         args.ring_slots = args.kv_len - 1;
     }
+    return run_and_compare(plan, &args, error);
+}
+
+/* Set bits are NaN in every type. */
+static void poison_slots(const layer *l, void *const *arrays, int first, int count) {
+    memset((char *)arrays[OPERAND_K] + clattn_type_bytes(l->k_type, elements_of(1, first, l->head_dim)), 0xff,
+           clattn_type_bytes(l->k_type, elements_of(1, count, l->head_dim)));
+    memset((char *)arrays[OPERAND_V] + clattn_type_bytes(l->v_type, elements_of(1, first, l->value_dim)),
+           0xff, clattn_type_bytes(l->v_type, elements_of(1, count, l->value_dim)));
+}
+
+/* `args` has the extents, the window, Q, K, V and the outputs. */
+static clattn_status check_with_features(clattn_plan *plan, clattn_args args, void *const *arrays,
+                                         clattn_error *error) {
+    static const float slopes[HEADS] = {1.0F / 64, 1.0F / 256}, sinks[HEADS] = {1, -1};
+    const uint32_t features = plan->layer.features;
+    /* A run of its own, since the dense rules bypass the code for structured masks. */
+    if (features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS | CLATTN_WITH_PAGES | CLATTN_WITH_RING))
+        TRY(check_storage(plan, args, error));
+
+    const int32_t left_pad = LEFT_PAD, kv_len = args.kv_len - LEFT_PAD - TAIL;
+    args.left_pad.host = &left_pad;
+    args.kv_lens.host = &kv_len;
+    poison_slots(&plan->layer, arrays, 0, LEFT_PAD);
+    poison_slots(&plan->layer, arrays, LEFT_PAD + KEEP_FIRST, GAP);
+    poison_slots(&plan->layer, arrays, LEFT_PAD + kv_len, TAIL);
+
+    unsigned char *mask = arrays[OPERAND_MASK];
+    for (size_t n = 0; n < elements_of(HEADS, args.q_len, args.kv_len); n++)
+        mask[n] = n % 7 != 0;
+    args.sinks.host = sinks;
+    args.softcap = features & CLATTN_WITH_SOFTCAP ? 5 : 0;
+    args.alibi.host = features & CLATTN_WITH_ALIBI ? slopes : NULL;
+    args.bias.host = features & CLATTN_WITH_BIAS ? arrays[OPERAND_BIAS] : NULL;
+    args.mask.host = features & CLATTN_WITH_MASK ? mask : NULL;
     return run_and_compare(plan, &args, error);
 }
 
@@ -68,7 +86,7 @@ clattn_status check_at_first_use(clattn_plan *plan, clattn_error *error) {
     /* A decode kernel's cache is long enough to be split. */
     const int q_len = plan->recipe.few ? 3 : rows + 5,
               window = (plan->recipe.few ? plan->recipe.tiles.size[TILE_SPLIT] : rows) + 2 * keys;
-    const int kv_len = q_len + window + LEFT_PAD + KEEP_FIRST + 2;
+    const int kv_len = q_len + window + LEFT_PAD + KEEP_FIRST + GAP + TAIL;
     const size_t pairs = elements_of(HEADS, q_len, kv_len);
 
     uint32_t state = 1;
@@ -96,8 +114,7 @@ clattn_status check_at_first_use(clattn_plan *plan, clattn_error *error) {
     for (int n = 0; n < TENSOR_COUNT; n++)
         allocated &= arrays[n] != NULL;
     const clattn_status status =
-        allocated ? check_with_features(plan, args, arrays[OPERAND_BIAS], arrays[OPERAND_MASK], error)
-                  : NO_MEMORY(error);
+        allocated ? check_with_features(plan, args, arrays, error) : NO_MEMORY(error);
     for (int n = 0; n < TENSOR_COUNT; n++)
         free(arrays[n]);
     *l = wanted;

@@ -7,16 +7,6 @@ enum {
     STACK_BYTES = 1024 * 1024  /* runtimes put private arrays on a worker thread's stack, unchecked */
 };
 
-static bool suits(const family *f, const target *t) {
-    (void)f;
-    return t->info.kind == CLATTN_CPU;
-}
-
-static const char *objection(const target *t, const layer *l) {
-    (void)l;
-    return suits(NULL, t) ? NULL : "runs on CPU devices only";
-}
-
 static int row_bytes(const layer *l) {
     return (l->head_dim + l->value_dim + 64) * (int)sizeof(float);
 }
@@ -49,8 +39,8 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 const family blocked_family = {.name = "blocked",
                                .source = blocked_source,
                                .reads_summary = true,
-                               .suits = suits,
-                               .objection = objection,
+                               .suits = suits_cpu,
+                               .objection = objection_off_cpu,
                                .configure = configure,
                                .fit = fit,
                                .search_space = "rows=96,192,384 keys=32,64,128 block=4,8"};

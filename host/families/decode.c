@@ -17,16 +17,6 @@ static bool is_power_of_two(int n) {
     return (n & (n - 1)) == 0;
 }
 
-static bool suits_cpu(const family *f, const target *t) {
-    (void)f;
-    return t->info.kind == CLATTN_CPU;
-}
-
-static const char *objection_off_cpu(const target *t, const layer *l) {
-    (void)l;
-    return suits_cpu(NULL, t) ? NULL : "runs on CPU devices only";
-}
-
 static void fit_cpu(const family *f, const target *t, const layer *l, tiles *sizes) {
     (void)f, (void)t;
     sizes->size[TILE_BLOCK] = power_of_two_from(l->heads / l->kv_heads, sizes->size[TILE_BLOCK]);
@@ -43,11 +33,6 @@ static const char *configure_cpu(const family *f, const target *t, const layer *
     r->items = 1;
     r->few = FEW_ON_CPU;
     return NULL;
-}
-
-static bool suits_gpu(const family *f, const target *t) {
-    (void)f, (void)t;
-    return true;
 }
 
 static int gpu_local_bytes(const layer *l, const tiles *sizes) {
@@ -98,12 +83,12 @@ const family decode_cpu_family = {.name = "decode:cpu",
                                   .objection = objection_off_cpu,
                                   .configure = configure_cpu,
                                   .fit = fit_cpu,
-                                  .search_space = "keys=16,32,64"};
+                                  .search_space = "keys=8,16,32,64"};
 
 const family decode_gpu_family = {.name = "decode:gpu",
                                   .source = decode_gpu_source,
                                   .decodes = true,
-                                  .suits = suits_gpu,
+                                  .suits = suits_any,
                                   .configure = configure_gpu,
                                   .fit = fit_gpu,
                                   .search_space = "keys=64,128 items=64,128,256 across=4,8 split=256,512"};

@@ -49,6 +49,11 @@ struct family {
     const char *search_space;
 };
 
+/* For the `suits` and `objection` of several families. */
+bool suits_any(const family *f, const target *t);
+bool suits_cpu(const family *f, const target *t);
+const char *objection_off_cpu(const target *t, const layer *l);
+
 extern const family simple_family, blocked_family, tiled_family, decode_cpu_family, decode_gpu_family;
 enum { MATRIX_UNIT_COUNT = 6 };
 extern const family mma_families[MATRIX_UNIT_COUNT];

@@ -2,11 +2,6 @@
 
 extern const char simple_source[];
 
-static bool suits(const family *f, const target *t) {
-    (void)f, (void)t;
-    return true;
-}
-
 static void fit(const family *f, const target *t, const layer *l, tiles *sizes) {
     (void)f, (void)l;
     sizes->size[TILE_ROWS] = (int)lesser(sizes->size[TILE_ROWS], t->info.max_group_size);
@@ -21,7 +16,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 
 const family simple_family = {.name = "simple",
                               .source = simple_source,
-                              .suits = suits,
+                              .suits = suits_any,
                               .configure = configure,
                               .fit = fit,
                               .search_space = "rows=8,32,128"};

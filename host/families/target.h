@@ -10,6 +10,7 @@ typedef enum dialect { DIALECT_STANDARD, DIALECT_NVIDIA, DIALECT_AMD, DIALECT_IN
 typedef struct target {
     clattn_device_info info;
     dialect dialect;
+    bool runs_on_cpu;     /* a CPU, or a simulator of any kind of device */
     bool has_watchdog;    /* the driver may kill a kernel that runs for seconds */
     bool divides_exactly; /* if a kernel asks for it */
 } target;

@@ -5,11 +5,6 @@ extern const char tiled_source[];
 
 enum { MOST_ITEMS = 256 };
 
-static bool suits(const family *f, const target *t) {
-    (void)f, (void)t;
-    return true;
-}
-
 static int slice_width(const layer *l, const tiles *sizes) {
     return value_slice_width(l, sizes, 4 * sizes->size[TILE_ACROSS]);
 }
@@ -62,7 +57,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 const family tiled_family = {.name = "tiled",
                              .source = tiled_source,
                              .reads_summary = true,
-                             .suits = suits,
+                             .suits = suits_any,
                              .configure = configure,
                              .fit = fit,
                              .search_space =

@@ -45,7 +45,8 @@ void platform_name(cl_platform_id platform, char *name, size_t capacity) {
         append_text(name, capacity, "(unnamed)");
 }
 
-static clattn_status probe_limits(cl_device_id id, clattn_device_info *info, clattn_error *error) {
+static clattn_status probe_limits(cl_device_id id, target *t, clattn_error *error) {
+    clattn_device_info *info = &t->info;
     cl_device_type type = 0;
     cl_bool unified = CL_FALSE;
     cl_uint units = 0, width = 0;
@@ -69,6 +70,7 @@ static clattn_status probe_limits(cl_device_id id, clattn_device_info *info, cla
         info->kind = info->shares_host_memory ? CLATTN_INTEGRATED_GPU : CLATTN_DISCRETE_GPU;
     else
         info->kind = type & CL_DEVICE_TYPE_CPU ? CLATTN_CPU : CLATTN_ACCELERATOR;
+    t->runs_on_cpu = type & CL_DEVICE_TYPE_CPU;
     info->compute_units = units ? (int32_t)units : 1;
     info->vector_width = (int32_t)width;
     info->max_group_size = group > INT32_MAX ? INT32_MAX : (int32_t)group;
@@ -136,7 +138,7 @@ clattn_status probe_device(cl_device_id id, target *t, clattn_error *error) {
     TRY(query_name(id, CL_DEVICE_NAME, t->info.name, error));
     TRY(query_name(id, CL_DEVICE_VENDOR, t->info.vendor, error));
     TRY(query_name(id, CL_DRIVER_VERSION, t->info.driver, error));
-    TRY(probe_limits(id, &t->info, error));
+    TRY(probe_limits(id, t, error));
     t->has_watchdog = t->info.kind != CLATTN_CPU;
     cl_device_fp_config rounding = 0;
     t->divides_exactly = QUERY(id, CL_DEVICE_SINGLE_FP_CONFIG, rounding, NULL) == CLATTN_OK &&

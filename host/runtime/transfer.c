@@ -71,7 +71,9 @@ clattn_status begin_transfer(transfer *t, call *c, clattn_error *error) {
     for (int n = 0; n < OPERAND_COUNT; n++) {
         operand *o = &c->operands[n];
         if (o->host) {
-            add_region(t, region_of(o));
+            region own = region_of(o);
+            own.read |= has_operand(c, OPERAND_CU_Q); /* tokens of no sequence must come back as they were */
+            add_region(t, own);
         } else if (o->span && !o->buffer) {
             TRY(check_fits(t->device, o->name, o->span, error));
             TRY(clattn_buffer_acquire(t->device, o->span, &t->scratch[n], error));

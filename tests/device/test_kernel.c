@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char usage[] = "usage: test_kernel KERNEL [all|half] [CASE]\n"
+static const char usage[] = "usage: test_kernel KERNEL [all|half] [CASE] [TILES]\n"
                             "       test_kernel --list\n"
                             "'half' keeps to f16 and bf16. CASE may hold * and ?.\n";
 
@@ -112,7 +112,7 @@ static int choose_cases(const layer_under_test *l, const char *pattern, struct C
     return count;
 }
 
-static bool kernel_passes(const char *kernel, bool half_only, const char *pattern) {
+static bool kernel_passes(const char *kernel, bool half_only, const char *pattern, const char *tiles) {
     int ran = 0;
     bool passed = true;
     for (int n = 0; n < COUNT(layers); n++) {
@@ -122,6 +122,7 @@ static bool kernel_passes(const char *kernel, bool half_only, const char *patter
             continue;
         next_options = layers[n].options;
         next_options.kernel = kernel;
+        next_options.tiles = tiles;
         passed &= _cmocka_run_group_tests(kernel, chosen, count, set_up_next_layer, tear_down_layer) == 0;
         ran += count;
     }
@@ -133,7 +134,7 @@ static bool kernel_passes(const char *kernel, bool half_only, const char *patter
 int main(int argc, char **argv) {
     const char *list = argc > 2 ? argv[2] : "all";
     bool half_only = strcmp(list, "half") == 0;
-    if (argc < 2 || argc > 4 || (!half_only && strcmp(list, "all") != 0)) {
+    if (argc < 2 || argc > 5 || (!half_only && strcmp(list, "all") != 0)) {
         fputs(usage, stderr);
         return 2;
     }
@@ -142,5 +143,5 @@ int main(int argc, char **argv) {
             puts(clattn_kernel_name(n));
         return 0;
     }
-    return !kernel_passes(argv[1], half_only, argc > 3 ? argv[3] : "*");
+    return !kernel_passes(argv[1], half_only, argc > 3 ? argv[3] : "*", argc > 4 ? argv[4] : NULL);
 }
