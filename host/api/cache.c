@@ -131,7 +131,7 @@ static clattn_status check_index(const clattn_cache *cache, int32_t sequence_ind
     return check_range("sequence_index", sequence_index, 0, cache->options.batch - 1, error);
 }
 
-clattn_status check_window_is_held(const clattn_cache *cache, int b, int position, const char *name,
+clattn_status check_window_is_held(const clattn_cache *cache, int b, int position, int end, const char *name,
                                    clattn_error *error) {
     const clattn_cache_options *o = &cache->options;
     const sequence s = {
@@ -139,7 +139,7 @@ clattn_status check_window_is_held(const clattn_cache *cache, int b, int positio
         .kv_len = position + 1,
         .rules = {.causal = true, .left = o->window - 1, .right = -1, .keep_first = o->keep_first}};
     const int needed = (int)greater(keys_of_query(&s, 0).near_begin, o->keep_first);
-    if (needed < position && needed < cache->sequences[b].oldest)
+    if (needed < end && needed < cache->sequences[b].oldest)
         return INVALID(error,
                        "%s goes back to token %d of sequence %d, which sees key %d, but the window's ring "
                        "has lost the keys before %d: give the cache a larger step or rollback",
@@ -152,7 +152,7 @@ clattn_status clattn_cache_rollback(clattn_cache *cache, int32_t sequence_index,
     TRY(check_index(cache, sequence_index, error));
     history *h = &cache->sequences[sequence_index];
     TRY(check_range("tokens", tokens, 0, h->length, error));
-    TRY(check_window_is_held(cache, sequence_index, h->length - tokens, "tokens", error));
+    TRY(check_window_is_held(cache, sequence_index, h->length - tokens, h->length - tokens, "tokens", error));
     h->length -= tokens;
     h->oldest = (int)lesser(h->oldest, h->length);
     return CLATTN_OK;

@@ -41,8 +41,8 @@ static inline size_t table_entries(const clattn_cache *cache) {
     return ROUND_UP((size_t)PIECE_TABLES * (size_t)cache->options.batch, PATTERN_ENTRIES);
 }
 
-/* Checks that a query at `position` would find all the keys of its window. */
-clattn_status check_window_is_held(const clattn_cache *cache, int b, int position, const char *name,
+/* Checks that a query at `position` would find all the keys of its window that lie before `end`. */
+clattn_status check_window_is_held(const clattn_cache *cache, int b, int position, int end, const char *name,
                                    clattn_error *error);
 
 #endif

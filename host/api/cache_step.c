@@ -67,7 +67,7 @@ static clattn_status check_sequence(const step *s, int b, int prefix, clattn_err
         return INVALID(error, "q_len gives sequence %d %d queries, but it has only %d tokens", b, count,
                        length);
     if (!s->appends)
-        return count ? check_window_is_held(cache, b, length - count, "q_len", error) : CLATTN_OK;
+        return count ? check_window_is_held(cache, b, length - count, length, "q_len", error) : CLATTN_OK;
     if (count > cache->options.capacity - length)
         return FAIL(error, CLATTN_TOO_LARGE, "capacity is %d tokens, but sequence %d has %d and gets %d more",
                     cache->options.capacity, b, length, count);

@@ -27,7 +27,7 @@ static clattn_status run_and_compare(clattn_plan *plan, const clattn_args *args,
 
 /* Any keys will do: the pages are the two halves of K and V, the wrong way round. */
 static clattn_status check_storage(clattn_plan *plan, clattn_args args, clattn_error *error) {
-    static const int32_t pages[] = {1, 0, 1};
+    const int32_t pages[] = {1, 0, 1};
     if (plan->layer.features & CLATTN_WITH_PAGES) {
         args.page_table.host = pages;
         args.page_size = args.kv_len / 2;
@@ -49,7 +49,7 @@ static void poison_slots(const layer *l, void *const *arrays, int first, int cou
 /* `args` has the extents, the window, Q, K, V and the outputs. */
 static clattn_status check_with_features(clattn_plan *plan, clattn_args args, void *const *arrays,
                                          clattn_error *error) {
-    static const float slopes[HEADS] = {1.0F / 64, 1.0F / 256}, sinks[HEADS] = {1, -1};
+    const float slopes[HEADS] = {1.0F / 64, 1.0F / 256}, sinks[HEADS] = {1, -1};
     const uint32_t features = plan->layer.features;
     /* A run of its own, since the dense rules bypass the code for structured masks. */
     if (features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS | CLATTN_WITH_PAGES | CLATTN_WITH_RING))

@@ -162,7 +162,7 @@ clattn_status describe_visibility(const layer *l, const clattn_args *args, call 
 clattn_status describe_call(const layer *l, const clattn_args *args, call *c, clattn_error *error) {
     clattn_args a;
     TRY(read_visibility(l, args, &a, c, error));
-    TRY(describe_storage(&a, c, error));
+    TRY(describe_storage(l, &a, c, error));
     TRY(describe_tensors(l, &a, c, error));
     TRY(describe_score(l, &a, c, error));
     return check_features(l, c, error);

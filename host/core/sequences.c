@@ -1,6 +1,9 @@
 #include "host/core/sequences.h"
 
+#include <math.h>
+
 #include "host/core/operand.h"
+#include "host/core/types.h"
 
 sequence sequence_on_host(const call *c, int b) {
 #define TABLE_ON_HOST(name) array_on_host(c, OPERAND_##name),
@@ -96,26 +99,48 @@ static key_ranges keys_on_host(const call *c, int b) {
     return keys_of_tile(&s, 0, s.q_len).any;
 }
 
-/* Dense rules may hide a whole page, so under them -1 is left to the kernel. */
-static clattn_status check_pages(const call *c, clattn_error *error) {
+static bool dense_rules_show(const layer *l, const call *c, int b, int h, int i, int j) {
+    const unsigned char *mask = row_on_host(&c->operands[OPERAND_MASK], b, h, i);
+    const void *bias = row_on_host(&c->operands[OPERAND_BIAS], b, h, i);
+    return (!mask || mask[j]) && (!bias || element_at(l->bias_type, bias, (size_t)j) != -INFINITY);
+}
+
+/* Whether a query is sure to see one of the keys [begin, end). Rules that only the device can read might hide
+ * them all. */
+static bool surely_shown(const layer *l, const call *c, int b, int begin, int end) {
+    if (l->mask_fn || c->operands[OPERAND_MASK].buffer || c->operands[OPERAND_BIAS].buffer)
+        return false;
+    const sequence s = sequence_on_host(c, b);
+    for (int i = 0; i < s.q_len; i++) {
+        const key_ranges keys = keys_of_query(&s, i);
+        for (int h = 0; h < c->args.summary_heads; h++)
+            for (int j = begin; j < end && j < s.kv_len; j++)
+                if (SEES(keys, j) && dense_rules_show(l, c, b, h, i, j))
+                    return true;
+    }
+    return false;
+}
+
+static clattn_status check_pages(const layer *l, const call *c, clattn_error *error) {
     const int32_t *table = array_on_host(c, OPERAND_PAGES);
-    const int size = (int)c->args.page_size.value, least = has_dense_rules(c) ? -1 : 0;
+    const int size = (int)c->args.page_size.value;
     for (int b = 0; table && sequences_are_known(c) && b < c->args.batch; b++) {
         const key_ranges keys = keys_on_host(c, b);
         for (int n = 0; n < count_tiles(keys, size); n++) {
-            const int index = nth_tile(keys, n, size) / size,
-                      page = table[(i64)b * c->args.page_table_width + index];
-            if (page < least || page >= c->args.page_count)
+            const int first = nth_tile(keys, n, size),
+                      page = table[(i64)b * c->args.page_table_width + first / size];
+            if (page == -1 ? surely_shown(l, c, b, first, first + size)
+                           : page < 0 || page >= c->args.page_count)
                 return INVALID(
                     error,
                     "page_table[%d][%d] is %d, but that page has visible keys and the pool's are 0 to %d", b,
-                    index, page, c->args.page_count - 1);
+                    first / size, page, c->args.page_count - 1);
         }
     }
     return CLATTN_OK;
 }
 
-static clattn_status describe_pages(const clattn_args *a, call *c, clattn_error *error) {
+static clattn_status describe_pages(const layer *l, const clattn_args *a, call *c, clattn_error *error) {
     if (!is_given(&a->page_table)) {
         const bool stray = a->page_size || a->page_count || a->page_table_width;
         return stray
@@ -137,7 +162,7 @@ static clattn_status describe_pages(const clattn_args *a, call *c, clattn_error 
     c->args.page_table_width = width;
     TRY(describe_array("page_table", &a->page_table, (i64)a->batch * width, &c->operands[OPERAND_PAGES],
                        error));
-    return check_pages(c, error);
+    return check_pages(l, c, error);
 }
 
 static clattn_status describe_ring(const clattn_args *a, call *c, clattn_error *error) {
@@ -162,7 +187,7 @@ static clattn_status describe_ring(const clattn_args *a, call *c, clattn_error *
     return CLATTN_OK;
 }
 
-clattn_status describe_storage(const clattn_args *a, call *c, clattn_error *error) {
-    TRY(describe_pages(a, c, error));
+clattn_status describe_storage(const layer *l, const clattn_args *a, call *c, clattn_error *error) {
+    TRY(describe_pages(l, a, c, error));
     return describe_ring(a, c, error);
 }

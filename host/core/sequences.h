@@ -8,6 +8,6 @@
 clattn_status describe_sequences(const clattn_args *a, call *c, clattn_error *error);
 
 /* Pages and rings. `c` has the sequences and the dense rules. */
-clattn_status describe_storage(const clattn_args *a, call *c, clattn_error *error);
+clattn_status describe_storage(const layer *l, const clattn_args *a, call *c, clattn_error *error);
 
 #endif

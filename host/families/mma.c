@@ -41,7 +41,7 @@ static int local_bytes(const family *f, const target *t, const layer *l, const t
 
 static void fit(const family *f, const target *t, const layer *l, tiles *sizes) {
     int *size = sizes->size;
-    const i64 limit = (i64)local_limit(t);
+    const i64 limit = (i64)t->info.local_bytes;
     while (local_bytes(f, t, l, sizes) > limit && size[TILE_KEYS] > 16)
         size[TILE_KEYS] /= 2;
     const int fewest_items = unit_of(f)->lanes * 16 / unit_of(f)->rows;

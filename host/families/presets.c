@@ -61,7 +61,8 @@ bool preset_tiles(const family *f, const target *t, const layer *l, int index, t
             *sizes = (tiles){0};
             if (parse_tiles(p->tiles, sizes, NULL) != CLATTN_OK)
                 return false;
-            if (f->fit)
+            /* An architecture's row is meant as it stands. */
+            if (f->fit && !(*p->scope && starts_with(t->info.architecture, p->scope)))
                 f->fit(f, t, l, sizes);
             return true;
         }

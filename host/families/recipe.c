@@ -29,7 +29,7 @@ static void define_layer(const target *t, const layer *l, recipe *r) {
 
 /* NVIDIA's driver reports 48 KiB everywhere. But it assembles for Hopper as sm_90a, where a kernel may
  * declare as much as the hardware has. Should a driver refuse, the plan goes on to smaller tiles. */
-uint64_t local_limit(const target *t) {
+static uint64_t local_limit(const target *t) {
     return strcmp(t->info.architecture, "sm_90") == 0 ? (uint64_t)227 * 1024 : t->info.local_bytes;
 }
 

@@ -56,7 +56,9 @@ static clattn_status check_sizes(const transfer *t, clattn_error *error) {
 static clattn_status make_buffer(const transfer *t, region *r, clattn_error *error) {
     if (in_place(t)) {
         cl_int code = CL_SUCCESS;
-        const cl_mem_flags flags = CL_MEM_USE_HOST_PTR | (r->written ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY);
+        /* Intel's driver takes memory that cannot be written only if the host gives up its access. */
+        const cl_mem_flags flags =
+            CL_MEM_USE_HOST_PTR | (r->written ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY | CL_MEM_HOST_NO_ACCESS);
         r->buffer = clCreateBuffer(t->device->context, flags, bytes_of(r), (void *)r->begin, &code);
         return opencl_status(code, "clCreateBuffer", error);
     }

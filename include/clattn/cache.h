@@ -53,7 +53,7 @@ CLATTN_API clattn_status clattn_cache_append(clattn_cache *cache, const clattn_a
 
 /* Attends from q_len queries, which are their sequences' last tokens. Either k and v are those tokens, with
  * kv_len = q_len, and are appended first; or kv_len is 0, and they were appended earlier. left_pad and
- * kv_lens say which rows of q count too, and the others get out = 0 and lse = -inf.
+ * kv_lens say which rows of q count too, and the others get out = 0 and lse = -inf (or the sink).
  *
  * Causal order, window and keep_first come from the cache, which also has its own workspace. `args` may add
  * lse, scale, softcap, alibi, sinks, chunk, prefix and aux; any other field is refused. For mask_fn, i counts

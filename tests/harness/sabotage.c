@@ -25,9 +25,9 @@ __typeof__(clCreateProgramWithSource) __real_clCreateProgramWithSource, __wrap_c
 
 cl_program __wrap_clCreateProgramWithSource(cl_context context, cl_uint count, const char **strings,
                                             const size_t *lengths, cl_int *status) {
-    assert_int_equal(count, 1);
     if (!victim.prelude || !strstr(strings[0], victim.marker))
         return __real_clCreateProgramWithSource(context, count, strings, lengths, status);
+    assert_int_equal(count, 1);
     victim.builds++;
     return __real_clCreateProgramWithSource(context, 2, (const char *[]){victim.prelude, strings[0]}, NULL,
                                             status);

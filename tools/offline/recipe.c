@@ -17,8 +17,8 @@ static clattn_status make_target(const char *architecture, target *t, clattn_err
         int local_kib, max_group_size, intel_lanes;
         bool has_dpas;
     } drivers[] = {
-        {"sm_", DIALECT_NVIDIA, 48, 1024, 0, false},  {"gfx", DIALECT_AMD, 64, 256, 0, false},
-        {"tgllp", DIALECT_INTEL, 64, 512, 8, false},  {"dg2", DIALECT_INTEL, 64, 1024, 8, true},
+        {"sm_", DIALECT_NVIDIA, 48, 1024, 0, false}, {"gfx", DIALECT_AMD, 64, 256, 0, false},
+        {"tgllp", DIALECT_INTEL, 64, 512, 8, false}, {"dg2", DIALECT_INTEL, 64, 1024, 8, true},
         {"pvc", DIALECT_INTEL, 128, 1024, 16, true},
     };
     for (size_t n = 0; n < LENGTH_OF(drivers); n++) {
