@@ -37,6 +37,13 @@ typedef union tile_scores {
     float pairs[TILE_KEYS][TILE_BLOCK];
 } tile_scores;
 
+/* One key's weights. */
+#if TILE_BLOCK == 1
+typedef float row_vector;
+#else
+typedef PASTE(float, TILE_BLOCK) row_vector;
+#endif
+
 typedef struct tile_rows {
     global const uchar *k[TILE_KEYS], *v[TILE_KEYS];
 } tile_rows;
@@ -174,33 +181,42 @@ INLINE lanes weigh(const work *w, block *b, int tile, const tile_scores *terms, 
     return shrink;
 }
 
-/* Vectors [first, first + RUN) of a row of V. Those of one quantised block share its scale. */
-INLINE void load_run(global const uchar *row, int first, float8 *run) {
-    EACH(n, RUN)
-        run[n] = load_padded8(V_TYPE, row, 8 * (first + n), VALUE_DIM);
-    if (IS_QUANTISED(V_TYPE) && RUN <= 4) {
-        global const uchar *block = block_of(V_TYPE, row, 8 * first);
-        const float scale = scale_of(block);
-        EACH(n, RUN)
-            run[n] = scale * load_codes8(V_TYPE, block, (uint)first % 4 * 8 + 8 * n);
+/* Where a run lies inside one quantised block, the block's scale goes on a key's few weights and not on its
+ * many values. */
+#define SCALES_WEIGHTS (IS_QUANTISED(V_TYPE) && 8 * RUN <= BLOCK_ELEMENTS)
+
+INLINE void scale_weights(const tile_rows *rows, int d, const tile_scores *weights, tile_scores *scaled) {
+    _Pragma("unroll 4") for (int key = 0; key < TILE_KEYS; key++) {
+        const float scale = scale_of(block_of(V_TYPE, rows->v[key], d));
+        *(row_vector *)scaled->pairs[key] = *(const row_vector *)weights->pairs[key] * scale;
     }
+}
+
+INLINE float8 load_values(global const uchar *row, int d, int n) {
+    if (SCALES_WEIGHTS)
+        return load_codes8(V_TYPE, block_of(V_TYPE, row, d), (uint)d % BLOCK_ELEMENTS + 8 * n);
+    return load_padded8(V_TYPE, row, d + 8 * n, VALUE_DIM);
 }
 
 INLINE void add_values(block *b, const tile_rows *rows, const tile_rows *next, const tile_scores *weights,
                        lanes shrink) {
+    tile_scores scaled;
     NO_UNROLL
     for (int run = 0; run < RUNS; run++) {
+        const int d = 8 * RUN * run;
+        if (SCALES_WEIGHTS && d % BLOCK_ELEMENTS == 0)
+            scale_weights(rows, d, weights, &scaled);
         float8 sums[TILE_BLOCK][RUN];
         EACH(r, TILE_BLOCK)
             EACH(n, RUN)
                 sums[r][n] = b->sums[r][run * RUN + n] * shrink.each[r];
         prefetch_half(next, 1, run, RUNS);
         _Pragma("unroll 4") for (int key = 0; key < TILE_KEYS; key++) {
-            float8 values[RUN];
-            load_run(rows->v[key], run * RUN, values);
-            EACH(r, TILE_BLOCK)
-                EACH(n, RUN)
-                    sums[r][n] += weights->pairs[key][r] * values[n];
+            EACH(n, RUN) {
+                const float8 values = load_values(rows->v[key], d, n);
+                EACH(r, TILE_BLOCK)
+                    sums[r][n] += (SCALES_WEIGHTS ? &scaled : weights)->pairs[key][r] * values;
+            }
         }
         EACH(r, TILE_BLOCK)
             EACH(n, RUN)

@@ -55,6 +55,14 @@ BRANCHING float4 load_padded4(int type, global const uchar *row, int d, int dim)
     return (float4)(OR_ZERO(0), OR_ZERO(1), OR_ZERO(2), OR_ZERO(3));
 }
 
+/* Through memory, which compiles to nothing: Oclgrind crashes on a vector that is made of two. */
+INLINE float8 join_fours(float4 low, float4 high) {
+    float each[8];
+    vstore4(low, 0, each);
+    vstore4(high, 1, each);
+    return vload8(0, each);
+}
+
 /* Codes [e, e + 8) of a quantised block. */
 INLINE float8 load_codes8(int type, global const uchar *block, uint e) {
     const uint first = type == TYPE_Q8_0 ? e : e % 16;
@@ -65,7 +73,7 @@ INLINE float8 load_codes8(int type, global const uchar *block, uint e) {
 /* As load_padded4 for eight, from a multiple of eight, as a vector where it can. */
 BRANCHING float8 load_padded8(int type, global const uchar *row, int d, int dim) {
     if (dim % 8 ? d + 8 > dim : d >= dim)
-        return (float8)(load_padded4(type, row, d, dim), load_padded4(type, row, d + 4, dim));
+        return join_fours(load_padded4(type, row, d, dim), load_padded4(type, row, d + 4, dim));
     if (IS_QUANTISED(type))
         return scale_of(block_of(type, row, d)) *
                load_codes8(type, block_of(type, row, d), (uint)d % BLOCK_ELEMENTS);
@@ -131,7 +139,7 @@ BRANCHING float4 load_aligned4(int type, global const uchar *row, int d) {
 
 BRANCHING float8 load_aligned8(int type, global const uchar *row, int d) {
     if (type == TYPE_F32)
-        return (float8)(load_aligned4(type, row, d), load_aligned4(type, row, d + 4));
+        return join_fours(load_aligned4(type, row, d), load_aligned4(type, row, d + 4));
     return widen8(type, load_bits8(row, d, 8, true));
 }
 

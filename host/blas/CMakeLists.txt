@@ -6,7 +6,8 @@ if(NOT CLBLAST_INCLUDE_DIR OR NOT CLBLAST_LIBRARY)
 endif()
 
 # The core exports none of its helpers, so this library has its own copy of the two that it needs.
-add_library(clattn_clblast SHARED unfused.c ../core/error.c ../runtime/launch.c)
+add_library(clattn_clblast SHARED unfused.c
+    "$<FILTER:$<TARGET_OBJECTS:clattn_internal>,INCLUDE,/(error|launch)[.]c[.]o>")
 clattn_configure_target(clattn_clblast)
 clattn_embed_kernels(clattn_clblast unfused.cl)
 target_include_directories(clattn_clblast PRIVATE "${PROJECT_SOURCE_DIR}")

@@ -73,7 +73,7 @@ static double score_of(const head *x, const float *q, int i, int j) {
 
 /* Adds query i's output to the zeroed `out`, and returns its log-sum-exp. */
 static double attend(const head *x, int i, double *out) {
-    float q[CLATTN_MAX_HEAD_DIM];
+    float q[CLATTN_MAX_HEAD_DIM] = {0};
     widen(x->l->type, query_row(x, OPERAND_Q, i), x->l->head_dim, q);
     const key_ranges keys = keys_of_query(&x->seq, i);
     const double sink = per_head(x, OPERAND_SINKS, -INFINITY);

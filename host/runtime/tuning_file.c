@@ -51,9 +51,11 @@ static bool advance(line *l) {
 /* Returns false unless the file opens with this format's version, and else stands on that line. */
 static bool open_contents(const char *contents, size_t bytes, line *l) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
+    if (strlen(contents) != bytes)
+        return false;
     l->next = contents + (starts_with(contents, byte_order_mark) ? strlen(byte_order_mark) : 0);
     l->number = 0;
-    return strlen(contents) == bytes && advance(l) && equal_ignoring_case(l->text, version_line);
+    return advance(l) && equal_ignoring_case(l->text, version_line);
 }
 
 /* The line up to its tiles. */
@@ -165,8 +167,8 @@ static clattn_status save_locked(const char *path, const char *key, const tiles 
     char fresh[LINE_BYTES] = "";
     append_text(fresh, sizeof fresh,
                 "%s\n# device | kernel | q_type k_type v_type head_dim value_dim | tiles\n", version_line);
-    const clattn_status status = bytes ? update(path, contents, bytes, key, sizes, error)
-                                       : update(path, fresh, strlen(fresh), key, sizes, error);
+    const clattn_status status = contents && bytes ? update(path, contents, bytes, key, sizes, error)
+                                                   : update(path, fresh, strlen(fresh), key, sizes, error);
     free(contents);
     return status;
 }

@@ -61,6 +61,25 @@ static void rollback_stops_at_overwritten_keys(void **state) {
     conversation_close(&c);
 }
 
+/* The ring has 10 rows, so after 30 tokens only the last one's keys are all there. */
+static void queries_stop_at_overwritten_keys(void **state) {
+    conversation c =
+        conversation_open(*state, (clattn_cache_options){.batch = 1, .window = WINDOW, .step = 1}, LENGTH);
+    conversation_attend(&c, TOKENS(30));
+    for (int queries = 1; queries <= 30; queries++) {
+        trial again = trial_new(*state, 1, queries, 0, 2);
+        trial_stage(&again);
+        again.args.k = again.args.v = (clattn_tensor){0};
+        const clattn_status status = clattn_cache_attend_host(c.cache, &again.args, &last_error);
+        if (queries == 1)
+            assert_ok(status);
+        else
+            assert_refused(status, invalid, "q_len");
+        trial_free(&again);
+    }
+    conversation_close(&c);
+}
+
 static void bad_sequences_and_counts(void **state) {
     conversation c =
         conversation_open(*state, (clattn_cache_options){.batch = 2, .capacity = LENGTH}, LENGTH);
@@ -144,6 +163,7 @@ int main(void) {
         cmocka_unit_test(a_window_layer_keeps_a_windows_worth),
         cmocka_unit_test(a_full_cache_refuses_and_keeps_its_contents),
         cmocka_unit_test(rollback_stops_at_overwritten_keys),
+        cmocka_unit_test(queries_stop_at_overwritten_keys),
         cmocka_unit_test(bad_sequences_and_counts),
         cmocka_unit_test(bad_steps),
         cmocka_unit_test(bad_options),

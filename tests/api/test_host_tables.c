@@ -63,6 +63,25 @@ static void bad_pages(void **state) {
     assert_change_refused(*state, paging, t.args.page_count = -1, "page_count");
 }
 
+/* The second sequence's last query sees its last key, unless the mask hides that page. */
+static void a_missing_page_needs_a_mask_that_hides_it(void **state) {
+    unsigned char shown[PAGES_EACH * PAGE_SIZE] = {0};
+    clattn_plan_options options = plain_options; /* without mask_fn, which the host cannot evaluate */
+    options.features = CLATTN_WITH_MASK | CLATTN_WITH_PAGES;
+    layer masked = layer_open(NULL, options);
+    trial t = staged_on_host(&masked, paging);
+    assert_true(t.args.kv_len <= COUNT(shown));
+    t.args.mask = (clattn_tensor){.host = shown, .layout = CLATTN_STRIDED};
+    set_entry(&t, PAGE_TABLE, 2 * PAGES_EACH - 1, -1);
+    shown[COUNT(shown) - PAGE_SIZE - 1] = 1;
+    assert_ok(clattn_forward_host(t.layer->plan, &t.args, &last_error));
+    shown[COUNT(shown) - 1] = 1;
+    assert_refused(clattn_forward_host(t.layer->plan, &t.args, &last_error), CLATTN_INVALID_ARGUMENT,
+                   "page_table");
+    trial_free(&t);
+    layer_close(&masked);
+}
+
 static void lengths_past_the_page_table(void **state) {
     assert_change_refused(*state, paging, set_entry(&t, KV_LENS, 1, t.args.kv_len + 1), "kv_lens");
     assert_change_refused(*state, paging, t.args.page_table_width = PAGES_EACH - 1, "page_table_width");
@@ -96,6 +115,7 @@ int main(void) {
         cmocka_unit_test(the_unchanged_calls_work),
         cmocka_unit_test(bad_offsets),
         cmocka_unit_test(bad_pages),
+        cmocka_unit_test(a_missing_page_needs_a_mask_that_hides_it),
         cmocka_unit_test(lengths_past_the_page_table),
         cmocka_unit_test(rings_that_have_lost_a_key),
         cmocka_unit_test(two_answers_to_one_question),

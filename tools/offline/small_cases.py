@@ -34,7 +34,14 @@ CASES = [
     Case("mma:cdna", "bf16", "rows=16 keys=16 items=64"),
     Case("mma:dpas8", "f16", "rows=16 keys=16 items=16", head_dim=7, all_features=True),
     Case("mma:dpas16", "bf16", "rows=32 keys=16 items=32"),
-    Case("decode:gpu", "f16", "rows=2 keys=8 items=16 across=2 split=16"),
-    Case("decode:gpu", "f32", "rows=2 keys=8 items=16 across=2 split=16", head_dim=7, all_features=True, small_device=True),
+    Case("decode:gpu", "f16", "rows=2 keys=8 items=16 across=2 split=32"),
+    Case(
+        "decode:gpu",
+        "f32",
+        "rows=2 keys=8 items=16 across=2 split=32",
+        head_dim=7,
+        all_features=True,
+        small_device=True,
+    ),
     Case("simple", "f32", "rows=4", head_dim=7, all_features=True, small_device=True),
 ]
