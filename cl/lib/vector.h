@@ -26,8 +26,8 @@ INLINE float decay(float x) {
 #if defined(TARGET_NVIDIA)
     __asm__("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
-#elif defined(TARGET_AMD) || defined(TARGET_INTEL)
-    return native_exp2(x);
+#elif defined(TARGET_AMD) || (defined(TARGET_INTEL) && !defined(TARGET_CPU))
+    return native_exp2(x); /* on Intel's CPU runtime, it is good to four digits only */
 #else
     return exp2(x);
 #endif

@@ -22,8 +22,9 @@ static void define_layer(const target *t, const layer *l, recipe *r) {
                 " -DWITH_PAGES=%d -DWITH_RING=%d -DWITH_MASK_FN=%d -DGROUP_ITEMS=%d",
                 !!(l->features & CLATTN_WITH_PAGES), !!(l->features & CLATTN_WITH_RING), l->mask_fn != NULL,
                 r->items);
-    if (is_pocl(&t->info) && t->info.kind == CLATTN_CPU)
-        append_text(r->options, sizeof r->options, " -DTARGET_POCL");
+    if (t->info.kind == CLATTN_CPU)
+        append_text(r->options, sizeof r->options, " -DTARGET_CPU%s",
+                    is_pocl(&t->info) ? " -DTARGET_POCL" : "");
     r->mask_fn = l->mask_fn;
 }
 
