@@ -107,6 +107,7 @@ if(CLATTN_SANITIZE)
 endif()
 
 add_subdirectory(device)
+add_subdirectory(embedding)
 add_subdirectory(package)
 if(CLATTN_BUILD_TOOLS)
     add_subdirectory(cli)

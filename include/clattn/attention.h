@@ -115,6 +115,22 @@ typedef struct clattn_args {
     int32_t aux_length;
 
     cl_mem summary; /* from clattn_summarise; optional */
+
+    /* The chance that a weight is dropped, from 0 to below 1; needs CLATTN_WITH_DROPOUT. The others grow by
+     * 1 / (1 - dropout). Query i of head h of sequence b drops key j if word j % 4 of Philox4x32-10, with the
+     * counter (j / 4, i, h, b) and the key (low half of seed, high half), is below floor(dropout * 2^32). */
+    float dropout;
+    uint64_t seed;
+
+    /* EAGLE-3's training-time test; needs CLATTN_WITH_DRAFTS and `lse`, and implies causal. The last
+     * draft_steps * q_len of the kv_len slots are blocks of q_len keys, and query i sees key i of each, with
+     * j = slot - left_pad. Lengths, the structured rules and mask_fn are about the slots before them; the
+     * dense mask and the bias cover all. Not for packed, paged or ring storage. */
+    int32_t draft_steps;
+
+    /* [batch, heads, q_len, kv_len] of the plan's type, never packed: receives the weights that V was
+     * multiplied by, and 0 for hidden pairs. Optional; needs CLATTN_WITH_WEIGHTS and `lse`. */
+    clattn_tensor weights;
 } clattn_args;
 
 typedef struct clattn_launch {

@@ -4,6 +4,7 @@
  *     clattn_plan_create      compile for types and head sizes: slow, done once
  *     clattn_forward          enqueue on your queue and buffers, or
  *     clattn_forward_host     compute on plain arrays and wait
+ *     clattn_backward         the gradients, in the same two ways
  *
  * base.h has the conventions that every function follows.
  */
@@ -11,6 +12,7 @@
 #define CLATTN_CLATTN_H
 
 #include <clattn/attention.h>
+#include <clattn/backward.h>
 #include <clattn/base.h>
 #include <clattn/cache.h>
 #include <clattn/device.h>

@@ -25,7 +25,11 @@ enum {
     /* A second kernel, which serves each sequence of at most `decode_queries` queries at the speed of memory.
      * Calls may then need a workspace. A plan with a named kernel uses that one alone. */
     CLATTN_WITH_DECODE = 1 << 6,
-    CLATTN_WITH_MERGE = 1 << 7 /* for clattn_merge */
+    CLATTN_WITH_MERGE = 1 << 7,    /* for clattn_merge */
+    CLATTN_WITH_BACKWARD = 1 << 8, /* for clattn_backward */
+    CLATTN_WITH_DROPOUT = 1 << 9,
+    CLATTN_WITH_WEIGHTS = 1 << 10,
+    CLATTN_WITH_DRAFTS = 1 << 11
 };
 
 typedef struct clattn_plan_options {
@@ -59,6 +63,10 @@ typedef struct clattn_plan_options {
      * It is code, trusted like your own: nothing checks its reads of aux. If it does not compile, the status
      * is CLATTN_INVALID_ARGUMENT, with the compiler's message. */
     const char *mask_fn;
+
+    /* As `tiles`, for the kernel of CLATTN_WITH_BACKWARD. That is "backward:gpu" beside a kernel for GPUs,
+     * and "backward:cpu" beside one for CPUs. */
+    const char *backward_tiles;
 } clattn_plan_options;
 
 /* The first plan of its kind on a device compiles its kernel, which takes seconds, and checks it against a
@@ -73,13 +81,16 @@ typedef struct clattn_plan_info {
     size_t size;
     char kernel[32];
     char tiles[96];
-    int32_t tile_rows;      /* the most queries that one work-group takes */
-    int32_t tile_keys;      /* the keys that it takes in one step */
-    bool emulated;          /* an "mma:" kernel on a device without that matrix unit: right, and slow */
-    bool tuned;             /* the sizes came from the tuning file */
-    bool cached;            /* the binary came from the cache */
-    char decode_kernel[32]; /* the second kernel of CLATTN_WITH_DECODE; else empty */
-    int32_t decode_queries; /* the most queries of a sequence that it serves */
+    int32_t tile_rows;        /* the most queries that one work-group takes */
+    int32_t tile_keys;        /* the keys that it takes in one step */
+    bool emulated;            /* an "mma:" kernel on a device without that matrix unit: right, and slow */
+    bool tuned;               /* the sizes came from the tuning file */
+    bool cached;              /* the binary came from the cache */
+    char decode_kernel[32];   /* the second kernel of CLATTN_WITH_DECODE; else empty */
+    int32_t decode_queries;   /* the most queries of a sequence that it serves */
+    char backward_kernel[32]; /* of CLATTN_WITH_BACKWARD; else empty, like the next three */
+    char backward_tiles[96];
+    int32_t backward_tile_rows, backward_tile_keys;
 } clattn_plan_info;
 
 /* Fills `info`, whose `size` you set. */

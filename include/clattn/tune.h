@@ -29,7 +29,7 @@ typedef struct clattn_tune_options {
 
 /* Times the candidates for the kernel that `plan_options` would get, and saves the fastest correct one in
  * the file tuning.txt of the device's cache directory. Later plans for that device, kernel, types and head
- * sizes use it. `options` may be NULL. */
+ * sizes use it. `options` may be NULL. With CLATTN_WITH_BACKWARD, the kernel is the backward one. */
 CLATTN_API clattn_status clattn_tune(clattn_device *device, const clattn_plan_options *plan_options,
                                      const clattn_tune_options *options, clattn_error *error);
 

@@ -1,0 +1,1 @@
+# What an engine that links the library for weeks relies on.
