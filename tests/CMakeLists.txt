@@ -60,6 +60,7 @@ endfunction()
 
 add_cmocka_test(unit/blocks)
 add_cmocka_test(unit/oracle)
+add_cmocka_test(unit/oracle_training)
 add_cmocka_test(unit/types)
 add_cmocka_test(unit/visible_keys)
 

@@ -1,101 +1,157 @@
 #include "oracle/attention.h"
 
-#include "oracle/mask_fn.h"
+#include "oracle/dropout.h"
 
 #include <math.h>
 
-bool oracle_sees(const problem *p, int b, int head, int query, int slot) {
-    const sequence *s = &p->sequences[b];
-    int key = slot - s->left_pad;
-    return oracle_allows(&p->rules, s, query, key) &&
-           (!p->mask.values || tensor_row(&p->mask, b, head, query)[slot] != 0) &&
-           (!p->bias.values || tensor_row(&p->bias, b, head, query)[slot] != -INFINITY) &&
-           (!p->aux.values ||
-            oracle_mask_fn(p->aux.values, b, head, query, oracle_position(&p->rules, s, query), key));
+/* One query of one head. */
+typedef struct query_row {
+    const problem *p;
+    int b, head, query;
+} query_row;
+
+static double *of_query(query_row at, const tensor *t) {
+    return tensor_row(t, at.b, at.head, at.query);
 }
 
-bool oracle_any_query_sees(const problem *p, int b, int slot) {
-    for (int head = 0; head < p->q.heads; head++)
-        for (int query = 0; query < p->sequences[b].q_len; query++)
-            if (oracle_sees(p, b, head, query, slot))
-                return true;
-    return false;
+static double *of_key(query_row at, const tensor *t, int slot) {
+    return tensor_row(t, at.b, at.head / (at.p->q.heads / at.p->k.heads), slot);
 }
 
-static int key_head(const problem *p, int head) {
-    return head / (p->q.heads / p->k.heads);
+static int key_in(query_row at, int slot) {
+    return slot - at.p->sequences[at.b].left_pad;
 }
 
-static double score(const problem *p, int b, int head, int query, int slot) {
-    const double *q = tensor_row(&p->q, b, head, query);
-    const double *k = tensor_row(&p->k, b, key_head(p, head), slot);
-    double dot = 0;
-    for (int d = 0; d < p->q.columns; d++)
-        dot += q[d] * k[d];
+static double dot(const double *a, const double *b, int count) {
+    double sum = 0;
+    for (int n = 0; n < count; n++)
+        sum += a[n] * b[n];
+    return sum;
+}
 
-    double s = dot * (p->scale != 0 ? p->scale : 1 / sqrt(p->q.columns));
+static void add_multiple(double *sum, double factor, const double *values, int count) {
+    for (int n = 0; n < count; n++)
+        sum[n] += factor * values[n];
+}
+
+static double scale_of(const problem *p) {
+    return p->scale != 0 ? p->scale : 1 / sqrt(p->q.columns);
+}
+
+static double scaled_product(query_row at, int slot) {
+    const problem *p = at.p;
+    return scale_of(p) * dot(of_query(at, &p->q), of_key(at, &p->k, slot), p->q.columns);
+}
+
+static double score(query_row at, int slot) {
+    const problem *p = at.p;
+    double s = scaled_product(at, slot);
     if (p->softcap != 0)
         s = p->softcap * tanh(s / p->softcap);
     if (p->bias.values)
-        s += tensor_row(&p->bias, b, head, query)[slot];
+        s += of_query(at, &p->bias)[slot];
     if (p->alibi.values) {
-        int64_t position = oracle_position(&p->rules, &p->sequences[b], query);
-        s -= p->alibi.values[head] * fabs((double)(position - (slot - p->sequences[b].left_pad)));
+        int64_t position = oracle_position(&p->rules, &p->sequences[at.b], at.query);
+        s -= p->alibi.values[at.head] * fabs((double)(position - key_in(at, slot)));
     }
     return s;
 }
 
-/* Fills one query's weight for every slot, and returns the log of the denominator. */
-static double softmax_row(const problem *p, int b, int head, int query, double *weights) {
-    double sink = p->sinks.values ? p->sinks.values[head] : -INFINITY;
-    double largest = sink;
-    for (int slot = 0; slot < p->k.rows; slot++) {
-        weights[slot] = oracle_sees(p, b, head, query, slot) ? score(p, b, head, query, slot) : -INFINITY;
-        largest = fmax(largest, weights[slot]);
-    }
-    double shift = largest == -INFINITY ? 0 : largest;
-    double sum = exp(sink - shift);
-    for (int slot = 0; slot < p->k.rows; slot++) {
-        weights[slot] = exp(weights[slot] - shift);
-        sum += weights[slot];
-    }
-    for (int slot = 0; slot < p->k.rows && sum > 0; slot++)
-        weights[slot] /= sum;
-    return shift + log(sum);
+/* The derivative of the score by dot(q, k). */
+static double score_slope(query_row at, int slot) {
+    double cap = at.p->softcap;
+    return scale_of(at.p) * (cap != 0 ? 1 - pow(tanh(scaled_product(at, slot) / cap), 2) : 1);
 }
 
-static void add_values(const problem *p, int b, int head, const double *weights, double *out) {
-    for (int slot = 0; slot < p->v.rows; slot++) {
-        if (weights[slot] == 0)
-            continue;
-        const double *v = tensor_row(&p->v, b, key_head(p, head), slot);
-        for (int d = 0; d < p->v.columns; d++)
-            out[d] += weights[slot] * v[d];
+/* Fills in the share of every slot and then of the sink, and returns the log of the denominator. */
+static double softmax(query_row at, double *shares) {
+    const problem *p = at.p;
+    int sink = p->k.rows;
+    double largest = shares[sink] = p->sinks.values ? p->sinks.values[at.head] : -INFINITY;
+    for (int slot = 0; slot < sink; slot++) {
+        shares[slot] = oracle_sees(p, at.b, at.head, at.query, slot) ? score(at, slot) : -INFINITY;
+        largest = shares[slot] > largest ? shares[slot] : largest;
     }
+    double sum = 0;
+    for (int n = 0; n <= sink; n++) {
+        shares[n] = shares[n] == -INFINITY ? 0 : exp(shares[n] - largest);
+        sum += shares[n];
+    }
+    for (int n = 0; n <= sink && sum > 0; n++)
+        shares[n] /= sum;
+    return largest + log(sum);
+}
+
+static double dropout_factor(query_row at, int slot) {
+    return oracle_dropout_factor(at.p->dropout, at.p->dropout_seed, at.b, at.head, at.query,
+                                 key_in(at, slot));
+}
+
+static void forward_row(query_row at, double *shares, result *r) {
+    const problem *p = at.p;
+    *of_query(at, &r->lse) = softmax(at, shares);
+    for (int slot = 0; slot < p->k.rows; slot++) {
+        if (shares[slot] == 0) /* its value may be NaN */
+            continue;
+        double weight = shares[slot] * dropout_factor(at, slot);
+        add_multiple(of_query(at, &r->out), weight, of_key(at, &p->v, slot), p->v.columns);
+        if (p->with_weights)
+            of_query(at, &r->weights)[slot] = weight;
+    }
+}
+
+static void backward_row(query_row at, double *shares, result *r) {
+    const problem *p = at.p;
+    if (at.query >= p->sequences[at.b].q_len)
+        return;
+    softmax(at, shares);
+    const double *dout = of_query(at, &p->dout);
+    /* What a rise of any logit does to the loss through the denominator, per unit of that logit's share. */
+    double through_sum =
+        (p->dlse.values ? *of_query(at, &p->dlse) : 0) - dot(dout, of_query(at, &r->out), p->v.columns);
+    for (int slot = 0; slot < p->k.rows; slot++) {
+        if (shares[slot] == 0)
+            continue;
+        double kept = dropout_factor(at, slot);
+        double dscore =
+            shares[slot] * (kept * dot(dout, of_key(at, &p->v, slot), p->v.columns) + through_sum);
+        double dproduct = dscore * score_slope(at, slot);
+        add_multiple(of_query(at, &r->dq), dproduct, of_key(at, &p->k, slot), p->k.columns);
+        add_multiple(of_key(at, &r->dk, slot), dproduct, of_query(at, &p->q), p->q.columns);
+        add_multiple(of_key(at, &r->dv, slot), shares[slot] * kept, dout, p->v.columns);
+    }
+    if (p->sinks.values)
+        r->dsinks.values[at.head] += shares[p->k.rows] * through_sum;
+}
+
+static void for_each_row(const problem *p, void (*visit)(query_row, double *, result *), result *r) {
+    tensor shares = tensor_new(1, 1, 1, p->k.rows + 1);
+    for (int b = 0; b < p->q.batch; b++)
+        for (int head = 0; head < p->q.heads; head++)
+            for (int query = 0; query < p->q.rows; query++)
+                visit((query_row){p, b, head, query}, shares.values, r);
+    tensor_free(&shares);
 }
 
 result oracle_forward(const problem *p) {
-    const tensor *q = &p->q;
-    result r = {.out = tensor_new(q->batch, q->heads, q->rows, p->v.columns),
-                .lse = tensor_new(q->batch, q->heads, q->rows, 1)};
-    tensor weights = tensor_new(1, 1, 1, p->k.rows);
-    for (int b = 0; b < q->batch; b++)
-        for (int head = 0; head < q->heads; head++)
-            for (int query = 0; query < q->rows; query++) {
-                *tensor_row(&r.lse, b, head, query) = softmax_row(p, b, head, query, weights.values);
-                add_values(p, b, head, weights.values, tensor_row(&r.out, b, head, query));
-            }
-    tensor_free(&weights);
+    result r = {.out = tensor_like(&p->q, p->v.columns), .lse = tensor_like(&p->q, 1)};
+    if (p->with_weights)
+        r.weights = tensor_like(&p->q, p->k.rows);
+    for_each_row(p, forward_row, &r);
     return r;
 }
 
-void problem_free(problem *p) {
-    tensor *tensors[] = {&p->q, &p->k, &p->v, &p->alibi, &p->sinks, &p->mask, &p->bias, &p->aux};
-    for (size_t n = 0; n < sizeof tensors / sizeof tensors[0]; n++)
-        tensor_free(tensors[n]);
+void oracle_backward(const problem *p, result *r) {
+    r->dq = tensor_like(&p->q, p->q.columns);
+    r->dk = tensor_like(&p->k, p->k.columns);
+    r->dv = tensor_like(&p->v, p->v.columns);
+    if (p->sinks.values)
+        r->dsinks = tensor_like(&p->sinks, p->q.heads);
+    for_each_row(p, backward_row, r);
 }
 
 void result_free(result *r) {
-    tensor_free(&r->out);
-    tensor_free(&r->lse);
+    tensor *tensors[] = {&r->out, &r->lse, &r->weights, &r->dq, &r->dk, &r->dv, &r->dsinks};
+    for (size_t n = 0; n < sizeof tensors / sizeof tensors[0]; n++)
+        tensor_free(tensors[n]);
 }

@@ -7,7 +7,8 @@ int64_t oracle_position(const mask_rules *rules, const sequence *s, int64_t quer
 }
 
 static bool in_order(const mask_rules *rules, const sequence *s, int64_t p, int64_t j) {
-    bool causal = rules->causal || rules->window || rules->prefix || rules->own_prefixes;
+    bool causal =
+        rules->causal || rules->window || rules->prefix || rules->own_prefixes || rules->draft_steps;
     return !causal || j <= p || j < (rules->own_prefixes ? s->prefix : rules->prefix);
 }
 

@@ -20,6 +20,7 @@ typedef struct mask_rules {
     int32_t prefix;
     bool own_prefixes;
     int32_t keep_first, chunk;
+    int32_t draft_steps; /* here it only implies causal: a sequence's kv_len leaves the drafts out */
 } mask_rules;
 
 int64_t oracle_position(const mask_rules *rules, const sequence *s, int64_t query);

@@ -11,8 +11,12 @@ tensor tensor_new(int batch, int heads, int rows, int columns) {
     return t;
 }
 
+tensor tensor_like(const tensor *t, int columns) {
+    return tensor_new(t->batch, t->heads, t->rows, columns);
+}
+
 tensor tensor_clone(const tensor *t) {
-    tensor clone = tensor_new(t->batch, t->heads, t->rows, t->columns);
+    tensor clone = tensor_like(t, t->columns);
     memcpy(clone.values, t->values, tensor_count(t) * sizeof *t->values);
     return clone;
 }

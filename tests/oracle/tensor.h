@@ -11,6 +11,7 @@ typedef struct tensor {
 
 /* Filled with zeros. */
 tensor tensor_new(int batch, int heads, int rows, int columns);
+tensor tensor_like(const tensor *t, int columns);
 tensor tensor_clone(const tensor *t);
 void tensor_free(tensor *t);
 
