@@ -19,7 +19,7 @@ endif()
 
 add_package_test(fetch_content COST 10)
 add_package_test(install FIXTURES_SETUP installed)
-foreach(name find_package pkg_config cplusplus exports dependencies)
+foreach(name find_package engine_builds pkg_config cplusplus exports dependencies)
     add_package_test(${name} FIXTURES_REQUIRED installed)
 endforeach()
 if(TARGET clattn_cli)
