@@ -127,9 +127,12 @@ INLINE void weigh(const work *own, int i, int tile, const float *pair_terms, sof
     const float shrink = raise_top(state, top);
     if (item_id() < TILE_ROWS)
         m->shrink[item_id()] = shrink;
-    EACH(n, ITEM_PAIRS)
-        state->total += m->weights[key_of_pair(n)][item_id() % TILE_ROWS] =
-            weight_of(scores[n], baseline(state->top));
+    EACH(n, ITEM_PAIRS) {
+        const float weight = weight_of(scores[n], baseline(state->top));
+        state->total += weight;
+        m->weights[key_of_pair(n)][item_id() % TILE_ROWS] =
+            is_dropped(own, i, tile + key_of_pair(n)) ? 0 : weight;
+    }
 }
 
 /* A key without weight is not read: it may be hidden, and hold NaN. */

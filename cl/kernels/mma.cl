@@ -143,6 +143,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
         start_copy(w, k, keys.any, following);
         finish_scores(w, &t, terms, keys.all, row_keys, tile);
         weigh_scores(&t, scratch);
+        drop_weights(w, &t, tile);
         add_values(&t, v_tile, scratch);
         tile = following;
     }

@@ -5,8 +5,6 @@ KERNEL pairs(KERNEL_PARAMETERS) {
     FIND_WORK(w);
     const int i = w->first_row;
     const key_ranges keys = keys_of_query(&w->seq, i);
-    for (int column = (int)get_local_id(0); column < w->args.kv_len; column += GROUP_ITEMS) {
-        const int j = column - w->seq.left_pad;
-        pair_row(w, OPERAND_OUT, i)[column] = pair_term(w, j >= 0 && SEES(keys, j), i, j) != -INFINITY;
-    }
+    for (int column = (int)get_local_id(0); column < slot_count(&w->args); column += GROUP_ITEMS)
+        pair_row(w, OPERAND_OUT, i)[column] = column_term(w, keys, i, column) != -INFINITY;
 }

@@ -28,8 +28,9 @@ KERNEL attend(KERNEL_PARAMETERS) {
         const float shrink = raise_top(&state, score);
         const float weight = weight_of(score, baseline(state.top));
         state.total += weight;
+        const float kept = is_dropped(w, i, j) ? 0 : weight;
         for (int d = 0; d < VALUE_DIM; d++)
-            sums[d] = sums[d] * shrink + weight * load_element(V_TYPE, v, d);
+            sums[d] = sums[d] * shrink + kept * load_element(V_TYPE, v, d);
     }
 
     const row_result result = finish_row(w, i, state.top, state.total);

@@ -23,7 +23,7 @@ INLINE global uchar *pair_row(const work *w, int tensor, int i) {
 /* Without these, a sequence's keys are always a fixed stride apart. */
 #define KEYS_MAY_SCATTER (WITH_PAGES | WITH_RING)
 
-/* Key j's row of K or V. j must be below the sequence's length. */
+/* Key j's row of K or V. j must be below the sequence's length, or a draft's. */
 BRANCHING global uchar *key_row(const work *w, int tensor, int j) {
     const key_place place = place_of_key(&w->args, &w->seq, WITH_PAGES ? table_of(w, OPERAND_PAGES) : 0,
                                          WITH_RING && w->args.ring_turn.value, w->b, j);
@@ -37,19 +37,22 @@ INLINE bool rows_aligned(const work *w, int tensor, uint bytes) {
     return ((steps | (uint)(size_t)start_of(w, tensor)) & (bytes - 1)) == 0;
 }
 
-/* The type and the row length of Q, K or V. */
-#define TYPE_OF(tensor) ((tensor) == OPERAND_Q ? Q_TYPE : (tensor) == OPERAND_K ? K_TYPE : V_TYPE)
-#define DIM_OF(tensor) ((tensor) == OPERAND_V ? VALUE_DIM : HEAD_DIM)
+/* The type and the row length of Q, K, V, the output, or the gradient of one. */
+#define IS_K(tensor) ((tensor) == OPERAND_K || (tensor) == OPERAND_DK)
+#define IS_V(tensor) ((tensor) == OPERAND_V || (tensor) == OPERAND_DV)
+#define IS_OUT(tensor) ((tensor) == OPERAND_OUT || (tensor) == OPERAND_DOUT)
+#define TYPE_OF(tensor) (IS_K(tensor) ? K_TYPE : IS_V(tensor) ? V_TYPE : Q_TYPE)
+#define DIM_OF(tensor) (IS_V(tensor) || IS_OUT(tensor) ? VALUE_DIM : HEAD_DIM)
 
-/* Row `index` of Q, K or V: a query or a key. */
+/* Row `index` of any of those: a key or a query. */
 INLINE global const uchar *input_row(const work *w, int tensor, int index) {
-    return tensor == OPERAND_Q ? query_row(w, tensor, index) : key_row(w, tensor, index);
+    return IS_K(tensor) || IS_V(tensor) ? key_row(w, tensor, index) : query_row(w, tensor, index);
 }
 
 /* Which of those rows may be read, for a tile that sees `keys`. The others are taken as zeros. */
 INLINE key_ranges rows_needed(const work *w, int tensor, key_ranges keys) {
     const key_ranges queries = {w->seq.q_len, 0, 0};
-    return tensor == OPERAND_Q ? queries : keys;
+    return IS_K(tensor) || IS_V(tensor) ? keys : queries;
 }
 
 BRANCHING bool is_needed(const work *w, int tensor, key_ranges keys, int index) {

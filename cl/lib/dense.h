@@ -15,13 +15,18 @@ INLINE bool dense_given(const work *w) {
            (WITH_MASK_FN && w->args.with_mask_fn);
 }
 
-/* What they add to the score of a pair that the structured rules allow: -inf where any hides it. */
-BRANCHING float dense_term(const work *w, int i, int j) {
+/* What the mask and the bias add to a pair's score: -inf where either hides it. */
+BRANCHING float stored_term(const work *w, int i, int j) {
     const int column = w->seq.left_pad + j;
     const bool shown = !(WITH_MASK && given(w, OPERAND_MASK)) || pair_row(w, OPERAND_MASK, i)[column];
     const bool biased = WITH_BIAS && given(w, OPERAND_BIAS);
     const float bias = biased ? load_element(BIAS_TYPE, pair_row(w, OPERAND_BIAS, i), column) : 0;
-    const float term = shown ? bias : -INFINITY;
+    return shown ? bias : -INFINITY;
+}
+
+/* The same with mask_fn, for a pair that the structured rules allow. */
+BRANCHING float dense_term(const work *w, int i, int j) {
+    const float term = stored_term(w, i, j);
     if (WITH_MASK_FN && w->args.with_mask_fn && term != -INFINITY)
         return mask_fn(w->b, w->h, i, (int)query_position(&w->seq, i), j, table_of(w, OPERAND_AUX))
                    ? term
@@ -34,6 +39,13 @@ BRANCHING float pair_term(const work *w, bool in_range, int i, int j) {
     if (!in_range)
         return -INFINITY;
     return WITH_DENSE ? dense_term(w, i, j) : 0;
+}
+
+/* The same by slot, with the keys of the draft steps. `keys` are query i's. */
+INLINE float column_term(const work *w, key_ranges keys, int i, int column) {
+    const int j = column - w->seq.left_pad;
+    return sees_draft(&w->args, &w->seq, i, column) ? stored_term(w, i, j)
+                                                    : pair_term(w, j >= 0 && SEES(keys, j), i, j);
 }
 
 /* A hidden pair's score may be NaN, so -inf is not simply added. A macro, for vectors. */

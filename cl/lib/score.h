@@ -37,6 +37,14 @@ INLINE floatv capped(floatv x) {
     return size < 0.3F ? series : copysign((1 - e) / (1 + e), x);
 }
 
+/* The derivative of a capped score by the score before the cap. */
+INLINE floatv softcap_slope(score_terms terms, floatv scaled_dot) {
+    if (!WITH_SOFTCAP || terms.cap == 0)
+        return 1;
+    const floatv share = capped(scaled_dot);
+    return 1 - share * share;
+}
+
 BRANCHING floatv finish_score(score_terms terms, floatv scaled_dot, floatv distance) {
     floatv score = scaled_dot;
     if (WITH_SOFTCAP && terms.cap > 0)

@@ -1,4 +1,5 @@
 /* The online softmax: a row's weights so far are relative to its top score so far. */
+#include "cl/lib/dropout.h"
 #include "cl/lib/score.h"
 
 typedef struct softmax {
@@ -36,7 +37,7 @@ typedef struct row_result {
 } row_result;
 
 /* Ends query i's softmax. The sink joins here, so that it counts once. */
-BRANCHING row_result finish_row(const work *w, int i, float top, float total) {
+BRANCHING row_result normalise_row(const work *w, int i, float top, float total) {
     const float sink = head_entry(w, OPERAND_SINKS, -INFINITY);
     row_result result = {0, sink};
     if (i < w->seq.q_len && total != 0) {
@@ -47,6 +48,13 @@ BRANCHING row_result finish_row(const work *w, int i, float top, float total) {
         result.factor = key_share / denominator;
         result.lse = fmax(top * NATS_PER_SCORE, sink) + log(denominator);
     }
+    return result;
+}
+
+/* The same, with dropout's gain in the factor. */
+INLINE row_result finish_row(const work *w, int i, float top, float total) {
+    row_result result = normalise_row(w, i, top, total);
+    result.factor *= dropout_gain(w);
     return result;
 }
 

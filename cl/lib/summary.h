@@ -1,20 +1,42 @@
-/* What the dense rules do to each cell of CELL_ROWS queries by TILE_KEYS keys, one byte for each. Only pairs
- * that the structured rules allow count. */
+/* What the dense rules do to each cell of queries by keys, one byte for each. Only pairs that the structured
+ * rules allow count. A forward kernel makes it, with cells of its CELL_ROWS by TILE_KEYS. */
 #include "cl/lib/dense.h"
 
 enum { SHOWS_SOME = 1, CHANGES_SOME = 2, MIXED = SHOWS_SOME | CHANGES_SOME };
 
-INLINE global uchar *summary_row(const work *w, int first_row) {
-    const ulong head = (ulong)w->b * w->args.summary_heads + (w->args.summary_heads > 1 ? w->h : 0);
-    const ulong row = head * DIVIDE_UP(w->args.q_len, CELL_ROWS) + first_row / CELL_ROWS;
-    return start_of(w, OPERAND_SUMMARY) + row * DIVIDE_UP(w->args.kv_len, TILE_KEYS);
+INLINE int2 cell_size(const work *w) {
+#ifdef CELL_ROWS
+    return (int2)(CELL_ROWS, TILE_KEYS);
+#else
+    return (int2)(w->args.cell_rows, w->args.cell_keys);
+#endif
 }
 
-/* For a tile that starts below the sequence's length. */
-BRANCHING int cell_at(const work *w, int first_row, int tile) {
+INLINE global uchar *summary_row(const work *w, int i) {
+    const int2 size = cell_size(w);
+    const ulong head = (ulong)w->b * w->args.summary_heads + (w->args.summary_heads > 1 ? w->h : 0);
+    const ulong row = head * DIVIDE_UP(w->args.q_len, size.x) + i / size.x;
+    return start_of(w, OPERAND_SUMMARY) + row * DIVIDE_UP(w->args.kv_len, size.y);
+}
+
+/* The cell that holds a pair, whose key is below the sequence's length. */
+BRANCHING int cell_at(const work *w, int i, int j) {
     if (!dense_given(w))
         return SHOWS_SOME;
-    return given(w, OPERAND_SUMMARY) ? summary_row(w, first_row)[tile / TILE_KEYS] : MIXED;
+    return given(w, OPERAND_SUMMARY) ? summary_row(w, i)[j / cell_size(w).y] : MIXED;
+}
+
+/* All the cells that a tile of another shape touches, as one. */
+BRANCHING int cells_over(const work *w, int first_query, int queries, int first_key, int keys) {
+    if (!dense_given(w) || !given(w, OPERAND_SUMMARY))
+        return cell_at(w, first_query, first_key);
+    const int2 size = cell_size(w);
+    int cells = 0;
+    for (int i = first_query - first_query % size.x; i < min(first_query + queries, w->seq.q_len);
+         i += size.x)
+        for (int j = first_key - first_key % size.y; j < min(first_key + keys, w->seq.kv_len); j += size.y)
+            cells |= cell_at(w, i, j);
+    return cells;
 }
 
 INLINE bool is_mixed(const work *w, int tile) {
@@ -26,7 +48,7 @@ BRANCHING int next_shown_tile(const work *w, int rows, key_ranges keys, int from
     int tile = next_tile(keys, from, TILE_KEYS);
     for (; WITH_DENSE && tile < keys.near_end; tile = next_tile(keys, tile + TILE_KEYS, TILE_KEYS)) {
         int cells = 0;
-        for (int row = 0; row < rows; row += CELL_ROWS)
+        for (int row = 0; row < rows; row += cell_size(w).x)
             cells |= cell_at(w, w->first_row + row, tile);
         if (cells & SHOWS_SOME)
             break;
@@ -34,7 +56,7 @@ BRANCHING int next_shown_tile(const work *w, int rows, key_ranges keys, int from
     return tile;
 }
 
-#if WITH_DENSE
+#if WITH_DENSE && defined(CELL_ROWS)
 
 /* Work-items that share a query. */
 #define SURVEY_ACROSS (GROUP_ITEMS % 16 ? 1 : 16)

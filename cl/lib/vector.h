@@ -7,13 +7,16 @@
 #ifdef TILE_LANES
 #define LANES TILE_LANES
 #define VECTOR_OF(name) PASTE(name, LANES)
+#define FIRST_LANE(vector) (vector).s0
 #else
 #define LANES 1
 #define VECTOR_OF(name) name
+#define FIRST_LANE(value) (value)
 #endif
 
 typedef VECTOR_OF(float) floatv;
 typedef VECTOR_OF(int) intv;
+typedef VECTOR_OF(uint) uintv;
 
 #if LANES == 1
 

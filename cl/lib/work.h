@@ -19,11 +19,20 @@
 #define KERNEL_PARAMETERS const launch_args args FOR_EACH_OPERAND(OPERAND_PARAMETER)
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_ITEMS, 1, 1))) void
 
-/* Declares `name`, a pointer to this work-group's work. */
-#define FIND_WORK(name)                                                                                      \
-    work name##_storage = {args, {FOR_EACH_OPERAND(OPERAND_BUFFER)}};                                        \
+#define WORK_OF_LAUNCH                                                                                       \
+    {                                                                                                        \
+        args, {                                                                                              \
+            FOR_EACH_OPERAND(OPERAND_BUFFER)                                                                 \
+        }                                                                                                    \
+    }
+
+/* Declares `name`, a pointer to this work-group's work. A kernel may move on from it to another head. */
+#define FIND_WORK(name) DECLARE_WORK(const work, name)
+#define FIND_MOVING_WORK(name) DECLARE_WORK(work, name)
+#define DECLARE_WORK(type, name)                                                                             \
+    work name##_storage = WORK_OF_LAUNCH;                                                                    \
     find_work(&name##_storage, (uint)get_group_id(0));                                                       \
-    const work *const name = &name##_storage
+    type *const name = &name##_storage
 
 typedef struct work {
     launch_args args;
@@ -119,7 +128,7 @@ INLINE bool is_idle(const work *w) {
 
 /* A kernel with barriers must also run harmlessly when idle, and leaves at once only where that is safe.
  * After such a return, PoCL 3 sends every work-item the way that the first one goes. */
-#ifdef TARGET_STANDARD
+#ifdef TARGET_POCL
 #define MAY_LEAVE_EARLY false
 #else
 #define MAY_LEAVE_EARLY true

@@ -11,17 +11,17 @@
 #define TYPE_Q8_0 4
 #define TYPE_Q4_0 5
 
-#define FOR_EACH_TENSOR(X) X(Q) X(K) X(V) X(OUT) X(LSE) X(MASK) X(BIAS)
+#define FOR_EACH_TENSOR(X) X(Q) X(K) X(V) X(OUT) X(LSE) X(MASK) X(BIAS) X(DOUT) X(DLSE) X(DQ) X(DK) X(DV)
 /* Q_SKIP is the cache helper's: the row at which each sequence's queries start. */
 #define FOR_EACH_SEQUENCE_TABLE(X) X(Q_LENS) X(KV_LENS) X(LEFT_PAD) X(PREFIXES) X(CU_Q) X(CU_KV) X(Q_SKIP)
-#define FOR_EACH_OTHER_ARRAY(X) X(PAGES) X(ALIBI) X(SINKS) X(AUX) X(SUMMARY) X(WORKSPACE)
+#define FOR_EACH_OTHER_ARRAY(X) X(PAGES) X(ALIBI) X(SINKS) X(DSINKS) X(AUX) X(SUMMARY) X(WORKSPACE)
 #define FOR_EACH_OPERAND(X) FOR_EACH_TENSOR(X) FOR_EACH_SEQUENCE_TABLE(X) FOR_EACH_OTHER_ARRAY(X)
 
 #define OPERAND_NAME(name) OPERAND_##name,
 enum { FOR_EACH_OPERAND(OPERAND_NAME) OPERAND_COUNT, TENSOR_COUNT = OPERAND_Q_LENS };
 
 /* The small kernels use the tensors' places under other names. */
-enum { OPERAND_NEW_K = OPERAND_Q, OPERAND_NEW_V = OPERAND_OUT };
+enum { OPERAND_NEW_K = OPERAND_Q, OPERAND_NEW_V = OPERAND_OUT, OPERAND_WEIGHTS = OPERAND_DQ };
 enum {
     OPERAND_OUT_A = OPERAND_Q,
     OPERAND_LSE_A = OPERAND_K,
@@ -56,16 +56,20 @@ typedef struct divisor {
 typedef struct launch_args {
     u64 offsets[OPERAND_COUNT]; /* bytes */
     u64 strides[TENSOR_COUNT][STRIDED_AXES];
-    int batch, heads, kv_heads, q_len, kv_len;
+    u64 seed;
+    int batch, heads, kv_heads, q_len;
+    int kv_len, draft_steps; /* the blocks of the draft steps lie after kv_len slots */
     int q_tokens, kv_tokens;
     int page_count, page_table_width;
     divisor page_size, ring_turn; /* a turn is the ring's slots less the kept ones */
     mask_rules rules;
     float scale, softcap;
+    u32 drop_below;
+    float dropout_gain;
     int with_mask_fn;
-    int summary_heads; /* 1 if they all share one summary */
+    int cell_rows, cell_keys; /* of the summary, for a kernel that did not make it */
+    int summary_heads;        /* 1 if they all share one summary */
     tile_grid grid;
-    int unused; /* fills a gap, on whose size compilers might disagree */
 } launch_args;
 
 #endif

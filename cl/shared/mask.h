@@ -83,6 +83,33 @@ BRANCHING tile_keys keys_of_tile(const sequence *s, int first_query, int queries
     return keys;
 }
 
+typedef struct query_range {
+    int begin, end;
+} query_range;
+
+/* The inverse: one interval that holds every query which sees any of `count` keys. It bisects the rule above,
+ * where another formula could be off by one. */
+BRANCHING query_range queries_of_keys(const sequence *s, int first_key, int count) {
+    query_range queries = {0, s->q_len};
+    for (int reached = s->q_len; queries.begin < reached;) {
+        const int i = queries.begin + (reached - queries.begin) / 2;
+        const key_ranges keys = keys_of_query(s, i);
+        if (greater(keys.kept_end, keys.near_end) > first_key)
+            reached = i;
+        else
+            queries.begin = i + 1;
+    }
+    const bool kept = first_key < s->rules.keep_first;
+    for (int not_past = queries.begin; !kept && not_past < queries.end;) {
+        const int i = not_past + (queries.end - not_past) / 2;
+        if (keys_of_query(s, i).near_begin >= lesser((i64)first_key + count, s->kv_len))
+            queries.end = i;
+        else
+            not_past = i + 1;
+    }
+    return queries;
+}
+
 INLINE bool covers(key_ranges keys, int begin, int end) {
     return (end <= keys.kept_end) | ((begin >= keys.near_begin) & (end <= keys.near_end));
 }

@@ -49,6 +49,20 @@ BRANCHING sequence sequence_at(const launch_args *args, const sequence_tables *t
     return s;
 }
 
+/* The rows of K and V in padded storage, which are the columns of the dense mask. */
+INLINE int slot_count(const launch_args *args) {
+    return args->kv_len + args->draft_steps * args->q_len;
+}
+
+/* The key that query i sees in the block of one draft step. */
+INLINE int draft_key(const launch_args *args, const sequence *s, int step, int i) {
+    return args->kv_len + step * args->q_len + i - s->left_pad;
+}
+
+INLINE bool sees_draft(const launch_args *args, const sequence *s, int i, int slot) {
+    return slot >= args->kv_len && i < s->q_len && (slot - args->kv_len) % args->q_len == i;
+}
+
 /* For n below 2^31. */
 INLINE int quotient(int n, divisor d) {
     return (int)((u64)(u32)n * d.multiplier >> d.shift);

@@ -3,10 +3,11 @@
 
 #include "host/api/plan.h"
 #include "host/core/sized.h"
+#include "host/families/backward.h"
 #include "host/runtime/device.h"
 #include "host/runtime/tuning_file.h"
 
-extern const char pairs_source[], merge_source[];
+extern const char pairs_source[], merge_source[], weights_source[], drafts_source[];
 
 /* Tries the tuned sizes, then the built-in ones in their order. */
 static clattn_status plan_for_family(clattn_device *device, const layer *l, const family *f,
@@ -14,14 +15,15 @@ static clattn_status plan_for_family(clattn_device *device, const layer *l, cons
     tiles sizes, tried = {0};
     preset_tiles(f, &device->target, l, 0, &sizes);
     if (load_tuned_tiles(device, f->name, l, &sizes)) {
-        if (plan_for_tiles(device, l, f, &sizes, plan, why) == CLATTN_OK) {
+        const clattn_status status = plan_for_tiles(device, l, f, &sizes, plan, why);
+        if (status == CLATTN_OK)
             (*plan)->tuned = true;
-            return CLATTN_OK;
-        }
+        if (!worth_another_try(status))
+            return status;
         log_line(&device->log, CLATTN_LOG_WARNING, "ignoring the tuned tiles: %s", why->message);
     }
     clattn_status status = CLATTN_UNSUPPORTED;
-    for (int n = 0; status != CLATTN_OK && preset_tiles(f, &device->target, l, n, &sizes); n++) {
+    for (int n = 0; worth_another_try(status) && preset_tiles(f, &device->target, l, n, &sizes); n++) {
         if (memcmp(&sizes, &tried, sizeof sizes) == 0)
             continue;
         if (status != CLATTN_UNSUPPORTED)
@@ -32,23 +34,22 @@ static clattn_status plan_for_family(clattn_device *device, const layer *l, cons
     return status;
 }
 
-static clattn_status plan_by_name(clattn_device *device, const layer *l, const clattn_plan_options *options,
-                                  clattn_plan **plan, clattn_error *why) {
-    const family *f = NULL;
-    TRY(find_family(options->kernel, &device->target, &f, why));
+/* `text` has the sizes that the caller asks for, or is NULL. */
+static clattn_status plan_as_asked(clattn_device *device, const layer *l, const family *f, const char *text,
+                                   clattn_plan **plan, clattn_error *why) {
     TRY(check_family(f, &device->target, l, why));
-    if (!options->tiles)
+    if (!text)
         return plan_for_family(device, l, f, plan, why);
     tiles sizes;
     preset_tiles(f, &device->target, l, 0, &sizes);
-    TRY(parse_tiles(options->tiles, &sizes, why));
+    TRY(parse_tiles(text, &sizes, why));
     return plan_for_tiles(device, l, f, &sizes, plan, why);
 }
 
 static clattn_status plan_best(clattn_device *device, const layer *l, bool decodes, clattn_plan **plan,
                                clattn_error *why) {
     clattn_status status = CLATTN_UNSUPPORTED;
-    for (int n = 0; status != CLATTN_OK && automatic_family(&device->target, l, decodes, n); n++) {
+    for (int n = 0; worth_another_try(status) && automatic_family(&device->target, l, decodes, n); n++) {
         const family *f = automatic_family(&device->target, l, decodes, n);
         if (status != CLATTN_UNSUPPORTED)
             log_line(&device->log, CLATTN_LOG_WARNING, "%s; falling back to kernel %s", why->message,
@@ -64,10 +65,15 @@ static clattn_status choose_plan(clattn_device *device, const layer *l, const cl
         return INVALID(why, "backend is given beside kernel or tiles: give only one");
     if (options->tiles && !options->kernel)
         return INVALID(why, "tiles is given without the kernel that it is for");
+    if (options->backward_tiles && !(l->features & CLATTN_WITH_BACKWARD))
+        return INVALID(why, "backward_tiles is given, but features lack CLATTN_WITH_BACKWARD");
     if (options->backend)
         return plan_for_backend(device, l, options->backend, plan, why);
-    return options->kernel ? plan_by_name(device, l, options, plan, why)
-                           : plan_best(device, l, false, plan, why);
+    if (!options->kernel)
+        return plan_best(device, l, false, plan, why);
+    const family *f = NULL;
+    TRY(find_family(options->kernel, &device->target, &f, why));
+    return plan_as_asked(device, l, f, options->tiles, plan, why);
 }
 
 /* A faulty expression would fail every kernel in turn, and look like the driver's fault. */
@@ -90,23 +96,49 @@ static void log_choice(const clattn_plan *plan) {
              plan->recipe.emulated ? " (emulated)" : "", text);
 }
 
+static clattn_status add_decode(clattn_plan *plan, clattn_error *why) {
+    const clattn_status status = plan_best(plan->device, &plan->layer, true, &plan->decode, why);
+    if (status == CLATTN_OK)
+        log_choice(plan->decode);
+    if (!worth_another_try(status))
+        return status;
+    log_line(&plan->device->log, CLATTN_LOG_WARNING, "%s; kernel %s will decode too", why->message,
+             plan->recipe.name);
+    return CLATTN_OK;
+}
+
+static clattn_status add_backward(clattn_plan *plan, const clattn_plan_options *options, clattn_error *why) {
+    layer l = plan->layer;
+    l.features &= ~(uint32_t)(CLATTN_WITH_PAGES | CLATTN_WITH_RING);
+    const family *f = backward_family(&plan->device->target, plan->family);
+    TRY(plan_as_asked(plan->device, &l, f, options->backward_tiles, &plan->backward, why));
+    log_choice(plan->backward);
+    return CLATTN_OK;
+}
+
+static clattn_status add_small_kernels(clattn_plan *plan, clattn_error *why) {
+    const layer *l = &plan->layer;
+    const layer outputs = {.head_dim = l->value_dim, .value_dim = l->value_dim, .type = l->type};
+    if (l->features & CLATTN_WITH_MERGE)
+        TRY(build_small_kernel(plan->device, &outputs, "merge", merge_source, &plan->merge, why));
+    if (l->features & CLATTN_WITH_WEIGHTS)
+        TRY(build_small_kernel(plan->device, l, "weights", weights_source, &plan->weights, why));
+    if (l->features & CLATTN_WITH_DRAFTS)
+        TRY(build_small_kernel(plan->device, l, "drafts", drafts_source, &plan->drafts, why));
+    return CLATTN_OK;
+}
+
 static clattn_status assemble_plan(clattn_device *device, const layer *l, const clattn_plan_options *options,
                                    clattn_plan **plan, clattn_error *why) {
     if (l->mask_fn)
         TRY(check_mask_fn(device, l, why));
     TRY(choose_plan(device, l, options, plan, why));
     log_choice(*plan);
-    if (l->features & CLATTN_WITH_DECODE && !options->kernel && !options->backend) {
-        if (plan_best(device, l, true, &(*plan)->decode, why) == CLATTN_OK)
-            log_choice((*plan)->decode);
-        else
-            log_line(&device->log, CLATTN_LOG_WARNING, "%s; kernel %s will decode too", why->message,
-                     (*plan)->recipe.name);
-    }
-    const layer outputs = {.head_dim = l->value_dim, .value_dim = l->value_dim, .type = l->type};
-    return l->features & CLATTN_WITH_MERGE
-               ? build_small_kernel(device, &outputs, "merge", merge_source, &(*plan)->merge, why)
-               : CLATTN_OK;
+    if (l->features & CLATTN_WITH_DECODE && !options->kernel && !options->backend)
+        TRY(add_decode(*plan, why));
+    if (l->features & CLATTN_WITH_BACKWARD)
+        TRY(add_backward(*plan, options, why));
+    return add_small_kernels(*plan, why);
 }
 
 clattn_status clattn_plan_create(clattn_device *device, const clattn_plan_options *options,

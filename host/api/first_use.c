@@ -6,6 +6,7 @@
 
 #include "host/api/plan.h"
 #include "host/core/noise.h"
+#include "host/core/reference.h"
 
 enum { HEADS = 2, LEFT_PAD = 3, KEEP_FIRST = 2, GAP = 2, TAIL = 3 };
 
@@ -20,13 +21,34 @@ static void *noise(clattn_type type, size_t count, uint32_t *state) {
     return elements;
 }
 
-static clattn_status run_and_compare(clattn_plan *plan, const clattn_args *args, clattn_error *error) {
+static clattn_status differentiate_and_compare(clattn_plan *plan, const clattn_args *args,
+                                               void *const *arrays, clattn_error *error) {
+    float dsinks[HEADS];
+    const clattn_gradients gradients = {.size = sizeof gradients,
+                                        .dout.host = arrays[OPERAND_DOUT],
+                                        .dlse.host = arrays[OPERAND_DLSE],
+                                        .dq.host = arrays[OPERAND_DQ],
+                                        .dk.host = arrays[OPERAND_DK],
+                                        .dv.host = arrays[OPERAND_DV],
+                                        .dsinks.host = args->sinks.host ? dsinks : NULL};
+    call c;
+    TRY(describe_call(&plan->layer, args, &c, error));
+    TRY(store_reference(&plan->layer, &c, error));
+    TRY(clattn_backward_host(plan, args, &gradients, error));
+    return clattn_check_gradients(plan, args, &gradients, NULL, error);
+}
+
+static clattn_status run_and_compare(clattn_plan *plan, const clattn_args *args, void *const *arrays,
+                                     clattn_error *error) {
+    if (plan->family->differentiates)
+        return differentiate_and_compare(plan, args, arrays, error);
     TRY(clattn_forward_host(plan, args, error));
     return clattn_check_result(plan, args, NULL, error);
 }
 
 /* Any keys will do: the pages are the two halves of K and V, the wrong way round. */
-static clattn_status check_storage(clattn_plan *plan, clattn_args args, clattn_error *error) {
+static clattn_status check_storage(clattn_plan *plan, clattn_args args, void *const *arrays,
+                                   clattn_error *error) {
     const int32_t pages[] = {1, 0, 1};
     if (plan->layer.features & CLATTN_WITH_PAGES) {
         args.page_table.host = pages;
@@ -35,7 +57,7 @@ static clattn_status check_storage(clattn_plan *plan, clattn_args args, clattn_e
     } else if (plan->layer.features & CLATTN_WITH_RING) {
         args.ring_slots = args.kv_len - 1;
     }
-    return run_and_compare(plan, &args, error);
+    return run_and_compare(plan, &args, arrays, error);
 }
 
 /* Set bits are NaN in every type. */
@@ -53,7 +75,7 @@ static clattn_status check_with_features(clattn_plan *plan, clattn_args args, vo
     const uint32_t features = plan->layer.features;
     /* A run of its own, since the dense rules bypass the code for structured masks. */
     if (features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS | CLATTN_WITH_PAGES | CLATTN_WITH_RING))
-        TRY(check_storage(plan, args, error));
+        TRY(check_storage(plan, args, arrays, error));
 
     const int32_t left_pad = LEFT_PAD, kv_len = args.kv_len - LEFT_PAD - TAIL;
     args.left_pad.host = &left_pad;
@@ -70,7 +92,9 @@ static clattn_status check_with_features(clattn_plan *plan, clattn_args args, vo
     args.alibi.host = features & CLATTN_WITH_ALIBI ? slopes : NULL;
     args.bias.host = features & CLATTN_WITH_BIAS ? arrays[OPERAND_BIAS] : NULL;
     args.mask.host = features & CLATTN_WITH_MASK ? mask : NULL;
-    return run_and_compare(plan, &args, error);
+    args.dropout = features & CLATTN_WITH_DROPOUT ? 0.25F : 0;
+    args.seed = UINT64_C(0x123456789);
+    return run_and_compare(plan, &args, arrays, error);
 }
 
 /* Two tiles of queries, the second ragged, each over kept keys, an edge, a full tile and another edge. The
@@ -98,6 +122,11 @@ clattn_status check_at_first_use(clattn_plan *plan, clattn_error *error) {
         [OPERAND_LSE] = noise(CLATTN_F32, elements_of(HEADS, q_len, 1), &state),
         [OPERAND_MASK] = malloc(pairs),
         [OPERAND_BIAS] = noise(l->bias_type, pairs, &state),
+        [OPERAND_DOUT] = noise(l->type, elements_of(HEADS, q_len, l->value_dim), &state),
+        [OPERAND_DLSE] = noise(CLATTN_F32, elements_of(HEADS, q_len, 1), &state),
+        [OPERAND_DQ] = noise(l->type, elements_of(HEADS, q_len, l->head_dim), &state),
+        [OPERAND_DK] = noise(l->k_type, elements_of(1, kv_len, l->head_dim), &state),
+        [OPERAND_DV] = noise(l->v_type, elements_of(1, kv_len, l->value_dim), &state),
     };
     const clattn_args args = {.size = sizeof args,
                               .batch = 1,

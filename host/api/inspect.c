@@ -41,7 +41,7 @@ clattn_status clattn_count_pairs(const clattn_args *args, uint64_t *pairs, clatt
         const sequence s = sequence_on_host(&c, b);
         for (int i = 0; i < s.q_len; i++) {
             const key_ranges keys = disjoint(keys_of_query(&s, i));
-            *pairs += (uint64_t)(keys.kept_end + (keys.near_end - keys.near_begin));
+            *pairs += (uint64_t)(keys.kept_end + (keys.near_end - keys.near_begin) + c.args.draft_steps);
         }
     }
     return CLATTN_OK;
@@ -59,7 +59,8 @@ static clattn_status enqueue_pairs(void *owner, chain *ch, const call *c, clattn
 
 static clattn_status describe_pairs(const call *c, const uint8_t *visible, int role, operand *o,
                                     clattn_error *error) {
-    const tensor_shape shape = {c->args.batch, c->args.heads, c->args.q_len, (uint64_t)c->args.kv_len, 1};
+    const tensor_shape shape = {c->args.batch, c->args.heads, c->args.q_len, (uint64_t)slot_count(&c->args),
+                                1};
     return describe_tensor("visible", &(clattn_tensor){.host = visible}, shape, role, o, error);
 }
 
@@ -78,12 +79,23 @@ clattn_status clattn_visible_pairs(clattn_plan *plan, const clattn_args *args, u
     return status;
 }
 
+typedef clattn_status (*compare_fn)(const layer *l, const call *c, double *worst, clattn_error *error);
+
 /* Only the device can evaluate mask_fn, so the reference gets its verdicts as a dense mask. */
-static clattn_status check_with_mask_fn(clattn_plan *plan, const clattn_args *args, call *c, uint8_t *visible,
-                                        double *worst, clattn_error *error) {
-    TRY(clattn_visible_pairs(plan, args, visible, error));
-    TRY(describe_pairs(c, visible, INPUT, &c->operands[OPERAND_MASK], error));
-    return compare_with_reference(&plan->layer, c, worst, error);
+static clattn_status check_call(clattn_plan *plan, const clattn_args *args, call *c, compare_fn compare,
+                                double *worst, clattn_error *error) {
+    TRY(require_on_host(c, error));
+    if (!plan->layer.mask_fn)
+        return compare(&plan->layer, c, worst, error);
+    uint8_t *visible = calloc((size_t)c->args.batch * (size_t)c->args.heads + 1,
+                              (size_t)c->args.q_len * (size_t)slot_count(&c->args) + 1);
+    clattn_status status = visible ? clattn_visible_pairs(plan, args, visible, error) : NO_MEMORY(error);
+    if (status == CLATTN_OK)
+        status = describe_pairs(c, visible, INPUT, &c->operands[OPERAND_MASK], error);
+    if (status == CLATTN_OK)
+        status = compare(&plan->layer, c, worst, error);
+    free(visible);
+    return status;
 }
 
 clattn_status clattn_check_result(clattn_plan *plan, const clattn_args *args, double *worst,
@@ -91,13 +103,13 @@ clattn_status clattn_check_result(clattn_plan *plan, const clattn_args *args, do
     REQUIRE(plan, error);
     call c;
     TRY(describe_call(&plan->layer, args, &c, error));
-    TRY(require_on_host(&c, error));
-    if (!plan->layer.mask_fn)
-        return compare_with_reference(&plan->layer, &c, worst, error);
-    uint8_t *visible = calloc((size_t)c.args.batch * (size_t)c.args.heads + 1,
-                              (size_t)c.args.q_len * (size_t)c.args.kv_len + 1);
-    const clattn_status status =
-        visible ? check_with_mask_fn(plan, args, &c, visible, worst, error) : NO_MEMORY(error);
-    free(visible);
-    return status;
+    return check_call(plan, args, &c, compare_with_reference, worst, error);
+}
+
+clattn_status clattn_check_gradients(clattn_plan *plan, const clattn_args *args,
+                                     const clattn_gradients *gradients, double *worst, clattn_error *error) {
+    REQUIRE(plan, error);
+    call c;
+    TRY(describe_backward(&plan->layer, args, gradients, &c, error));
+    return check_call(plan, args, &c, compare_gradients, worst, error);
 }

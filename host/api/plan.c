@@ -31,12 +31,9 @@ clattn_status build_small_kernel(const clattn_device *device, const layer *l, co
 
 static clattn_status load_kernels(clattn_plan *plan, clattn_error *error) {
     TRY(obtain_program(plan->device, &plan->recipe, &plan->program, &plan->cached, error));
-    if (plan->family)
-        TRY(create_kernel(plan->program, "attend", &plan->attend, error));
-    if (plan->recipe.summarises)
-        TRY(create_kernel(plan->program, "summarise", &plan->summarise, error));
-    if (plan->recipe.few)
-        TRY(create_kernel(plan->program, "combine", &plan->combine, error));
+    for (int role = 0; role < KERNEL_ROLE_COUNT; role++)
+        if (plan->recipe.kernels[role])
+            TRY(create_kernel(plan->program, plan->recipe.kernels[role], &plan->kernels[role], error));
     if (plan->cached)
         return CLATTN_OK;
 
@@ -62,6 +59,7 @@ static clattn_status complete_plan(const clattn_plan *draft, clattn_plan **plan,
     *created = *draft;
     created->references = 1;
     created->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    created->backward = draft->family && draft->family->differentiates ? created : NULL;
     retain_device(created->device);
     const char *mask_fn = draft->layer.mask_fn;
     created->layer.mask_fn = created->recipe.mask_fn = mask_fn ? strdup(mask_fn) : NULL;
@@ -98,11 +96,16 @@ clattn_plan *retain_plan(clattn_plan *plan) {
     return plan;
 }
 
-static void destroy_plan(clattn_plan *plan) {
-    cl_kernel kernels[] = {plan->attend, plan->summarise, plan->combine, plan->merge.kernel};
-    for (size_t n = 0; n < LENGTH_OF(kernels); n++)
+static void release_kernels(const cl_kernel *kernels, size_t count) {
+    for (size_t n = 0; n < count; n++)
         if (kernels[n])
             clReleaseKernel(kernels[n]);
+}
+
+static void destroy_plan(clattn_plan *plan) {
+    const cl_kernel small[] = {plan->merge.kernel, plan->weights.kernel, plan->drafts.kernel};
+    release_kernels(small, LENGTH_OF(small));
+    release_kernels(plan->kernels, KERNEL_ROLE_COUNT);
     if (plan->program)
         clReleaseProgram(plan->program);
     pthread_mutex_destroy(&plan->lock);
@@ -116,6 +119,8 @@ void clattn_plan_release(clattn_plan *plan) {
         return;
     if (plan->decode)
         destroy_plan(plan->decode);
+    if (plan->backward && plan->backward != plan)
+        destroy_plan(plan->backward);
     destroy_plan(plan);
 }
 
@@ -133,6 +138,13 @@ clattn_status clattn_plan_describe(const clattn_plan *plan, clattn_plan_info *in
     if (plan->decode) {
         append_text(own.decode_kernel, sizeof own.decode_kernel, "%s", plan->decode->recipe.name);
         own.decode_queries = plan->decode->recipe.few;
+    }
+    if (plan->backward) {
+        r = &plan->backward->recipe;
+        append_text(own.backward_kernel, sizeof own.backward_kernel, "%s", r->name);
+        format_tiles(&r->tiles, own.backward_tiles);
+        own.backward_tile_rows = r->tiles.size[TILE_ROWS];
+        own.backward_tile_keys = r->tiles.size[TILE_KEYS];
     }
     return write_sized("info", info, &own, sizeof own, error);
 }

@@ -22,10 +22,10 @@ struct clattn_plan {
     const clattn_backend *backend;
     recipe recipe;
     cl_program program;
-    cl_kernel attend;
-    cl_kernel summarise, combine; /* where the program has them */
-    clattn_plan *decode;          /* for sequences with few queries, if that is another kernel */
-    small_kernel merge;
+    cl_kernel kernels[KERNEL_ROLE_COUNT]; /* where the program has them */
+    clattn_plan *decode;                  /* for sequences with few queries, if that is another kernel */
+    clattn_plan *backward;                /* the plan itself, if its family is a backward one */
+    small_kernel merge, weights, drafts;
     pthread_mutex_t lock; /* a kernel holds its arguments between setting them and the launch */
     bool tuned, cached;
 };
@@ -35,6 +35,11 @@ clattn_plan *retain_plan(clattn_plan *plan);
 /* A plan for exactly these tiles, built and checked. */
 clattn_status plan_for_tiles(clattn_device *device, const layer *l, const family *f, const tiles *sizes,
                              clattn_plan **plan, clattn_error *error);
+
+/* A shortage of memory says nothing about a kernel, and must not leave a plan with a slower one. */
+static inline bool worth_another_try(clattn_status status) {
+    return status != CLATTN_OK && status != CLATTN_OUT_OF_MEMORY;
+}
 
 clattn_status plan_for_backend(clattn_device *device, const layer *l, const clattn_backend *backend,
                                clattn_plan **plan, clattn_error *error);

@@ -67,11 +67,14 @@ clattn_status launch_kernel(clattn_plan *plan, chain *ch, cl_kernel kernel, cons
     return status;
 }
 
+clattn_status launch_small(clattn_plan *plan, chain *ch, const small_kernel *k, const call *c, row_work work,
+                           clattn_error *error) {
+    schedule s;
+    TRY(schedule_row_work(&k->recipe, &plan->device->target, c, work, &s, error));
+    return launch_kernel(plan, ch, k->kernel, c, &s, error);
+}
+
 clattn_status launch_over_rows(clattn_plan *plan, chain *ch, const small_kernel *k, const call *c,
                                clattn_error *error) {
-    if (is_empty(c))
-        return CLATTN_OK;
-    schedule s;
-    TRY(schedule_rows(&k->recipe, &plan->device->target, c, 1, &s, error));
-    return launch_kernel(plan, ch, k->kernel, c, &s, error);
+    return launch_small(plan, ch, k, c, rows_of_pairs(c, 1), error);
 }

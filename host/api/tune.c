@@ -25,6 +25,7 @@ typedef struct search {
     const family *family;
     layer layer;
     clattn_args args; /* the problem that is timed */
+    clattn_gradients gradients;
     double flops;
     tiles candidates[MOST_CANDIDATES];
     int count;
@@ -88,9 +89,20 @@ static clattn_status make_problem(search *s, const clattn_tune_options *options,
     TRY(upload_noise(s, l->k_type, l->kv_heads, length, l->head_dim, &s->args.k.buffer, error));
     TRY(upload_noise(s, l->v_type, l->kv_heads, length, l->value_dim, &s->args.v.buffer, error));
     TRY(upload_noise(s, l->type, l->heads, s->args.q_len, l->value_dim, &s->args.out.buffer, error));
+    if (s->family->differentiates) {
+        clattn_gradients *g = &s->gradients;
+        TRY(upload_noise(s, CLATTN_F32, l->heads, length, 1, &s->args.lse.buffer, error));
+        TRY(upload_noise(s, l->type, l->heads, length, l->head_dim, &g->dq.buffer, error));
+        TRY(upload_noise(s, l->k_type, l->kv_heads, length, l->head_dim, &g->dk.buffer, error));
+        TRY(upload_noise(s, l->v_type, l->kv_heads, length, l->value_dim, &g->dv.buffer, error));
+        g->size = sizeof *g;
+        g->dout = s->args.out;
+    }
     uint64_t pairs = 0;
     TRY(clattn_count_pairs(&s->args, &pairs, error));
-    s->flops = 2.0 * (double)pairs * l->heads * (l->head_dim + l->value_dim);
+    const int products =
+        s->family->differentiates ? 3 * l->head_dim + 2 * l->value_dim : l->head_dim + l->value_dim;
+    s->flops = 2.0 * (double)pairs * l->heads * products;
     return CLATTN_OK;
 }
 
@@ -109,7 +121,8 @@ static clattn_status time_candidate(const search *s, const tiles *sizes, double 
     for (int run = 0; status == CLATTN_OK && run < MOST_RUNS && (run < FEWEST_RUNS || now() < deadline);
          run++) {
         const double start = now();
-        status = clattn_forward_host(plan, &s->args, error);
+        status = s->family->differentiates ? clattn_backward_host(plan, &s->args, &s->gradients, error)
+                                           : clattn_forward_host(plan, &s->args, error);
         *seconds = run ? fmin(*seconds, now() - start) : now() - start;
     }
     clattn_plan_release(plan);
@@ -127,7 +140,10 @@ static clattn_status find_and_save_best(search *s, const clattn_tune_options *op
         format_tiles(&s->candidates[n], text);
         clattn_tune_step step = {
             .size = sizeof step, .index = n, .count = s->count, .kernel = s->family->name, .tiles = text};
-        if (time_candidate(s, &s->candidates[n], &step.seconds, &why) == CLATTN_OK) {
+        const clattn_status status = time_candidate(s, &s->candidates[n], &step.seconds, &why);
+        if (status != CLATTN_OK && !worth_another_try(status))
+            return FAIL(error, status, "%s", why.message);
+        if (status == CLATTN_OK) {
             step.flops = s->flops / step.seconds;
             step.best = step.seconds < best_seconds * margin;
         } else {
@@ -160,14 +176,16 @@ clattn_status clattn_tune(clattn_device *device, const clattn_plan_options *plan
 
     clattn_plan *plan = NULL;
     TRY(clattn_plan_create(device, plan_options, &plan, error));
-    search s = {.device = device, .family = plan->family, .layer = plan->layer};
+    const clattn_plan *tuned = plan->backward ? plan->backward : plan;
+    search s = {.device = device, .family = tuned->family, .layer = tuned->layer};
     clattn_plan_release(plan);
     s.layer.mask_fn = NULL;
     if (!s.family)
         return FAIL(error, CLATTN_UNSUPPORTED, "a backend has no tiles to tune");
 
     const clattn_status status = find_and_save_best(&s, &own, error);
-    const clattn_tensor *tensors[] = {&s.args.q, &s.args.k, &s.args.v, &s.args.out};
+    const clattn_tensor *tensors[] = {&s.args.q,   &s.args.k,       &s.args.v,       &s.args.out,
+                                      &s.args.lse, &s.gradients.dq, &s.gradients.dk, &s.gradients.dv};
     for (size_t n = 0; n < LENGTH_OF(tensors); n++)
         clattn_buffer_recycle(device, tensors[n]->buffer);
     return status;

@@ -60,7 +60,7 @@ KERNEL normalise(MATRIX_PARAMETERS) {
 
     const row_result result = finish_row(w, i, top, total);
     for (int j = item_id(); j < columns; j += GROUP_ITEMS)
-        row[j] = OUTPUT_OF(result, row[j]);
+        row[j] = is_dropped(w, i, j) ? 0 : OUTPUT_OF(result, row[j]);
     if (item_id() == 0 && i < w->seq.rows)
         store_lse(w, i, result);
 }

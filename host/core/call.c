@@ -24,7 +24,7 @@ static clattn_status describe_rules(const clattn_args *a, mask_rules *rules, cla
     TRY(check_range("distances.left", distances.left, -1, INT32_MAX, error));
     TRY(check_range("distances.right", distances.right, -1, INT32_MAX, error));
 
-    *rules = (mask_rules){.causal = a->causal || a->window || a->prefix || prefixes,
+    *rules = (mask_rules){.causal = a->causal || a->window || a->prefix || prefixes || a->draft_steps,
                           .align_start = a->align == CLATTN_ALIGN_START,
                           .q_offset = a->q_offset,
                           .left = distances.left,
@@ -32,6 +32,22 @@ static clattn_status describe_rules(const clattn_args *a, mask_rules *rules, cla
                           .keep_first = a->keep_first,
                           .chunk = a->chunk,
                           .prefix = a->prefix};
+    return CLATTN_OK;
+}
+
+static clattn_status describe_drafts(const clattn_args *a, call *c, clattn_error *error) {
+    TRY(check_range("draft_steps", a->draft_steps, 0, CLATTN_MAX_LENGTH, error));
+    if ((i64)a->draft_steps * a->q_len > a->kv_len)
+        return INVALID(error,
+                       "draft_steps is %d, but kv_len (%d) does not hold that many blocks of q_len (%d) keys",
+                       a->draft_steps, a->kv_len, a->q_len);
+    if (a->draft_steps &&
+        (is_given(&a->cu_q) || is_given(&a->cu_kv) || is_given(&a->page_table) || a->ring_slots))
+        return INVALID(
+            error,
+            "draft_steps needs padded tensors: it goes with none of cu_q, cu_kv, page_table and ring_slots");
+    c->args.draft_steps = a->q_len ? a->draft_steps : 0;
+    c->args.kv_len -= a->draft_steps * a->q_len;
     return CLATTN_OK;
 }
 
@@ -43,6 +59,7 @@ static clattn_status read_mask(const clattn_args *args, clattn_args *a, call *c,
     TRY(check_range("kv_len", a->kv_len, 0, CLATTN_MAX_LENGTH, error));
     *c = (call){.args = {.batch = a->batch, .q_len = a->q_len, .kv_len = a->kv_len}};
     TRY(describe_rules(a, &c->args.rules, error));
+    TRY(describe_drafts(a, c, error));
     return describe_sequences(a, c, error);
 }
 
@@ -82,34 +99,41 @@ bool has_dense_rules(const call *c) {
     return has_operand(c, OPERAND_MASK) || has_operand(c, OPERAND_BIAS) || c->args.with_mask_fn;
 }
 
-/* Packed tensors have one run of tokens in place of the batch. */
+/* Packed tensors have one run of tokens in place of the batch. `dense` is what a named layout then means. */
 static clattn_status describe_packed(const char *name, clattn_tensor tensor, tensor_shape shape, int role,
-                                     int tokens, operand *o, clattn_error *error) {
+                                     int tokens, clattn_layout dense, operand *o, clattn_error *error) {
     if (tokens >= 0) {
         shape.batch = shape.batch > 0;
         shape.rows = tokens;
         if (tensor.layout == CLATTN_BHSD || tensor.layout == CLATTN_BSHD)
-            tensor.layout = strcmp(name, "lse") == 0 ? CLATTN_BHSD : CLATTN_BSHD;
+            tensor.layout = dense;
     }
     return describe_tensor(name, &tensor, shape, role, o, error);
 }
 
-static clattn_status describe_tensors(const layer *l, const clattn_args *a, call *c, clattn_error *error) {
+/* Q, K, V, the output and lse, or their gradients. */
+typedef struct tensor_set {
+    struct {
+        const char *name;
+        const clattn_tensor *tensor;
+        int which, role;
+    } q, k, v, out, lse;
+} tensor_set;
+
+static clattn_status describe_tensors(const layer *l, const clattn_args *a, tensor_set set, call *c,
+                                      clattn_error *error) {
     const int q_tokens = is_given(&a->cu_q) ? a->q_tokens : -1,
               kv_tokens = is_given(&a->cu_kv) ? a->kv_tokens : -1;
     const int blocks = a->page_size ? a->page_count : a->batch;
     const int slots = a->page_size ? a->page_size : a->ring_slots ? a->ring_slots : a->kv_len;
-    operand *o = c->operands;
-    TRY(describe_packed("q", a->q, shape_of(a->batch, l->heads, a->q_len, l->head_dim, l->type), INPUT,
-                        q_tokens, &o[OPERAND_Q], error));
-    TRY(describe_packed("k", a->k, shape_of(blocks, l->kv_heads, slots, l->head_dim, l->k_type), INPUT,
-                        kv_tokens, &o[OPERAND_K], error));
-    TRY(describe_packed("v", a->v, shape_of(blocks, l->kv_heads, slots, l->value_dim, l->v_type), INPUT,
-                        kv_tokens, &o[OPERAND_V], error));
-    TRY(describe_packed("out", a->out, shape_of(a->batch, l->heads, a->q_len, l->value_dim, l->type), OUTPUT,
-                        q_tokens, &o[OPERAND_OUT], error));
-    return describe_packed("lse", a->lse, shape_of(a->batch, l->heads, a->q_len, 1, CLATTN_F32),
-                           OUTPUT | OPTIONAL, q_tokens, &o[OPERAND_LSE], error);
+#define DESCRIBE(x, shape, tokens, dense)                                                                    \
+    describe_packed(set.x.name, *set.x.tensor, shape, set.x.role, tokens, dense, &c->operands[set.x.which],  \
+                    error)
+    TRY(DESCRIBE(q, shape_of(a->batch, l->heads, a->q_len, l->head_dim, l->type), q_tokens, CLATTN_BSHD));
+    TRY(DESCRIBE(k, shape_of(blocks, l->kv_heads, slots, l->head_dim, l->k_type), kv_tokens, CLATTN_BSHD));
+    TRY(DESCRIBE(v, shape_of(blocks, l->kv_heads, slots, l->value_dim, l->v_type), kv_tokens, CLATTN_BSHD));
+    TRY(DESCRIBE(out, shape_of(a->batch, l->heads, a->q_len, l->value_dim, l->type), q_tokens, CLATTN_BSHD));
+    return DESCRIBE(lse, shape_of(a->batch, l->heads, a->q_len, 1, CLATTN_F32), q_tokens, CLATTN_BHSD);
 }
 
 static clattn_status describe_score(const layer *l, const clattn_args *a, call *c, clattn_error *error) {
@@ -119,6 +143,11 @@ static clattn_status describe_score(const layer *l, const clattn_args *a, call *
         return INVALID(error, "softcap must be finite and positive, or 0 for none");
     c->args.scale = a->scale != 0 ? a->scale : (float)(1 / sqrt(l->head_dim));
     c->args.softcap = a->softcap;
+    if (!(a->dropout >= 0 && a->dropout < 1))
+        return INVALID(error, "dropout must be at least 0 and below 1");
+    c->args.drop_below = (u32)(a->dropout * 0x1p32F);
+    c->args.dropout_gain = 1 / (1 - a->dropout);
+    c->args.seed = a->seed;
 
     TRY(describe_array("alibi", &a->alibi, l->heads, &c->operands[OPERAND_ALIBI], error));
     TRY(describe_array("sinks", &a->sinks, l->heads, &c->operands[OPERAND_SINKS], error));
@@ -145,6 +174,8 @@ static clattn_status check_features(const layer *l, const call *c, clattn_error 
         {has_operand(c, OPERAND_BIAS), CLATTN_WITH_BIAS, "bias", "CLATTN_WITH_BIAS"},
         {c->args.page_size.value > 0, CLATTN_WITH_PAGES, "page_table", "CLATTN_WITH_PAGES"},
         {c->args.ring_turn.value > 0, CLATTN_WITH_RING, "ring_slots", "CLATTN_WITH_RING"},
+        {c->args.drop_below > 0, CLATTN_WITH_DROPOUT, "dropout", "CLATTN_WITH_DROPOUT"},
+        {has_operand(c, OPERAND_WEIGHTS), CLATTN_WITH_WEIGHTS, "weights", "CLATTN_WITH_WEIGHTS"},
     };
     for (size_t n = 0; n < LENGTH_OF(needs); n++)
         if (needs[n].used && !(l->features & needs[n].feature))
@@ -159,13 +190,54 @@ clattn_status describe_visibility(const layer *l, const clattn_args *args, call 
     return check_features(l, c, error);
 }
 
+/* `results` is the role of the output and lse. */
+static clattn_status read_call(const layer *l, const clattn_args *a, int results, call *c,
+                               clattn_error *error) {
+    const tensor_set set = {{"q", &a->q, OPERAND_Q, INPUT},
+                            {"k", &a->k, OPERAND_K, INPUT},
+                            {"v", &a->v, OPERAND_V, INPUT},
+                            {"out", &a->out, OPERAND_OUT, results},
+                            {"lse", &a->lse, OPERAND_LSE, results == OUTPUT ? OUTPUT | OPTIONAL : results}};
+    TRY(describe_storage(l, a, c, error));
+    TRY(describe_tensors(l, a, set, c, error));
+    TRY(describe_score(l, a, c, error));
+    if (a->draft_steps && !(l->features & CLATTN_WITH_DRAFTS))
+        return INVALID(error, "draft_steps is given, but the plan's features lack CLATTN_WITH_DRAFTS");
+    return check_features(l, c, error);
+}
+
 clattn_status describe_call(const layer *l, const clattn_args *args, call *c, clattn_error *error) {
     clattn_args a;
     TRY(read_visibility(l, args, &a, c, error));
-    TRY(describe_storage(l, &a, c, error));
-    TRY(describe_tensors(l, &a, c, error));
-    TRY(describe_score(l, &a, c, error));
-    return check_features(l, c, error);
+    TRY(describe_tensor("weights", &a.weights, shape_of(a.batch, l->heads, a.q_len, a.kv_len, l->type),
+                        OUTPUT | OPTIONAL, &c->operands[OPERAND_WEIGHTS], error));
+    TRY(read_call(l, &a, OUTPUT, c, error));
+    if ((a.draft_steps || has_operand(c, OPERAND_WEIGHTS)) && has_operand(c, OPERAND_OUT) &&
+        !has_operand(c, OPERAND_LSE))
+        return INVALID(error, "lse is missing, but %s needs it", a.draft_steps ? "draft_steps" : "weights");
+    return CLATTN_OK;
+}
+
+clattn_status describe_backward(const layer *l, const clattn_args *args, const clattn_gradients *gradients,
+                                call *c, clattn_error *error) {
+    clattn_args a;
+    clattn_gradients g;
+    TRY(read_visibility(l, args, &a, c, error));
+    if (is_given(&a.page_table) || a.ring_slots)
+        return FAIL(error, CLATTN_UNSUPPORTED, "%s is given, but the backward pass does not take %s keys",
+                    a.ring_slots ? "ring_slots" : "page_table", a.ring_slots ? "a ring's" : "paged");
+    TRY(read_call(l, &a, INPUT, c, error));
+    REQUIRE(gradients, error);
+    TRY(read_sized("gradients", gradients, &g, sizeof g, error));
+    if (is_given(&g.dsinks) && !is_given(&a.sinks))
+        return INVALID(error, "dsinks is given without sinks");
+    const tensor_set set = {{"dq", &g.dq, OPERAND_DQ, OUTPUT},
+                            {"dk", &g.dk, OPERAND_DK, OUTPUT},
+                            {"dv", &g.dv, OPERAND_DV, OUTPUT},
+                            {"dout", &g.dout, OPERAND_DOUT, INPUT},
+                            {"dlse", &g.dlse, OPERAND_DLSE, INPUT | OPTIONAL}};
+    TRY(describe_tensors(l, &a, set, c, error));
+    return describe_output_array("dsinks", &g.dsinks, l->heads, &c->operands[OPERAND_DSINKS], error);
 }
 
 clattn_status require_on_host(const call *c, clattn_error *error) {

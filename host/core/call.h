@@ -2,7 +2,7 @@
 #ifndef CLATTN_CORE_CALL_H
 #define CLATTN_CORE_CALL_H
 
-#include <clattn/attention.h>
+#include <clattn/backward.h>
 
 #include "cl/shared/storage.h"
 #include "host/core/layer.h"
@@ -32,6 +32,9 @@ clattn_status describe_visibility(const layer *l, const clattn_args *args, call 
 
 /* Checks all that can be checked without OpenCL. */
 clattn_status describe_call(const layer *l, const clattn_args *args, call *c, clattn_error *error);
+
+clattn_status describe_backward(const layer *l, const clattn_args *args, const clattn_gradients *gradients,
+                                call *c, clattn_error *error);
 
 /* Refuses a call that has an operand in a buffer. */
 clattn_status require_on_host(const call *c, clattn_error *error);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cl/shared/blocks.h"
 #include "host/core/types.h"
 
 enum { MOST_HEADS = 1 << 16, LONGEST_MASK_FN = 1 << 16 };
@@ -40,7 +41,11 @@ clattn_status describe_layer(const clattn_plan_options *options, layer *l, clatt
     TRY(check_whole_blocks("value_dim", l->v_type, (size_t)l->value_dim, error));
     if (l->mask_fn && strnlen(l->mask_fn, LONGEST_MASK_FN + 1) > LONGEST_MASK_FN)
         return INVALID(error, "mask_fn is longer than %d bytes", LONGEST_MASK_FN);
-    const uint32_t known = 2 * CLATTN_WITH_MERGE - 1;
+    if (l->features & CLATTN_WITH_BACKWARD && (IS_QUANTISED(l->k_type) || IS_QUANTISED(l->v_type)))
+        return FAIL(error, CLATTN_UNSUPPORTED,
+                    "the backward pass does not take quantised keys or values: k_type is %s, and v_type %s",
+                    clattn_type_name(l->k_type), clattn_type_name(l->v_type));
+    const uint32_t known = 2 * CLATTN_WITH_DRAFTS - 1;
     if (l->features & ~known)
         return INVALID(error, "features has the unknown bits 0x%" PRIx32, l->features & ~known);
     return CLATTN_OK;

@@ -90,6 +90,13 @@ clattn_status describe_array(const char *name, const clattn_array *array, int64_
                            INPUT | OPTIONAL, o, error);
 }
 
+clattn_status describe_output_array(const char *name, const clattn_array *array, int64_t length, operand *o,
+                                    clattn_error *error) {
+    TRY(describe_array(name, array, length, o, error));
+    o->written = true;
+    return CLATTN_OK;
+}
+
 operand operand_in(const char *name, cl_mem buffer, uint64_t offset, uint64_t bytes) {
     return (operand){.name = name, .buffer = buffer, .offset = offset, .span = bytes};
 }

@@ -21,6 +21,10 @@ clattn_status describe_tensor(const char *name, const clattn_tensor *tensor, ten
 clattn_status describe_array(const char *name, const clattn_array *array, int64_t length, operand *o,
                              clattn_error *error);
 
+/* The same for floats that are written. */
+clattn_status describe_output_array(const char *name, const clattn_array *array, int64_t length, operand *o,
+                                    clattn_error *error);
+
 static inline bool is_given(const clattn_array *array) {
     return array->buffer || array->host;
 }

@@ -33,7 +33,8 @@ static clattn_status check_lengths(const call *c, clattn_error *error) {
         TRY(check_entry(c, OPERAND_Q_LENS, b, 0, a->q_len, ", the rows of q", error));
         TRY(check_entry(c, OPERAND_LEFT_PAD, b, 0, a->kv_len, ", the rows of k", error));
         const int slots = a->kv_len - entry_or(array_on_host(c, OPERAND_LEFT_PAD), b, 0);
-        TRY(check_entry(c, OPERAND_KV_LENS, b, 0, slots, ", which is kv_len less any left_pad", error));
+        TRY(check_entry(c, OPERAND_KV_LENS, b, 0, slots, ", which is kv_len less any left_pad and drafts",
+                        error));
         TRY(check_entry(c, OPERAND_PREFIXES, b, 0, INT32_MAX, "", error));
     }
     return CLATTN_OK;

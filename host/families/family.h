@@ -9,6 +9,19 @@
 /* What every GPU has. */
 enum { PORTABLE_LOCAL_BYTES = 32 * 1024 };
 
+/* The kernels that a family's program may hold. */
+typedef enum kernel_role {
+    KERNEL_ATTEND,
+    KERNEL_SUMMARISE,
+    KERNEL_COMBINE,
+    KERNEL_PREPARE_ROWS,
+    KERNEL_QUERY_GRADIENTS,
+    KERNEL_KEY_GRADIENTS,
+    KERNEL_DRAFT_GRADIENTS,
+    KERNEL_SINK_GRADIENTS,
+    KERNEL_ROLE_COUNT
+} kernel_role;
+
 /* All that it takes to build and launch one kernel. */
 typedef struct recipe {
     const char *name, *source;
@@ -22,8 +35,9 @@ typedef struct recipe {
     int slowness; /* against a tuned kernel: it bounds the work of one launch */
     int few;      /* a decode kernel splits the keys of sequences with this many queries at most; else 0 */
     bool emulated;
-    bool summarises; /* the program has the kernel of summary.h */
-    int registers;   /* that a work-item needs for its results alone */
+    bool sums_keys_apart;                   /* a backward kernel gathers dK and dV in the workspace */
+    const char *kernels[KERNEL_ROLE_COUNT]; /* their names, or NULL */
+    int registers;                          /* that a work-item needs for its results alone */
 } recipe;
 
 typedef struct family family;
@@ -31,7 +45,7 @@ struct family {
     const char *name;
     const char *source;
     const void *variant;
-    bool decodes, reads_summary;
+    bool decodes, differentiates, summarises;
 
     /* Whether plans pick it unasked on this device. */
     bool (*suits)(const family *f, const target *t);
@@ -55,10 +69,11 @@ bool suits_cpu(const family *f, const target *t);
 const char *objection_off_cpu(const target *t, const layer *l);
 
 extern const family simple_family, blocked_family, tiled_family, decode_cpu_family, decode_gpu_family;
+extern const family backward_cpu_family, backward_gpu_family;
 enum { MATRIX_UNIT_COUNT = 6 };
 extern const family mma_families[MATRIX_UNIT_COUNT];
 
-/* All families, in the order that plans try them; NULL past the last. */
+/* All forward families, in the order that plans try them; NULL past the last. */
 const family *family_at(size_t index);
 
 /* The families that plans try unasked, for many queries or to decode, best first; NULL past the last. There

@@ -3,14 +3,13 @@
 #include <inttypes.h>
 
 enum {
-    GROUPS_PER_UNIT = 4, /* enough to even out tiles of different weight */
+    LIGHT_ROWS = 64,
     SPLITS_PER_UNIT = 8, /* enough to keep the memory busy with one sequence */
     MOST_SPLITS = 256,
     CPU_LAUNCH_ITEMS = 65000 /* PoCL compiles a kernel again for a launch of 65,535 work-items or more */
 };
 
-/* A bound on the keys that `queries` neighbouring queries see. */
-static i64 most_keys(const call *c, int queries) {
+i64 most_keys(const call *c, int queries) {
     const mask_rules *rules = &c->args.rules;
     const bool ends_at_query = rules->causal && !rules->prefix && !has_operand(c, OPERAND_PREFIXES);
     const i64 right = ends_at_query ? 0 : rules->right;
@@ -31,10 +30,11 @@ static uint32_t groups_per_launch(const recipe *r, const target *t, i64 products
     return (uint32_t)lesser(most, greater(budget / (products_per_group + 1), t->info.compute_units));
 }
 
-/* Completes a grid that has its fold, rows and parts. `lines` is the tiles' heads in one sequence. */
-static clattn_status deal_tiles(const target *t, const call *c, int lines, int queries, bool may_pack,
+/* Completes a grid that has its fold, rows and parts. `lines` is the tiles' heads in one sequence, and
+ * `rows` those of each. */
+static clattn_status deal_tiles(const target *t, const call *c, int lines, i64 rows, bool may_pack,
                                 tile_grid *grid, clattn_error *error) {
-    const i64 padded_tiles = DIVIDE_UP((i64)queries * grid->fold, grid->tile_rows);
+    const i64 padded_tiles = DIVIDE_UP(rows, grid->tile_rows);
     const i64 packed_rows = (i64)c->args.q_tokens * grid->fold;
     const i64 packed_tiles = packed_rows / grid->tile_rows + c->args.batch;
     grid->packed = may_pack && has_operand(c, OPERAND_CU_Q) && packed_tiles / c->args.batch < padded_tiles;
@@ -79,22 +79,19 @@ uint64_t partial_bytes(const recipe *r, const target *t, const layer *l, const c
     return splits == 1 ? 0 : rows > INT64_MAX / row_bytes ? INT64_MAX : rows * row_bytes;
 }
 
-/* Tiles of equal height, and more of them than the kernel needs if that fills the device. */
-static u32 rows_per_tile(const recipe *r, const target *t, const call *c) {
-    const i64 heads = (i64)c->args.batch * c->args.heads, most = r->tiles.size[TILE_ROWS];
-    if (r->row_step == most)
-        return (u32)most;
-    const i64 tile_count = greater(DIVIDE_UP(c->args.q_len, most),
-                                   DIVIDE_UP((i64)GROUPS_PER_UNIT * t->info.compute_units, heads));
-    return (u32)(DIVIDE_UP(DIVIDE_UP(c->args.q_len, r->row_step), tile_count) * r->row_step);
+int even_tile_rows(const recipe *r, int rows, i64 least_tiles) {
+    const i64 tile_count = greater(DIVIDE_UP(rows, r->tiles.size[TILE_ROWS]), least_tiles);
+    return (int)greater(DIVIDE_UP(DIVIDE_UP(rows, r->row_step), tile_count), 1) * r->row_step;
 }
 
 clattn_status schedule_attention(const recipe *r, const target *t, const layer *l, const call *c, int serves,
                                  int few, schedule *s, clattn_error *error) {
     const int fold = r->few ? l->heads / l->kv_heads : 1;
+    const i64 least_tiles =
+        DIVIDE_UP((i64)GROUPS_PER_UNIT * t->info.compute_units, (i64)c->args.batch * l->heads);
     *s = (schedule){.items = r->items,
                     .grid = {.fold = (u32)fold,
-                             .tile_rows = rows_per_tile(r, t, c),
+                             .tile_rows = (u32)even_tile_rows(r, c->args.q_len, least_tiles),
                              .splits = (u32)most_splits(r, t, l, c),
                              .serves = serves,
                              .few = few}};
@@ -103,15 +100,29 @@ clattn_status schedule_attention(const recipe *r, const target *t, const layer *
         most_keys(c, (int)s->grid.tile_rows) * s->grid.tile_rows * (l->head_dim + l->value_dim);
     s->per_launch = groups_per_launch(r, t, products * r->slowness / s->grid.splits);
     const int queries = serves == SERVES_FEW ? (int)lesser(few, c->args.q_len) : c->args.q_len;
-    return deal_tiles(t, c, l->heads / fold, queries, true, &s->grid, error);
+    return deal_tiles(t, c, l->heads / fold, (i64)queries * fold, true, &s->grid, error);
 }
 
-clattn_status schedule_rows(const recipe *r, const target *t, const call *c, int rows, schedule *s,
-                            clattn_error *error) {
-    *s = (schedule){.items = r->items, .grid = {.fold = 1, .tile_rows = (u32)rows, .parts = 1}};
+row_work light_rows(const recipe *r, int fold, int rows) {
+    return (row_work){.fold = fold, .rows = rows, .tile_rows = MAX_OF(r->items, LIGHT_ROWS), .parts = 1};
+}
+
+row_work rows_of_pairs(const call *c, int tile_rows) {
     /* Looking at a pair may cost as much as a short dot product. */
-    s->per_launch = groups_per_launch(r, t, most_keys(c, rows) * rows * 64);
-    return deal_tiles(t, c, c->args.heads, c->args.q_len, false, &s->grid, error);
+    return (row_work){1, c->args.q_len, tile_rows, 1, most_keys(c, tile_rows) * 64};
+}
+
+clattn_status schedule_row_work(const recipe *r, const target *t, const call *c, row_work work, schedule *s,
+                                clattn_error *error) {
+    *s = (schedule){.items = r->items,
+                    .per_launch = groups_per_launch(r, t, work.products_per_row * work.tile_rows),
+                    .grid = {.fold = (u32)work.fold,
+                             .tile_rows = (u32)work.tile_rows,
+                             .parts = (u32)work.parts,
+                             .splits = (u32)work.parts}};
+    if (!c->args.batch || !work.rows)
+        return CLATTN_OK;
+    return deal_tiles(t, c, c->args.heads / work.fold, work.rows, false, &s->grid, error);
 }
 
 clattn_status schedule_combining(const recipe *r, const target *t, const call *c, const schedule *attention,

@@ -4,6 +4,8 @@
 
 #include "host/families/family.h"
 
+enum { GROUPS_PER_UNIT = 4 }; /* enough to even out tiles of different weight */
+
 typedef struct schedule {
     tile_grid grid;
     int items;
@@ -15,9 +17,26 @@ typedef struct schedule {
 clattn_status schedule_attention(const recipe *r, const target *t, const layer *l, const call *c, int serves,
                                  int few, schedule *s, clattn_error *error);
 
-/* For a kernel that takes `rows` rows of one head in a work-group, and computes no products. */
-clattn_status schedule_rows(const recipe *r, const target *t, const call *c, int rows, schedule *s,
-                            clattn_error *error);
+/* A bound on the keys that `queries` neighbouring queries see. */
+i64 most_keys(const call *c, int queries);
+
+/* The height of at least `least_tiles` equal tiles over `rows`. */
+int even_tile_rows(const recipe *r, int rows, i64 least_tiles);
+
+/* The work of any other kernel: `rows` queries or keys of each head, or of each `fold` heads together. */
+typedef struct row_work {
+    int fold, rows, tile_rows, parts;
+    i64 products_per_row;
+} row_work;
+
+/* For a kernel whose work-items each take whole rows, and have little to do for one. */
+row_work light_rows(const recipe *r, int fold, int rows);
+
+/* For one that takes `tile_rows` queries in a work-group, and looks at each of their pairs. */
+row_work rows_of_pairs(const call *c, int tile_rows);
+
+clattn_status schedule_row_work(const recipe *r, const target *t, const call *c, row_work work, schedule *s,
+                                clattn_error *error);
 
 /* For the kernel that combines the splits of `attention`. */
 clattn_status schedule_combining(const recipe *r, const target *t, const call *c, const schedule *attention,

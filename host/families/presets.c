@@ -33,6 +33,13 @@ static const preset presets[] = {
     {"tiled", "nvidia", ANY, "rows=64 keys=64 items=128 across=16 depth=16 values=128"},
     {"tiled", "", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
 
+    {"backward:cpu", "16 lanes", ANY, "rows=192 keys=64 lanes=16 vectors=3 block=8"},
+    {"backward:cpu", "4 lanes", ANY, "rows=128 keys=64 lanes=4 vectors=4 block=4"},
+    {"backward:cpu", "", ANY, "rows=96 keys=64 lanes=8 vectors=3 block=4"},
+
+    {"backward:gpu", "intel", ANY, "rows=32 keys=32 items=256 across=16 depth=16 values=128"},
+    {"backward:gpu", "", ANY, "rows=64 keys=64 items=256 across=16 depth=16 values=128"},
+
     {"mma:nvidia", "", 64, "rows=128 keys=64 items=128 values=128 q_local=0"},
     {"mma:nvidia", "sm_90", 128, "rows=128 keys=64 items=128 values=128 q_local=1"},
     {"mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0"},

@@ -19,9 +19,9 @@ static void define_layer(const target *t, const layer *l, recipe *r) {
         !!(l->features & CLATTN_WITH_ALIBI), !!(l->features & CLATTN_WITH_MASK),
         !!(l->features & CLATTN_WITH_BIAS));
     append_text(r->options, sizeof r->options,
-                " -DWITH_PAGES=%d -DWITH_RING=%d -DWITH_MASK_FN=%d -DGROUP_ITEMS=%d",
-                !!(l->features & CLATTN_WITH_PAGES), !!(l->features & CLATTN_WITH_RING), l->mask_fn != NULL,
-                r->items);
+                " -DWITH_PAGES=%d -DWITH_RING=%d -DWITH_DROPOUT=%d -DWITH_MASK_FN=%d -DGROUP_ITEMS=%d",
+                !!(l->features & CLATTN_WITH_PAGES), !!(l->features & CLATTN_WITH_RING),
+                !!(l->features & CLATTN_WITH_DROPOUT), l->mask_fn != NULL, r->items);
     if (t->info.kind == CLATTN_CPU)
         append_text(r->options, sizeof r->options, " -DTARGET_CPU%s",
                     is_pocl(&t->info) ? " -DTARGET_POCL" : "");
@@ -32,6 +32,25 @@ static void define_layer(const target *t, const layer *l, recipe *r) {
  * declare as much as the hardware has. Should a driver refuse, the plan goes on to smaller tiles. */
 static uint64_t local_limit(const target *t) {
     return strcmp(t->info.architecture, "sm_90") == 0 ? (uint64_t)227 * 1024 : t->info.local_bytes;
+}
+
+static void name_kernels(const family *f, const layer *l, recipe *r) {
+    if (f->differentiates) {
+        const bool drafts = l->features & CLATTN_WITH_DRAFTS;
+        append_text(r->options, sizeof r->options, " -DWITH_DRAFTS=%d", drafts);
+        r->kernels[KERNEL_PREPARE_ROWS] = "prepare_rows";
+        r->kernels[KERNEL_QUERY_GRADIENTS] = "query_gradients";
+        r->kernels[KERNEL_KEY_GRADIENTS] = "key_gradients";
+        r->kernels[KERNEL_DRAFT_GRADIENTS] = drafts ? "draft_gradients" : NULL;
+        r->kernels[KERNEL_SINK_GRADIENTS] = "sink_gradients";
+        return;
+    }
+    r->kernels[KERNEL_ATTEND] = "attend";
+    r->kernels[KERNEL_COMBINE] = r->few ? "combine" : NULL;
+    if (f->summarises)
+        append_text(r->options, sizeof r->options, " -DCELL_ROWS=%d", r->row_step);
+    if (f->summarises && (l->features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS) || l->mask_fn))
+        r->kernels[KERNEL_SUMMARISE] = "summarise";
 }
 
 clattn_status make_recipe(const family *f, const target *t, const layer *l, const tiles *sizes, recipe *r,
@@ -54,8 +73,7 @@ clattn_status make_recipe(const family *f, const target *t, const layer *l, cons
                     f->name, text, r->items, r->local_bytes, t->info.max_group_size, local_limit(t));
     define_tiles(sizes, r->options, sizeof r->options);
     define_layer(t, l, r);
-    append_text(r->options, sizeof r->options, " -DCELL_ROWS=%d", r->row_step);
-    r->summarises = f->reads_summary && (l->features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS) || l->mask_fn);
+    name_kernels(f, l, r);
     return CLATTN_OK;
 }
 

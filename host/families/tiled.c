@@ -1,22 +1,30 @@
+/* The float32 kernels for any GPU, forward and backward. */
 #include "host/core/text.h"
 #include "host/families/family.h"
 
-extern const char tiled_source[];
+extern const char tiled_source[], backward_gpu_source[];
 
 enum { MOST_ITEMS = 256 };
 
-static int slice_width(const layer *l, const tiles *sizes) {
-    return value_slice_width(l, sizes, 4 * sizes->size[TILE_ACROSS]);
+/* The backward pass slices Q's and K's columns as it does V's. */
+static layer sliced_layer(const family *f, const layer *l) {
+    return (layer){.value_dim = f->differentiates ? (int)greater(l->head_dim, l->value_dim) : l->value_dim};
 }
 
-static int local_bytes(const layer *l, const tiles *sizes) {
+static int slice_width(const family *f, const layer *l, const tiles *sizes) {
+    const layer sliced = sliced_layer(f, l);
+    return value_slice_width(&sliced, sizes, 4 * sizes->size[TILE_ACROSS]);
+}
+
+static int local_bytes(const family *f, const layer *l, const tiles *sizes) {
     const int *size = sizes->size, pitch = size[TILE_DEPTH] + 4;
-    const int right = MAX_OF(size[TILE_KEYS] * pitch, size[TILE_DEPTH] * slice_width(l, sizes));
-    return (size[TILE_ROWS] * pitch + right) * (int)sizeof(float) + size[TILE_ROWS] * (int)sizeof(key_ranges);
+    const int right = MAX_OF(size[TILE_KEYS] * pitch, size[TILE_DEPTH] * slice_width(f, l, sizes));
+    const int queries = f->differentiates ? MAX_OF(size[TILE_ROWS], size[TILE_KEYS]) : size[TILE_ROWS];
+    const int per_query = (int)(sizeof(key_ranges) + (f->differentiates ? 3 * sizeof(float) : 0));
+    return ROUND_UP((size[TILE_ROWS] * pitch + right) * (int)sizeof(float) + queries * per_query, 16);
 }
 
 static void fit(const family *f, const target *t, const layer *l, tiles *sizes) {
-    (void)f;
     int *size = sizes->size;
     /* Each work-item keeps its share, so fewer of them take fewer rows. */
     while (size[TILE_ITEMS] > t->info.max_group_size && size[TILE_ITEMS] > size[TILE_ACROSS]) {
@@ -24,16 +32,15 @@ static void fit(const family *f, const target *t, const layer *l, tiles *sizes) 
         size[TILE_ROWS] /= 2;
     }
     const i64 limit = lesser((i64)t->info.local_bytes, PORTABLE_LOCAL_BYTES);
-    while (local_bytes(l, sizes) > limit && size[TILE_DEPTH] > size[TILE_ACROSS])
+    while (local_bytes(f, l, sizes) > limit && size[TILE_DEPTH] > size[TILE_ACROSS])
         size[TILE_DEPTH] /= 2;
-    while (local_bytes(l, sizes) > limit && size[TILE_ROWS] > size[TILE_ITEMS] / size[TILE_ACROSS])
+    while (local_bytes(f, l, sizes) > limit && size[TILE_ROWS] > size[TILE_ITEMS] / size[TILE_ACROSS])
         size[TILE_ROWS] /= 2;
-    while (local_bytes(l, sizes) > limit && size[TILE_VALUES] > 4 * size[TILE_ACROSS])
+    while (local_bytes(f, l, sizes) > limit && size[TILE_VALUES] > 4 * size[TILE_ACROSS])
         size[TILE_VALUES] /= 2;
 }
 
 static const char *configure(const family *f, const target *t, const layer *l, recipe *r) {
-    (void)f;
     const int *size = r->tiles.size, across = size[TILE_ACROSS];
     if (across != 4 && across != 8 && across != 16)
         return "across must be 4, 8 or 16";
@@ -42,13 +49,16 @@ static const char *configure(const family *f, const target *t, const layer *l, r
         return "items must be a multiple of across and 256 at most, and rows a multiple of items / across";
     if (size[TILE_DEPTH] % across || size[TILE_KEYS] % size[TILE_DEPTH])
         return "depth must be a multiple of across, and keys of depth";
+    if (f->differentiates && size[TILE_KEYS] > 32 * across)
+        return "keys may be 32 * across at most";
 
-    const int width = slice_width(l, &r->tiles), item_rows = size[TILE_ROWS] * across / size[TILE_ITEMS];
+    const int width = slice_width(f, l, &r->tiles), item_rows = size[TILE_ROWS] * across / size[TILE_ITEMS];
     r->items = size[TILE_ITEMS];
-    r->local_bytes = local_bytes(l, &r->tiles);
-    r->registers = item_rows * ((size[TILE_KEYS] + width) / across + 4);
+    r->local_bytes = local_bytes(f, l, &r->tiles);
+    r->registers = item_rows * ((size[TILE_KEYS] + width) / across * (f->differentiates ? 2 : 1) + 4);
     const int subgroup = t->info.subgroup_size;
-    define_slices(l, width, r);
+    const layer sliced = sliced_layer(f, l);
+    define_slices(&sliced, width, r);
     append_text(r->options, sizeof r->options, " -DSUBGROUP_LANES=%d%s",
                 subgroup >= across && r->items % subgroup == 0 ? subgroup : 0, more_registers(t));
     return NULL;
@@ -56,9 +66,18 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 
 const family tiled_family = {.name = "tiled",
                              .source = tiled_source,
-                             .reads_summary = true,
+                             .summarises = true,
                              .suits = suits_any,
                              .configure = configure,
                              .fit = fit,
                              .search_space =
                                  "rows=32,64,128 keys=32,64,128 items=128,256 across=8,16 depth=16,32"};
+
+const family backward_gpu_family = {.name = "backward:gpu",
+                                    .source = backward_gpu_source,
+                                    .differentiates = true,
+                                    .suits = suits_any,
+                                    .configure = configure,
+                                    .fit = fit,
+                                    .search_space =
+                                        "rows=32,64 keys=32,64 items=128,256 across=8,16 depth=16,32"};

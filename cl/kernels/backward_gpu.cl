@@ -1,0 +1,237 @@
+/* The backward pass on any GPU, in float32, as two kernels that mirror each other.
+ *
+ * In query_gradients a work-group owns TILE_ROWS queries and walks over their keys. In key_gradients it owns
+ * TILE_ROWS keys and walks over their queries, of every head that shares them. Each computes the weights and
+ * the scores' gradients for itself, so that no sum has two owners. pieces.h says how the work-items share
+ * them. */
+#define SCALES_QUERIES false
+#include "cl/lib/backward.h"
+#include "cl/lib/pieces.h"
+#include "cl/lib/summary.h"
+
+typedef enum side { OWNS_QUERIES, OWNS_KEYS } side;
+
+typedef struct query_facts {
+    float base, factor, delta;
+    key_ranges keys;
+} query_facts;
+
+typedef struct shared_memory {
+    float4 left[LEFT_SIZE], right[RIGHT_SIZE];
+    query_facts queries[MAX_OF(TILE_ROWS, TILE_KEYS)];
+} shared_memory;
+
+typedef float pair_values[ITEM_ROWS][ITEM_KEYS];
+typedef float4 row_sums[ITEM_ROWS][ITEM_VALUES / 4];
+
+/* The own rows against one tile of the others. */
+typedef struct meeting {
+    int first_query, first_key;
+    key_ranges readable;
+    bool mixed, masked;
+} meeting;
+
+INLINE void load_facts(const work *w, int first_query, int count, local shared_memory *m) {
+    for (int row = item_id(); row < count; row += GROUP_ITEMS) {
+        const int i = first_query + row;
+        m->queries[row].base = record_entry(w, i, RECORD_BASE);
+        m->queries[row].factor = record_entry(w, i, RECORD_FACTOR);
+        m->queries[row].delta = record_entry(w, i, RECORD_DELTA);
+        m->queries[row].keys = keys_of_query(&w->seq, i);
+    }
+}
+
+INLINE void fetch_rows(const work *w, side s, meeting at, int query_tensor, int key_tensor, int d,
+                       fetched *next) {
+    fetch_piece(w, s == OWNS_QUERIES ? OWN : OTHERS, query_tensor, at.readable, at.first_query, d, next);
+    fetch_piece(w, s == OWNS_QUERIES ? OTHERS : OWN, key_tensor, at.readable, at.first_key, d, next);
+}
+
+INLINE void find_dots(const work *w, side s, meeting at, int query_tensor, int key_tensor, pair_values dots,
+                      local shared_memory *m) {
+    fetched next;
+    fetch_rows(w, s, at, query_tensor, key_tensor, 0, &next);
+    EACH(r, ITEM_ROWS)
+        EACH(n, ITEM_KEYS)
+            dots[r][n] = 0;
+    NO_UNROLL
+    for (int d = 0; d < DIM_OF(key_tensor); d += TILE_DEPTH) {
+        group_barrier();
+        store_piece(OWN, at.first_query | at.first_key, &next, m->left);
+        store_piece(OTHERS, at.first_query | at.first_key, &next, m->right);
+        group_barrier();
+        if (d + TILE_DEPTH < DIM_OF(key_tensor))
+            fetch_rows(w, s, at, query_tensor, key_tensor, d + TILE_DEPTH, &next);
+        add_dots(dots, m->left, m->right);
+    }
+}
+
+/* Adds the others' rows of the tensor under `weights`, which are used up. */
+INLINE void add_rows(const work *w, meeting at, int tensor, pair_values weights, row_sums sums,
+                     local shared_memory *m) {
+    const int first = tensor == OPERAND_K ? at.first_key : at.first_query;
+    fetched next;
+    fetch_summed(w, tensor, at.readable, first, &next);
+    NO_UNROLL
+    for (int row = 0; row < TILE_KEYS; row += TILE_DEPTH) {
+        if (tensor == OPERAND_K && at.mixed)
+            zero_hidden_keys(w, first + row, &next);
+        group_barrier();
+        store_weights(weights, m->left);
+        store_piece(SUMMED, first, &next, m->right);
+        group_barrier();
+        if (row + TILE_DEPTH < TILE_KEYS)
+            fetch_summed(w, tensor, at.readable, first + row + TILE_DEPTH, &next);
+        add_weighted(sums, m->left, m->right);
+    }
+}
+
+/* The (query, key) of this work-item's pair, from the meeting's first. */
+INLINE int2 place_of_pair(side s, int r, int n) {
+    return s == OWNS_QUERIES ? (int2)(item_row(r), item_key(n)) : (int2)(item_key(n), item_row(r));
+}
+
+/* A bit for each of one row's pairs. The loop keeps the generator's code and registers to one copy. */
+BRANCHING uint dropped_pairs(const work *w, side s, meeting at, int r) {
+    uint bits = 0;
+    NO_UNROLL
+    for (int n = 0; n < ITEM_KEYS; n++) {
+        const int2 place = place_of_pair(s, r, n);
+        bits |= (uint)is_dropped(w, at.first_query + place.x, at.first_key + place.y) << n;
+    }
+    return bits;
+}
+
+/* From dot(q, k) and dot(dout, v) to the weight that V had, and the score's gradient. */
+BRANCHING float2 differentiate_pair(const work *w, score_terms terms, meeting at, int2 place, float2 dots,
+                                    float gain, local const shared_memory *m) {
+    local const query_facts *query = &m->queries[place.x];
+    const int i = at.first_query + place.x, j = at.first_key + place.y;
+    const bool in_range = !at.masked || SEES(query->keys, j);
+    const float term = at.mixed ? pair_term(w, in_range, i, j) : in_range ? 0 : -INFINITY;
+    const float scaled = dots.x * terms.dot_scale;
+    const float score = ADD_TERM(finish_score(terms, scaled, distance_of(w, i, j)), term);
+    const float weight = saved_weight(score, query->base, query->factor);
+    return (float2)(weight * gain,
+                    score_gradient(weight, dots.y * gain, query->delta, softcap_slope(terms, scaled)));
+}
+
+INLINE void differentiate(const work *w, side s, meeting at, pair_values weights, pair_values gradients,
+                          local shared_memory *m) {
+    find_dots(w, s, at, OPERAND_Q, OPERAND_K, weights, m);
+    find_dots(w, s, at, OPERAND_DOUT, OPERAND_V, gradients, m);
+    const score_terms terms = score_terms_of(w);
+    EACH(r, ITEM_ROWS) {
+        const uint dropped = drops_any(w) ? dropped_pairs(w, s, at, r) : 0;
+        EACH(n, ITEM_KEYS) {
+            const float2 pair = differentiate_pair(w, terms, at, place_of_pair(s, r, n),
+                                                   (float2)(weights[r][n], gradients[r][n]),
+                                                   dropped >> n & 1 ? 0 : dropout_gain(w), m);
+            weights[r][n] = pair.x;
+            gradients[r][n] = pair.y;
+        }
+    }
+}
+
+/* Whether the dense rules leave anything of a meeting. */
+INLINE bool shows(const work *w, int first_query, int queries, int first_key, int keys) {
+    return !WITH_DENSE || cells_over(w, first_query, queries, first_key, keys) & SHOWS_SOME;
+}
+
+BRANCHING meeting meet(const work *w, int first_query, int queries, int first_key, int keys) {
+    const tile_keys seen = keys_of_tile(&w->seq, first_query, queries);
+    const bool mixed = WITH_DENSE && cells_over(w, first_query, queries, first_key, keys) == MIXED;
+    /* A row past the end has no weights anyway, but a NaN in a key would get through that. */
+    const bool whole = covers(seen.all, first_key, first_key + keys) && first_query + queries <= w->seq.q_len;
+    const meeting at = {first_query, first_key, seen.any, mixed, !whole};
+    return at;
+}
+
+INLINE void clear_sums(row_sums sums) {
+    EACH(r, ITEM_ROWS)
+        EACH(n, ITEM_VALUES / 4)
+            sums[r][n] = 0;
+}
+
+BRANCHING void store_four(const work *w, int tensor, int row, int d, float4 values) {
+    global uchar *to = tensor == OPERAND_DQ ? query_row(w, tensor, row) : key_gradient_row(w, tensor, row);
+    const float each[4] = {values.x, values.y, values.z, values.w};
+    EACH(e, 4) {
+        if (d + e < DIM_OF(tensor))
+            store_element(TYPE_OF(tensor), to, d + e, each[e]);
+    }
+}
+
+/* Rows from `length` to `end` get zeros. */
+INLINE void store_gradient(const work *w, int tensor, row_sums sums, float scale, int length, int end) {
+    EACH(r, ITEM_ROWS)
+        EACH(n, ITEM_VALUES / 4) {
+            const int row = w->first_row + item_row(r);
+            if (row < end)
+                store_four(w, tensor, row, w->slice * SLICE_DIM + item_value(4 * n),
+                           row < length ? sums[r][n] * scale : 0);
+        }
+}
+
+BRANCHING int next_key_tile(const work *w, key_ranges keys, int from) {
+    int tile = next_tile(keys, from, TILE_KEYS);
+    while (tile < keys.near_end && !shows(w, w->first_row, TILE_ROWS, tile, TILE_KEYS))
+        tile = next_tile(keys, tile + TILE_KEYS, TILE_KEYS);
+    return tile;
+}
+
+SUBGROUP_ATTRIBUTE KERNEL query_gradients(KERNEL_PARAMETERS) {
+    local shared_memory memory;
+    FIND_WORK(w);
+    if (MAY_LEAVE_EARLY && is_idle(w))
+        return;
+    const key_ranges keys = keys_of_tile(&w->seq, w->first_row, TILE_ROWS).any;
+    row_sums dq;
+    clear_sums(dq);
+    load_facts(w, w->first_row, TILE_ROWS, &memory);
+    for (int tile = next_key_tile(w, keys, 0); tile < keys.near_end;
+         tile = next_key_tile(w, keys, tile + TILE_KEYS)) {
+        const meeting at = meet(w, w->first_row, TILE_ROWS, tile, TILE_KEYS);
+        pair_values weights, gradients;
+        differentiate(w, OWNS_QUERIES, at, weights, gradients, &memory);
+        add_rows(w, at, OPERAND_K, gradients, dq, &memory);
+    }
+    store_gradient(w, OPERAND_DQ, dq, w->args.scale, w->seq.q_len, w->seq.rows);
+}
+
+/* Moves on to the first tile of queries, from `from`, that has something to show. At a head's end, `w` goes
+ * to the next head, up to `end_head`. */
+BRANCHING int next_query_tile(work *w, query_range queries, int end_head, int from) {
+    while (w->h < end_head) {
+        if (from >= queries.end) {
+            w->h++;
+            from = queries.begin;
+        } else if (shows(w, from, TILE_KEYS, w->first_row, TILE_ROWS)) {
+            break;
+        } else {
+            from += TILE_KEYS;
+        }
+    }
+    return from;
+}
+
+SUBGROUP_ATTRIBUTE KERNEL key_gradients(KERNEL_PARAMETERS) {
+    local shared_memory memory;
+    FIND_MOVING_WORK(w);
+    const query_range queries = queries_of_keys(&w->seq, w->first_row, TILE_ROWS);
+    const int end_head = w->h + w->args.grid.fold;
+    row_sums dk, dv;
+    clear_sums(dk);
+    clear_sums(dv);
+    for (int tile = next_query_tile(w, queries, end_head, queries.begin); w->h < end_head;
+         tile = next_query_tile(w, queries, end_head, tile + TILE_KEYS)) {
+        const meeting at = meet(w, tile, TILE_KEYS, w->first_row, TILE_ROWS);
+        pair_values weights, gradients;
+        load_facts(w, tile, TILE_KEYS, &memory);
+        differentiate(w, OWNS_KEYS, at, weights, gradients, &memory);
+        add_rows(w, at, OPERAND_DOUT, weights, dv, &memory);
+        add_rows(w, at, OPERAND_Q, gradients, dk, &memory);
+    }
+    store_gradient(w, OPERAND_DK, dk, w->args.scale, w->seq.kv_len, key_gradient_rows(w));
+    store_gradient(w, OPERAND_DV, dv, 1, w->seq.kv_len, key_gradient_rows(w));
+}

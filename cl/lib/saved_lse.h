@@ -1,0 +1,66 @@
+/* Weights from a saved log-sum-exp.
+ *
+ * A kernel that SCALES_QUERIES, or says that it does not, adds up its dot products in order. */
+#include "cl/lib/pair.h"
+
+/* From here on, a float's last place is worth more than 1e-4 of a weight. At 2^24 the total is lost in it. */
+#define COARSE_LSE 1024.0F
+
+/* A pair's score with the same roundings as the kernel's own. */
+INLINE float repeat_score(const work *w, score_terms terms, int i, int j, float term) {
+#ifdef SCALES_QUERIES
+    if (term == -INFINITY)
+        return term;
+    global const uchar *q = query_row(w, OPERAND_Q, i), *k = key_row(w, OPERAND_K, j);
+    const float before = SCALES_QUERIES ? terms.dot_scale : 1, after = SCALES_QUERIES ? 1 : terms.dot_scale;
+    float product = 0;
+    NO_UNROLL
+    for (int d = 0; d < HEAD_DIM; d++)
+        product += load_element(Q_TYPE, q, d) * before * load_element(K_TYPE, k, d);
+    return score_from(w, terms, i, j, product * after, term);
+#else
+    return score_of_pair(w, terms, i, j, term);
+#endif
+}
+
+/* A weight is factor * weight_of(score, base). */
+typedef struct row_scale {
+    float base, factor;
+} row_scale;
+
+/* No score exceeds the base but by rounding, which for huge scores would overflow. */
+INLINE floatv saved_weight(floatv score, floatv base, floatv factor) {
+    return weight_of(score > base ? base : score, base) * factor;
+}
+
+INLINE float saved_lse(const work *w, int i) {
+    return *(global const float *)query_row(w, OPERAND_LSE, i);
+}
+
+INLINE void count_score(softmax *state, float score) {
+    raise_top(state, score);
+    state->total += weight_of(score, baseline(state->top));
+}
+
+/* A row with a coarse lse takes its softmax again, slowly, if it `matters`. Where that gives another lse, the
+ * saved one is over more keys than this call's, and stands. */
+BRANCHING row_scale scale_of_row(const work *w, int i, int draft_steps, bool matters) {
+    const float lse = saved_lse(w, i);
+    const row_scale plain = {lse == -INFINITY ? 0 : lse * SCORE_PER_NAT, 1};
+    if (!matters || !isfinite(lse) || fabs(lse) < COARSE_LSE)
+        return plain;
+
+    const score_terms terms = score_terms_of(w);
+    const key_ranges keys = disjoint(keys_of_query(&w->seq, i));
+    softmax state = empty_softmax();
+    for (int j = next_tile(keys, 0, 1); j < keys.near_end; j = next_tile(keys, j + 1, 1))
+        count_score(&state, repeat_score(w, terms, i, j, pair_term(w, true, i, j)));
+    for (int step = 0; step < draft_steps; step++) {
+        const int j = draft_key(&w->args, &w->seq, step, i);
+        count_score(&state, score_of_pair(w, terms, i, j, stored_term(w, i, j)));
+    }
+    const float top = FIRST_LANE(state.top);
+    const row_result own = normalise_row(w, i, top, FIRST_LANE(state.total));
+    const row_scale exact = {FIRST_LANE(baseline(top)), own.factor};
+    return fabs(own.lse - lse) <= 0x1p-16F * fabs(lse) && own.factor > 0 ? exact : plain;
+}

@@ -1,0 +1,100 @@
+/* The backward pass. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/core/reference.h"
+#include "host/core/reference_row.h"
+
+enum { DQ, DK, DV, DSINKS, GRADIENT_COUNT };
+
+typedef struct gradient_sums {
+    double *dk, *dv; /* of one key head, by slot */
+    double *dweights, *dsinks;
+    tally tallies[GRADIENT_COUNT];
+} gradient_sums;
+
+static void differentiate_row(head *x, int i, gradient_sums *sums, double *dq) {
+    const int head_dim = x->l->head_dim, value_dim = x->l->value_dim;
+    const double lse = weigh_row(x, i);
+    float dout[CLATTN_MAX_HEAD_DIM];
+    widen_row(x->l->type, query_row(x, OPERAND_DOUT, i), value_dim, dout);
+    const float *dlse = query_row(x, OPERAND_DLSE, i);
+    double delta = dlse ? -*dlse : 0;
+    for (ptrdiff_t j = 0; j < x->key_count; j++) {
+        const weighed_key key = x->keys[j];
+        double *dv = sums->dv + (x->seq.left_pad + j) * value_dim, dweight = 0;
+        for (int d = 0; key.weight != 0 && d < value_dim; d++) {
+            dweight += key.gain * dout[d] * x->v[j * value_dim + d];
+            dv[d] += key.weight * key.gain * dout[d];
+        }
+        sums->dweights[j] = dweight;
+        delta += key.weight * dweight;
+    }
+    for (ptrdiff_t j = 0; j < x->key_count; j++) {
+        const double ddot = x->keys[j].weight * (sums->dweights[j] - delta) * x->keys[j].slope;
+        double *dk = sums->dk + (x->seq.left_pad + j) * head_dim;
+        for (int d = 0; x->keys[j].weight != 0 && d < head_dim; d++) {
+            dq[d] += ddot * x->k[j * head_dim + d];
+            dk[d] += ddot * x->q[d];
+        }
+    }
+    if (sink_of(x) != -INFINITY)
+        sums->dsinks[x->h] -= exp(sink_of(x) - lse) * delta;
+}
+
+/* Clears the sums for the next key head. */
+static void compare_keys(tally *t, const head *x, int tensor, clattn_type type, int dim, double *expected) {
+    const bool packed = has_operand(x->c, OPERAND_CU_KV);
+    const int kv_head = x->h / (x->l->heads / x->l->kv_heads),
+              slots = packed ? x->seq.kv_len : slot_count(&x->c->args);
+    for (int slot = 0; slot < slots; slot++) {
+        const void *got =
+            row_on_host(&x->c->operands[tensor], x->b, kv_head, slot + (packed ? x->seq.kv_start : 0));
+        compare_row(t, x, kv_head, slot, type, got, expected + (ptrdiff_t)slot * dim, dim);
+    }
+    memset(expected, 0, (size_t)slots * (size_t)dim * sizeof *expected);
+}
+
+static void compare_all(head *x, gradient_sums *sums) {
+    const layer *l = x->l;
+    for (int64_t n = 0; load_head(x, n); n++) {
+        for (int i = 0; i < x->seq.rows; i++) {
+            double dq[CLATTN_MAX_HEAD_DIM] = {0};
+            if (i < x->seq.q_len)
+                differentiate_row(x, i, sums, dq);
+            compare_row(&sums->tallies[DQ], x, x->h, i, l->type, query_row(x, OPERAND_DQ, i), dq,
+                        l->head_dim);
+        }
+        if ((x->h + 1) % (l->heads / l->kv_heads) == 0) {
+            compare_keys(&sums->tallies[DK], x, OPERAND_DK, l->k_type, l->head_dim, sums->dk);
+            compare_keys(&sums->tallies[DV], x, OPERAND_DV, l->v_type, l->value_dim, sums->dv);
+        }
+    }
+    x->b = 0;
+    if (has_operand(x->c, OPERAND_DSINKS))
+        compare_row(&sums->tallies[DSINKS], x, 0, 0, CLATTN_F32, array_on_host(x->c, OPERAND_DSINKS),
+                    sums->dsinks, l->heads);
+}
+
+clattn_status compare_gradients(const layer *l, const call *c, double *worst, clattn_error *error) {
+    const size_t slots = (size_t)slot_count(&c->args) + 1;
+    gradient_sums sums = {
+        .dk = calloc(slots, (size_t)l->head_dim * sizeof(double)),
+        .dv = calloc(slots, (size_t)l->value_dim * sizeof(double)),
+        .dweights = calloc(slots, sizeof(double)),
+        .dsinks = calloc((size_t)l->heads, sizeof(double)),
+        .tallies = {[DQ].name = "dq", [DK].name = "dk", [DV].name = "dv", [DSINKS].name = "dsinks"}};
+    head x;
+    clattn_status status = open_head(l, c, &x, error);
+    if (!sums.dk || !sums.dv || !sums.dweights || !sums.dsinks)
+        status = NO_MEMORY(error);
+    if (status == CLATTN_OK)
+        compare_all(&x, &sums);
+    close_head(&x);
+    free(sums.dk);
+    free(sums.dv);
+    free(sums.dweights);
+    free(sums.dsinks);
+    return status == CLATTN_OK ? judge(l, sums.tallies, GRADIENT_COUNT, 3, worst, error) : status;
+}

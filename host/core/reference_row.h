@@ -1,0 +1,56 @@
+/* What the references of both passes are built from: one query's weights, and a tally of errors. */
+#ifndef CLATTN_CORE_REFERENCE_ROW_H
+#define CLATTN_CORE_REFERENCE_ROW_H
+
+#include "host/core/call.h"
+
+/* One key of the query that was weighed last. All zeros if it is hidden. */
+typedef struct weighed_key {
+    double weight; /* before dropout */
+    double gain;   /* of dropout */
+    double slope;  /* of the score, by the dot product */
+} weighed_key;
+
+/* One head of one sequence. Its arrays go by j, with the keys of any draft steps. */
+typedef struct head {
+    const layer *l;
+    const call *c;
+    int b, h;
+    sequence seq;
+    int key_count;
+    float *k, *v;
+    weighed_key *keys;
+    float q[CLATTN_MAX_HEAD_DIM];
+} head;
+
+/* close_head must follow, also after a failure. */
+clattn_status open_head(const layer *l, const call *c, head *x, clattn_error *error);
+void close_head(head *x);
+
+/* Loads head number `index` of all sequences' heads. Returns false past the last. */
+bool load_head(head *x, int64_t index);
+
+/* Fills x->q and x->keys for query i, and returns its log-sum-exp. */
+double weigh_row(head *x, int i);
+
+double sink_of(const head *x);
+const void *query_row(const head *x, int tensor, int i);
+void widen_row(clattn_type type, const void *row, int count, float *floats);
+
+/* The largest error so far in one output. */
+typedef struct tally {
+    const char *name;
+    double magnitude; /* the largest expected */
+    double error, got, expected;
+    int b, h, row, column;
+} tally;
+
+/* `h` is the output's own head. */
+void compare_row(tally *t, const head *x, int h, int row, clattn_type type, const void *got,
+                 const double *expected, int count);
+
+/* See clattn_check_result. The error allowed is `slack` times that of the layer's types. */
+clattn_status judge(const layer *l, const tally *tallies, size_t count, double slack, double *worst,
+                    clattn_error *error);
+
+#endif

@@ -1,0 +1,80 @@
+#include "host/families/backward.h"
+
+#include "cl/shared/backward_space.h"
+
+enum { MOST_SPLIT_BYTES = 1 << 30 }; /* that further splits may take, on a CPU with many cores */
+
+const family *backward_family(const target *t, const family *forward) {
+    const bool for_any = !forward || forward == &simple_family;
+    return (for_any ? t->info.kind == CLATTN_CPU : forward->suits == suits_cpu) ? &backward_cpu_family
+                                                                                : &backward_gpu_family;
+}
+
+/* As a double, which cannot overflow. */
+static double split_bytes(const layer *l, const call *c) {
+    return (double)sum_rows(&c->args) * l->kv_heads * SUM_ROW_FLOATS(l->head_dim, l->value_dim) *
+           sizeof(float);
+}
+
+/* Key heads alone may be too few to fill the cores. */
+static int count_splits(const recipe *r, const target *t, const layer *l, const call *c) {
+    const launch_args *a = &c->args;
+    const i64 sequences = a->q_tokens && a->q_len ? a->q_tokens / a->q_len : a->batch;
+    const i64 heads = greater(sequences, 1) * l->kv_heads, units = t->info.compute_units;
+    const i64 wanted = heads % units == 0   ? 1
+                       : units % heads == 0 ? units / heads
+                                            : DIVIDE_UP(GROUPS_PER_UNIT * units, heads);
+    const i64 panels = (i64)DIVIDE_UP(a->q_len, r->row_step) * (l->heads / l->kv_heads);
+    return (int)greater(1, lesser(lesser(wanted, panels), (i64)(MOST_SPLIT_BYTES / (split_bytes(l, c) + 1))));
+}
+
+uint64_t backward_workspace_bytes(const recipe *r, const target *t, const layer *l, const call *c) {
+    const double records = (double)records_per_head(&c->args) * l->heads * (double)record_floats(&c->args);
+    const double sums = r->sums_keys_apart ? split_bytes(l, c) * count_splits(r, t, l, c) : 0;
+    return records + sums > 0x1p52 ? INT64_MAX : first_key_sum(&c->args) * sizeof(float) + (uint64_t)sums;
+}
+
+/* One work-group for each split of each key head. */
+static clattn_status schedule_splits(const recipe *r, const target *t, const layer *l, const call *c,
+                                     schedule *s, clattn_error *error) {
+    const int splits = count_splits(r, t, l, c), fold = l->heads / l->kv_heads;
+    /* Two turns for each split even out a causal mask. */
+    const int rows = even_tile_rows(r, c->args.q_len, splits > 1 ? DIVIDE_UP(2 * splits, fold) : 1);
+    const row_work whole = {.fold = fold, .rows = 1, .tile_rows = rows, .parts = splits};
+    return schedule_row_work(r, t, c, whole, s, error);
+}
+
+clattn_status schedule_backward(const recipe *r, const target *t, const layer *l, const call *c,
+                                kernel_role role, schedule *s, clattn_error *error) {
+    const launch_args *a = &c->args;
+    const int fold = l->heads / l->kv_heads, dims = l->head_dim + l->value_dim,
+              tile_rows = r->tiles.size[TILE_ROWS];
+    row_work work = light_rows(r, 1, a->q_len);
+    switch (role) {
+    case KERNEL_QUERY_GRADIENTS:
+        if (r->sums_keys_apart)
+            return schedule_splits(r, t, l, c, s, error);
+        work = (row_work){1, a->q_len, tile_rows, r->slices, most_keys(c, tile_rows) * 2 * dims};
+        break;
+    case KERNEL_KEY_GRADIENTS:
+        work = r->sums_keys_apart
+                   ? light_rows(r, fold, a->kv_len)
+                   : (row_work){fold, a->kv_len, tile_rows, r->slices, (i64)a->q_len * fold * 2 * dims};
+        break;
+    case KERNEL_DRAFT_GRADIENTS:
+        work = light_rows(r, fold, a->draft_steps ? a->q_len : 0);
+        break;
+    case KERNEL_SINK_GRADIENTS:
+        *s = (schedule){.items = r->items,
+                        .per_launch = (uint32_t)t->info.compute_units,
+                        .grid.groups = has_operand(c, OPERAND_DSINKS) ? (u32)l->heads : 0};
+        return CLATTN_OK;
+    default:
+        break;
+    }
+    TRY(schedule_row_work(r, t, c, work, s, error));
+    s->grid.splits = (u32)count_splits(r, t, l, c);
+    /* Under a causal mask the first keys have the most queries. */
+    s->grid.heaviest_first &= role != KERNEL_KEY_GRADIENTS;
+    return CLATTN_OK;
+}
