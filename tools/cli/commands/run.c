@@ -1,34 +1,28 @@
 #include "commands/command.h"
 #include "device/timing.h"
 #include "problem/dense.h"
-#include "problem/inputs.h"
+#include "problem/dropout.h"
 #include "problem/mask_flags.h"
 #include "problem/mask_fn.h"
+#include "problem/results.h"
 #include "problem/score_flags.h"
 #include "problem/sequences.h"
 #include "support/console.h"
-#include "support/outputs.h"
-
-#include <math.h>
-#include <string.h>
 
 typedef struct run_options {
     common_flags common;
     input_flags inputs;
-    const char *out, *lse;
+    result_flags results;
     optional_int repeat;
     mask_flags mask;
     dense_flags dense;
     mask_fn_flags mask_fn;
     score_flags score;
+    dropout_flags dropout;
     engine_flags engine;
 } run_options;
 
-static const flag output_flag_table[] = {
-    {"--out", "FILE", "the result, shaped as the queries; bf16 is written as float32",
-     TEXT_AT(run_options, out), .required = true},
-    {"--lse", "FILE", "the log of each softmax's denominator, [batch, heads, queries]",
-     TEXT_AT(run_options, lse)},
+static const flag repeat_flag_table[] = {
     {"--repeat", "N", "run N more times on the device's buffers, and print the times as JSON",
      INT_AT(run_options, repeat, 0, MAX_TIMED_CALLS)},
     {0},
@@ -37,69 +31,52 @@ static const flag output_flag_table[] = {
 static const flag_section sections[] = {
     {input_flag_table, offsetof(run_options, inputs), "Inputs"},
     {storage_flag_table, offsetof(run_options, inputs), "Storage"},
-    {output_flag_table, 0, "Outputs"},
+    {result_flag_table, offsetof(run_options, results), "Outputs"},
+    {repeat_flag_table, 0, NULL},
     {mask_flag_table, offsetof(run_options, mask), "Mask"},
     {dense_flag_table, offsetof(run_options, dense), NULL},
     {mask_fn_flag_table, offsetof(run_options, mask_fn), NULL},
     {score_flag_table, offsetof(run_options, score), "Score"},
+    {dout_flag_table, offsetof(run_options, inputs), "Training"},
+    {gradient_flag_table, offsetof(run_options, results), NULL},
+    {dropout_flag_table, offsetof(run_options, dropout), NULL},
     ENGINE_SECTIONS(offsetof(run_options, engine)),
     COMMON_SECTION,
     {0},
 };
 
-static bool read_problem(const run_options *options, problem *work, result_shapes *shapes, scope *owner,
+static bool check_dout_is_used(const run_options *options, clattn_error *error) {
+    return !options->inputs.dout || results_want_gradients(&options->results) || options->repeat.given ||
+           refuse(error, "--dout would have no effect without --dq, --dk, --dv, --dsinks or --repeat");
+}
+
+static bool read_problem(const run_options *options, problem *work, input_shapes *shapes, scope *owner,
                          clattn_error *error) {
     dense_files dense;
     return inputs_read(&options->inputs, work, shapes, owner, error) &&
            mask_flags_apply(&options->mask, work, owner, error) &&
            dense_read(&options->dense, &dense, owner, error) && dense_apply(&dense, work, owner, error) &&
            sequences_check(&work->args, error) && mask_fn_apply(&options->mask_fn, work, owner, error) &&
-           score_flags_apply(&options->score, work, owner, error);
-}
-
-/* The library leaves alone the packed tokens that no sequence holds. They become rows that see nothing. */
-static void clear_stray_tokens(const problem *work) {
-    const int32_t *offsets = work->args.cu_q.host;
-    const int32_t strays = offsets ? work->args.q_tokens - (offsets[work->args.batch] - offsets[0]) : 0;
-    if (strays <= 0)
-        return;
-    console_log(CLATTN_LOG_WARNING, "--cu-q leaves out %d of the %d tokens of --q; their output is 0", strays,
-                work->args.q_tokens);
-    memset(problem_row(work, TENSOR_OUT, 0, 0, 0), 0, (size_t)problem_tensor_bytes(work, TENSOR_OUT));
-    float *lse = (float *)work->args.lse.host;
-    for (size_t i = 0; lse && i < (size_t)work->layer.heads * (size_t)work->args.q_tokens; i++)
-        lse[i] = -INFINITY;
+           score_flags_apply(&options->score, work, owner, error) &&
+           dropout_apply(&options->dropout, work, error) && results_request(&options->results, work, error) &&
+           check_dout_is_used(options, error);
 }
 
 static bool compute(const run_options *options, problem *work, described_plan *plan, timing *times,
                     scope *owner, clattn_error *error) {
     engine on;
     if (!engine_open(&options->engine, &on, owner, error) || !check_fits(&on, work, error) ||
-        !problem_allocate(work, TENSOR_OUT, work->args.q.layout, owner, error) ||
-        (options->lse && !problem_allocate(work, TENSOR_LSE, CLATTN_BHSD, owner, error)))
+        !results_allocate(&options->results, work, owner, error))
         return false;
-    clear_stray_tokens(work);
     progress_show(0, 2, "preparing the kernel");
     if (!engine_plan_problem(&on, work, plan, owner, error))
         return false;
     progress_show(1, 2, "computing");
-    if (!ok(clattn_forward_host(plan->handle, &work->args, error)))
+    if (!compute_on_host(plan->handle, work, error))
         return false;
     progress_hide();
     const timing_goal goal = {.calls = options->repeat.value};
     return goal.calls == 0 || time_problem(&on, plan->handle, work, goal, "timing", times, error);
-}
-
-/* NumPy has no bf16, so that is widened. */
-static bool as_array(const problem *work, tensor_id id, npy_shape shape, npy_array *array, scope *owner,
-                     clattn_error *error) {
-    const clattn_type type = problem_shape(work, id).type;
-    void *elements = problem_row(work, id, 0, 0, 0);
-    *array = (npy_array){.type = type == CLATTN_F16 ? NPY_F16 : NPY_F32, .shape = shape, .data = elements};
-    if (type != CLATTN_BF16)
-        return true;
-    array->data = scope_alloc(owner, npy_count(&shape), sizeof(float), error);
-    return array->data && ok(clattn_to_floats(type, elements, npy_count(&shape), array->data, error));
 }
 
 static void print_times(const char *kernel, const timing *times) {
@@ -112,19 +89,14 @@ static void print_times(const char *kernel, const timing *times) {
 
 static bool run(const void *untyped, scope *owner, clattn_error *error) {
     const run_options *options = untyped;
-    npy_array out, lse;
-    const output outputs[] = {{"--out", options->out, npy_write, &out},
-                              {"--lse", options->lse, npy_write, &lse}};
     problem work;
-    result_shapes shapes;
+    input_shapes shapes;
     described_plan plan;
     timing times = {0};
-    if (!outputs_check(outputs, COUNT_OF(outputs), error) ||
+    if (!results_check_paths(&options->results, error) ||
         !read_problem(options, &work, &shapes, owner, error) ||
         !compute(options, &work, &plan, &times, owner, error) ||
-        !as_array(&work, TENSOR_OUT, shapes.out, &out, owner, error) ||
-        (options->lse && !as_array(&work, TENSOR_LSE, shapes.lse, &lse, owner, error)) ||
-        !outputs_write(outputs, COUNT_OF(outputs), error))
+        !results_write(&options->results, &work, &shapes, owner, error))
         return false;
     if (times.calls > 0)
         print_times(kernels_at_work(&plan, &work).text, &times);
@@ -143,6 +115,8 @@ const command run_command = {
         "  clattn run --q q.npy --k k.npy --v v.npy --cu-q 0,70,71 --cu-kv 0,70,370 --out out.npy\n"
         "  clattn run --q q.npy --k k.npy --v v.npy --page-table t.npy --kv-lens 600,9 --out out.npy\n"
         "  clattn run --q q.npy --k k.npy --v v.npy --mask-fn '(p - j) % 2 == 0' --out out.npy\n"
+        "  clattn run --q q.npy --k k.npy --v v.npy --causal --out out.npy --dout g.npy --dq dq.npy\n"
+        "  clattn run --q q.npy --k k.npy --v v.npy --dropout 0.1 --seed 7 --out out.npy --weights w.npy\n"
         "  clattn run --q q.npy --k k.npy --v v.npy --causal --out /dev/null --repeat 20\n",
     .sections = sections,
     .options_size = sizeof(run_options),

@@ -21,6 +21,7 @@ const flag kernel_flag_table[] = {
 const flag tiles_flag_table[] = {
     {"--tiles", "SIZES", "tile sizes for that kernel, such as 'rows=64 keys=32'",
      TEXT_AT(engine_flags, tiles)},
+    {"--backward-tiles", "SIZES", "the same for the backward kernel", TEXT_AT(engine_flags, backward_tiles)},
     {0},
 };
 
@@ -68,6 +69,7 @@ static bool load_clblast(const clattn_backend **backend, clattn_error *error) {
 
 bool engine_choose_kernel(const engine *on, clattn_plan_options *layer, clattn_error *error) {
     layer->tiles = on->flags.tiles;
+    layer->backward_tiles = on->flags.backward_tiles;
     if (on->flags.kernel && strcmp(on->flags.kernel, "clblast") == 0)
         return load_clblast(&layer->backend, error);
     layer->kernel = on->flags.kernel;
@@ -92,13 +94,20 @@ bool engine_plan_problem(const engine *on, const problem *work, described_plan *
     return engine_plan(on, &layer, plan, owner, error);
 }
 
+bool compute_on_host(clattn_plan *plan, const problem *work, clattn_error *error) {
+    return ok(clattn_forward_host(plan, &work->args, error)) &&
+           (!problem_has(work, TENSOR_DOUT) ||
+            ok(clattn_backward_host(plan, &work->args, &work->gradients, error)));
+}
+
 formatted kernels_at_work(const described_plan *plan, const problem *work) {
     const clattn_plan_info *info = &plan->info;
     const query_range queries = sequences_query_range(&work->args);
     const bool decodes = info->decode_kernel[0] && queries.fewest <= info->decode_queries;
     const bool prefills = !decodes || queries.most > info->decode_queries;
     formatted names;
-    snprintf(names.text, sizeof names.text, "%s%s%s", prefills ? info->kernel : "",
-             prefills && decodes ? "+" : "", decodes ? info->decode_kernel : "");
+    snprintf(names.text, sizeof names.text, "%s%s%s%s%s", prefills ? info->kernel : "",
+             prefills && decodes ? "+" : "", decodes ? info->decode_kernel : "",
+             info->backward_kernel[0] ? "+" : "", info->backward_kernel);
     return names;
 }

@@ -7,7 +7,7 @@
 #include "support/format.h"
 
 typedef struct engine_flags {
-    const char *device, *kernel, *tiles;
+    const char *device, *kernel, *tiles, *backward_tiles;
 } engine_flags;
 
 /* One table each, since not every command takes all three. */
@@ -43,7 +43,10 @@ bool engine_plan(const engine *on, const clattn_plan_options *layer, described_p
 bool engine_plan_problem(const engine *on, const problem *work, described_plan *plan, scope *owner,
                          clattn_error *error);
 
-/* The plan's kernel that does this problem's work, or both joined by a plus. */
+/* The forward pass, and the backward pass if the problem has one. */
+bool compute_on_host(clattn_plan *plan, const problem *work, clattn_error *error);
+
+/* The plan's kernels that do this problem's work, joined by a plus. */
 formatted kernels_at_work(const described_plan *plan, const problem *work);
 
 #endif

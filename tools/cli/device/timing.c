@@ -23,8 +23,8 @@ typedef struct pooled_buffer {
 
 bool check_fits(const engine *on, const problem *work, clattn_error *error) {
     double total = 0;
-    for (tensor_id id = TENSOR_Q; id <= TENSOR_OUT; id++) {
-        const double bytes = problem_tensor_bytes(work, id);
+    for (tensor_id id = 0; id < TENSOR_COUNT; id++) {
+        const double bytes = problem_has(work, id) ? problem_tensor_bytes(work, id) : 0;
         if (bytes > (double)on->info.max_buffer_bytes)
             return fail(error, CLATTN_TOO_LARGE,
                         "the tensor %s takes %s, and a buffer on %s holds at most %s",
@@ -86,6 +86,7 @@ static bool move_all_to_device(resident *call, clattn_error *error) {
                  {&args->cu_kv, batch + 1},
                  {&args->alibi, heads},
                  {&args->sinks, heads},
+                 {&call->work.gradients.dsinks, heads},
                  {&args->page_table, batch * (size_t)args->page_table_width},
                  {&args->aux, (size_t)args->aux_length}};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
@@ -97,19 +98,33 @@ static bool move_all_to_device(resident *call, clattn_error *error) {
 
 static bool acquire_scratch(resident *call, clattn_error *error) {
     clattn_args *args = &call->work.args;
-    uint64_t summary_bytes, workspace_bytes;
-    return ok(clattn_summary_size(call->plan, args, &summary_bytes, error)) &&
-           (summary_bytes == 0 || acquire(call, summary_bytes, &args->summary, error)) &&
-           ok(clattn_workspace_size(call->plan, args, &workspace_bytes, error)) &&
-           (workspace_bytes == 0 || acquire(call, workspace_bytes, &call->launch.workspace, error));
+    uint64_t summary_bytes, forward_bytes, backward_bytes = 0;
+    if (!ok(clattn_summary_size(call->plan, args, &summary_bytes, error)) ||
+        (summary_bytes > 0 && !acquire(call, summary_bytes, &args->summary, error)) ||
+        !ok(clattn_workspace_size(call->plan, args, &forward_bytes, error)) ||
+        (problem_has(&call->work, TENSOR_DOUT) &&
+         !ok(clattn_backward_workspace_size(call->plan, args, &backward_bytes, error))))
+        return false;
+    const uint64_t workspace_bytes = forward_bytes > backward_bytes ? forward_bytes : backward_bytes;
+    return workspace_bytes == 0 || acquire(call, workspace_bytes, &call->launch.workspace, error);
 }
 
-typedef clattn_status enqueuer(clattn_plan *, const clattn_args *, const clattn_launch *, clattn_error *);
+typedef bool enqueuer(const resident *call, clattn_error *error);
+
+static bool enqueue_summary(const resident *call, clattn_error *error) {
+    return ok(clattn_summarise(call->plan, &call->work.args, &call->launch, error));
+}
+
+static bool enqueue_passes(const resident *call, clattn_error *error) {
+    const problem *work = &call->work;
+    return ok(clattn_forward(call->plan, &work->args, &call->launch, error)) &&
+           (!problem_has(work, TENSOR_DOUT) ||
+            ok(clattn_backward(call->plan, &work->args, &work->gradients, &call->launch, error)));
+}
 
 static bool time_one_call(const resident *call, enqueuer *enqueue, double *seconds, clattn_error *error) {
     const double start = seconds_now();
-    const bool done = ok(enqueue(call->plan, &call->work.args, &call->launch, error)) &&
-                      opencl_ok(clFinish(call->launch.queue), "clFinish", error);
+    const bool done = enqueue(call, error) && opencl_ok(clFinish(call->launch.queue), "clFinish", error);
     *seconds = seconds_now() - start;
     return done;
 }
@@ -119,7 +134,7 @@ static bool time_summary(const resident *call, double *best, clattn_error *error
     enum { LAUNCHES = 4 };
     for (int launch = 0; launch < LAUNCHES; launch++) {
         double seconds;
-        if (!time_one_call(call, clattn_summarise, &seconds, error))
+        if (!time_one_call(call, enqueue_summary, &seconds, error))
             return false;
         *best = launch ? fmin(*best, seconds) : seconds;
     }
@@ -135,12 +150,12 @@ static bool time_calls(resident *call, timing_goal goal, const char *label, timi
                        clattn_error *error) {
     const double redraw_seconds = 0.1;
     double *samples = scope_alloc(&call->buffers, MAX_TIMED_CALLS, sizeof *samples, error);
-    if (!samples || !time_one_call(call, clattn_forward, &samples[0], error))
+    if (!samples || !time_one_call(call, enqueue_passes, &samples[0], error))
         return false;
     int32_t calls = 0;
     double spent = 0, spent_at_redraw = 0;
     do {
-        if (!time_one_call(call, clattn_forward, &samples[calls], error))
+        if (!time_one_call(call, enqueue_passes, &samples[calls], error))
             return false;
         spent += samples[calls++];
         if (spent - spent_at_redraw >= redraw_seconds) {

@@ -1,5 +1,6 @@
 /* Times a problem as an engine would run it: its tensors stay in device buffers, and the clock runs from
- * the enqueue until the queue is finished. A mask's summary is made beforehand, as it is for all layers. */
+ * the enqueue until the queue is finished, after the backward pass if there is one. A mask's summary is made
+ * beforehand, as it is for all layers. */
 #ifndef CLI_TIMING_H
 #define CLI_TIMING_H
 
@@ -21,7 +22,7 @@ typedef struct timing {
     uint64_t device_bytes;  /* tensors, workspace and summary */
 } timing;
 
-/* Refuses a problem whose Q, K, V and output the device cannot hold, before anything is allocated. */
+/* Refuses a problem whose tensors the device cannot hold, before the results are allocated. */
 bool check_fits(const engine *on, const problem *work, clattn_error *error);
 
 /* `label` is for the progress display. */

@@ -7,7 +7,7 @@ const flag input_flag_table[] = {
     {"--k", "FILE", "keys, [batch, key heads, keys, head size]", TEXT_AT(input_flags, k), .required = true},
     {"--v", "FILE", "values, [batch, key heads, keys, value size]", TEXT_AT(input_flags, v),
      .required = true},
-    {"--layout", LAYOUT_CHOICES, "heads before tokens (default) or after, in these and in --out",
+    {"--layout", LAYOUT_CHOICES, "heads before tokens (default) or after, in these and in the results",
      CHOICE_AT(input_flags, layout, CLATTN_BHSD)},
     {"--dtype", TYPE_CHOICES, "storage on the device; default the query file's type",
      CHOICE_AT(input_flags, dtype, CLATTN_F32)},
@@ -24,6 +24,12 @@ const flag storage_flag_table[] = {
      TEXT_AT(input_flags, page_table)},
     {"--ring", NULL, "--k and --v are rings, and --kv-lens counts every key ever written",
      SWITCH_AT(input_flags, ring)},
+    {0},
+};
+
+const flag dout_flag_table[] = {
+    {"--dout", "FILE", "the gradient of --out, in its shape; adds the backward pass",
+     TEXT_AT(input_flags, dout)},
     {0},
 };
 
@@ -141,17 +147,23 @@ static int32_t storage_type(const input *tensor) {
     return tensor->file.type == NPY_F16 ? CLATTN_F16 : CLATTN_F32;
 }
 
-static result_shapes shape_results(const input *q, const input *v) {
-    const int rank = q->file.shape.rank;
-    result_shapes shapes = {.out = q->file.shape, .lse.rank = rank - 1};
-    shapes.out.extents[rank - 1] = v->dim;
-    const int32_t lse[] = {q->batch, q->heads, q->tokens};
-    for (int axis = 0; axis < shapes.lse.rank; axis++)
-        shapes.lse.extents[axis] = lse[NPY_MAX_RANK - rank + axis];
-    return shapes;
+static bool read_dout(const char *path, const input *q, problem *work, scope *owner, clattn_error *error) {
+    input dout;
+    if (!problem_add_backward(work, "--dout", error) ||
+        !read_input("--dout", path, q->layout, work->args.cu_q.host != NULL, &dout, owner, error))
+        return false;
+    if (dout.batch != q->batch || dout.heads != q->heads || dout.tokens != q->tokens ||
+        dout.dim != work->layer.value_dim) {
+        npy_shape out = q->file.shape;
+        out.extents[out.rank - 1] = work->layer.value_dim;
+        return npy_refuse(&dout.file, error, "its shape is %s, and the output's is %s",
+                          npy_format_shape(&dout.file.shape).text, npy_format_shape(&out).text);
+    }
+    work->gradients.dout.layout = dout.layout;
+    return npy_convert(&dout.file, work->layer.type, &work->gradients.dout.host, owner, error);
 }
 
-bool inputs_read(const input_flags *flags, problem *work, result_shapes *shapes, scope *owner,
+bool inputs_read(const input_flags *flags, problem *work, input_shapes *shapes, scope *owner,
                  clattn_error *error) {
     const clattn_layout layout = (clattn_layout)flags->layout.value;
     const bool packed_keys = flags->cu_kv.count > 0;
@@ -163,7 +175,7 @@ bool inputs_read(const input_flags *flags, problem *work, result_shapes *shapes,
         !read_input("--v", flags->v, layout, packed_keys, &v, owner, error) ||
         !check_agreement(&q, &k, &v, error))
         return false;
-    *shapes = shape_results(&q, &v);
+    *shapes = (input_shapes){q.file.shape, k.file.shape, v.file.shape};
 
     *work = problem_empty();
     clattn_plan_options *layer = &work->layer;
@@ -180,6 +192,7 @@ bool inputs_read(const input_flags *flags, problem *work, result_shapes *shapes,
     args->k.layout = args->v.layout = k.layout;
     store_queries(flags, &q, args);
     return store_keys(flags, &q, &k, work, owner, error) && problem_check_blocks(work, error) &&
+           (!flags->dout || read_dout(flags->dout, &q, work, owner, error)) &&
            npy_convert(&q.file, layer->type, &args->q.host, owner, error) &&
            npy_convert(&k.file, layer->k_type, &args->k.host, owner, error) &&
            npy_convert(&v.file, layer->v_type, &args->v.host, owner, error);

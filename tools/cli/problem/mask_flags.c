@@ -17,6 +17,8 @@ const flag mask_flag_table[] = {
     {"--keep-first", "N", "the first N keys are exempt from window and chunk",
      INT_AT(mask_flags, keep_first, 0, INT32_MAX)},
     {"--chunk", "N", "sees only its own block of N positions", INT_AT(mask_flags, chunk, 1, INT32_MAX)},
+    {"--draft-steps", "N", "query i also sees key i of each of N last blocks; implies --causal",
+     INT_AT(mask_flags, draft_steps, 0, CLATTN_MAX_LENGTH)},
     {"--q-lens", "LIST", "the queries in use: one number for all sequences, or one each",
      LIST_AT(mask_flags, q_lens, 0, CLATTN_MAX_LENGTH)},
     {"--kv-lens", "LIST", "the keys in use, without the padding",
@@ -66,12 +68,15 @@ static bool apply_distances(const mask_flags *flags, clattn_args *args, scope *o
 
 bool mask_flags_apply(const mask_flags *flags, problem *work, scope *owner, clattn_error *error) {
     clattn_args *args = &work->args;
-    args->causal = flags->causal || flags->prefix.count > 0;
+    args->causal = flags->causal || flags->prefix.count > 0 || flags->draft_steps.given;
     args->align = (clattn_align)flags->align.value;
     args->q_offset = flags->q_offset.value;
     args->window = flags->window.value;
     args->keep_first = flags->keep_first.value;
     args->chunk = flags->chunk.value;
+    args->draft_steps = flags->draft_steps.value;
+    if (args->draft_steps > 0)
+        work->layer.features |= CLATTN_WITH_DRAFTS;
 
     return apply_distances(flags, args, owner, error) &&
            per_sequence("--prefix", flags->prefix, args->batch, &args->prefixes, owner, error) &&

@@ -7,7 +7,7 @@
 
 typedef struct mask_flags {
     bool causal;
-    optional_int align, q_offset, window, window_left, window_right, keep_first, chunk;
+    optional_int align, q_offset, window, window_left, window_right, keep_first, chunk, draft_steps;
     int_list prefix, q_lens, kv_lens, left_pad;
 } mask_flags;
 

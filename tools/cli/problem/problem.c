@@ -19,28 +19,56 @@ tensor_shape problem_shape(const problem *work, tensor_id id) {
     const clattn_args *args = &work->args;
     const extents padded = {args->batch, args->q_len}, kv = key_extents(args);
     const extents q = args->cu_q.host ? (extents){1, args->q_tokens} : padded;
-#define FIELD(name) #name, offsetof(clattn_args, name)
+#define ARG(name) #name, offsetof(problem, args.name)
+#define GRADIENT(name) #name, offsetof(problem, gradients.name)
+#define AS_Q layer->type, q.batch, layer->heads, q.rows, layer->head_dim
+#define AS_K layer->k_type, kv.batch, layer->kv_heads, kv.rows, layer->head_dim
+#define AS_V layer->v_type, kv.batch, layer->kv_heads, kv.rows, layer->value_dim
+#define AS_OUT layer->type, q.batch, layer->heads, q.rows, layer->value_dim
+#define PER_PAIR(type) type, padded.batch, layer->heads, padded.rows, args->kv_len
     const tensor_shape shapes[TENSOR_COUNT] = {
-        [TENSOR_Q] = {FIELD(q), layer->type, q.batch, layer->heads, q.rows, layer->head_dim},
-        [TENSOR_K] = {FIELD(k), layer->k_type, kv.batch, layer->kv_heads, kv.rows, layer->head_dim},
-        [TENSOR_V] = {FIELD(v), layer->v_type, kv.batch, layer->kv_heads, kv.rows, layer->value_dim},
-        [TENSOR_OUT] = {FIELD(out), layer->type, q.batch, layer->heads, q.rows, layer->value_dim},
-        [TENSOR_LSE] = {FIELD(lse), CLATTN_F32, q.batch, layer->heads, q.rows, 1},
-        [TENSOR_MASK] = {FIELD(mask), CLATTN_TYPE_DEFAULT, padded.batch, layer->heads, padded.rows,
-                         args->kv_len},
-        [TENSOR_BIAS] = {FIELD(bias), layer->bias_type, padded.batch, layer->heads, padded.rows,
-                         args->kv_len},
+        [TENSOR_Q] = {ARG(q), AS_Q},
+        [TENSOR_K] = {ARG(k), AS_K},
+        [TENSOR_V] = {ARG(v), AS_V},
+        [TENSOR_OUT] = {ARG(out), AS_OUT},
+        [TENSOR_LSE] = {ARG(lse), CLATTN_F32, q.batch, layer->heads, q.rows, 1},
+        [TENSOR_MASK] = {ARG(mask), PER_PAIR(CLATTN_TYPE_DEFAULT)},
+        [TENSOR_BIAS] = {ARG(bias), PER_PAIR(layer->bias_type)},
+        [TENSOR_WEIGHTS] = {ARG(weights), PER_PAIR(layer->type)},
+        [TENSOR_DOUT] = {GRADIENT(dout), AS_OUT},
+        [TENSOR_DQ] = {GRADIENT(dq), AS_Q},
+        [TENSOR_DK] = {GRADIENT(dk), AS_K},
+        [TENSOR_DV] = {GRADIENT(dv), AS_V},
     };
-#undef FIELD
     return shapes[id];
 }
 
+bool problem_has(const problem *work, tensor_id id) {
+    static const uint32_t needed_by[TENSOR_COUNT] = {
+        [TENSOR_LSE] = CLATTN_WITH_BACKWARD | CLATTN_WITH_WEIGHTS | CLATTN_WITH_DRAFTS,
+        [TENSOR_MASK] = CLATTN_WITH_MASK,
+        [TENSOR_BIAS] = CLATTN_WITH_BIAS,
+        [TENSOR_WEIGHTS] = CLATTN_WITH_WEIGHTS,
+        [TENSOR_DOUT] = CLATTN_WITH_BACKWARD,
+        [TENSOR_DQ] = CLATTN_WITH_BACKWARD,
+        [TENSOR_DK] = CLATTN_WITH_BACKWARD,
+        [TENSOR_DV] = CLATTN_WITH_BACKWARD,
+    };
+    return needed_by[id] == 0 || (work->layer.features & needed_by[id]) != 0;
+}
+
+clattn_layout problem_result_layout(const problem *work, tensor_id id) {
+    if (id == TENSOR_LSE || id == TENSOR_WEIGHTS)
+        return CLATTN_BHSD;
+    return id == TENSOR_DK || id == TENSOR_DV ? work->args.k.layout : work->args.q.layout;
+}
+
 clattn_tensor *problem_tensor(problem *work, tensor_id id) {
-    return (clattn_tensor *)((char *)&work->args + problem_shape(work, id).offset);
+    return (clattn_tensor *)((char *)work + problem_shape(work, id).offset);
 }
 
 static const clattn_tensor *tensor_of(const problem *work, const tensor_shape *shape) {
-    return (const clattn_tensor *)((const char *)&work->args + shape->offset);
+    return (const clattn_tensor *)((const char *)work + shape->offset);
 }
 
 static size_t row_bytes(const tensor_shape *shape) {
@@ -88,5 +116,16 @@ bool problem_check_blocks(const problem *work, clattn_error *error) {
         return refuse(error,
                       "--kv-dtype %s needs head sizes that are multiples of %d, and K and V have %d and %d",
                       clattn_type_name(layer->k_type), block, layer->head_dim, layer->value_dim);
+    return true;
+}
+
+bool problem_add_backward(problem *work, const char *flag, clattn_error *error) {
+    if (work->layer.features & (CLATTN_WITH_PAGES | CLATTN_WITH_RING))
+        return refuse(error, "%s: there are no gradients for %s; use padded or packed keys", flag,
+                      work->layer.features & CLATTN_WITH_PAGES ? "paged keys" : "keys in a ring");
+    if (type_block_length(work->layer.k_type) > 1)
+        return refuse(error, "%s: there are no gradients for quantised keys, and --kv-dtype is %s", flag,
+                      clattn_type_name(work->layer.k_type));
+    work->layer.features |= CLATTN_WITH_BACKWARD;
     return true;
 }

@@ -7,13 +7,15 @@
 #include <clattn/clattn.h>
 
 typedef struct problem {
-    clattn_plan_options layer; /* with its heads, head sizes and types spelt out, not left to defaults */
-    clattn_args args;          /* all on the host */
+    clattn_plan_options layer;  /* with its heads, head sizes and types spelt out, not left to defaults */
+    clattn_args args;           /* all on the host */
+    clattn_gradients gradients; /* likewise */
 } problem;
 
 static inline problem problem_empty(void) {
     return (problem){.layer = {.size = sizeof(clattn_plan_options), .bias_type = CLATTN_F32},
-                     .args = {.size = sizeof(clattn_args)}};
+                     .args = {.size = sizeof(clattn_args)},
+                     .gradients = {.size = sizeof(clattn_gradients)}};
 }
 
 enum { QUANTISED_BLOCK_LENGTH = 32 };
@@ -31,19 +33,30 @@ typedef enum tensor_id {
     TENSOR_LSE,
     TENSOR_MASK,
     TENSOR_BIAS,
+    TENSOR_WEIGHTS,
+    TENSOR_DOUT,
+    TENSOR_DQ,
+    TENSOR_DK,
+    TENSOR_DV,
     TENSOR_COUNT
 } tensor_id;
 
 /* The extents of a tensor, whether or not the problem has it. */
 typedef struct tensor_shape {
     const char *name;
-    size_t offset;    /* of the tensor in clattn_args */
+    size_t offset;    /* of the tensor in a problem */
     clattn_type type; /* CLATTN_TYPE_DEFAULT for the mask, whose elements are bytes */
     int32_t batch;    /* sequences or pages; 1 if packed */
     int32_t heads, rows, columns;
 } tensor_shape;
 
 tensor_shape problem_shape(const problem *work, tensor_id id);
+
+/* Whether the problem's features call for the tensor, which it may not have been given yet. */
+bool problem_has(const problem *work, tensor_id id);
+
+/* The layout that a result takes from Q or K. */
+clattn_layout problem_result_layout(const problem *work, tensor_id id);
 
 clattn_tensor *problem_tensor(problem *work, tensor_id id);
 
@@ -58,5 +71,8 @@ void *problem_allocate(problem *work, tensor_id id, clattn_layout layout, scope 
 
 /* Refuses head sizes that are no whole number of the keys' blocks. */
 bool problem_check_blocks(const problem *work, clattn_error *error);
+
+/* Has a problem with all its storage compute gradients, or refuses in the name of `flag`. */
+bool problem_add_backward(problem *work, const char *flag, clattn_error *error);
 
 #endif

@@ -16,6 +16,11 @@ typedef struct optional_real {
     float value; /* finite */
 } optional_real;
 
+typedef struct optional_bits {
+    bool given;
+    uint64_t value;
+} optional_bits;
+
 typedef struct int_list {
     size_t count; /* 0 if not given */
     const int32_t *values;
@@ -31,6 +36,7 @@ typedef enum flag_kind {
     FLAG_INT,    /* an optional_int */
     FLAG_CHOICE, /* an optional_int: the words of `value_name`, "a|b", stand for min, min + 1, ... */
     FLAG_REAL,   /* an optional_real */
+    FLAG_BITS,   /* an optional_bits */
     FLAG_LIST    /* an int_list: "5,7x3" is 5, 7, 7, 7 */
 } flag_kind;
 
@@ -49,6 +55,7 @@ typedef struct flag {
 #define SWITCH_AT(type, field) FLAG_AT(FLAG_SWITCH, type, field)
 #define TEXT_AT(type, field) FLAG_AT(FLAG_TEXT, type, field)
 #define REAL_AT(type, field) FLAG_AT(FLAG_REAL, type, field)
+#define BITS_AT(type, field) FLAG_AT(FLAG_BITS, type, field)
 #define CHOICE_AT(type, field, first) FLAG_AT(FLAG_CHOICE, type, field), .min = (first)
 #define INT_AT(type, field, low, high) FLAG_AT(FLAG_INT, type, field), .min = (low), .max = (high)
 #define LIST_AT(type, field, low, high) FLAG_AT(FLAG_LIST, type, field), .min = (low), .max = (high)

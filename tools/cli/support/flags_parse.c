@@ -2,7 +2,9 @@
 
 #include "support/spelling.h"
 
+#include <errno.h>
 #include <float.h>
+#include <inttypes.h>
 #include <locale.h>
 #include <math.h>
 #include <stdlib.h>
@@ -23,6 +25,14 @@ static bool parse_int(const flag *row, const char *text, size_t length, int32_t 
     if (number > row->max)
         return refuse(error, "must be at most %d, not %.*s", row->max, (int)length, text);
     *value = (int32_t)number;
+    return true;
+}
+
+static bool parse_bits(const char *text, optional_bits *bits, clattn_error *error) {
+    errno = 0;
+    *bits = (optional_bits){true, strtoull(text, NULL, 10)};
+    if (errno != 0 || text[strspn(text, "0123456789")])
+        return refuse(error, "'%s' is not a whole number from 0 to %" PRIu64, text, UINT64_MAX);
     return true;
 }
 
@@ -114,6 +124,8 @@ static bool store(const flag *row, const char *text, void *field, scope *owner, 
         return parse_choice(row, text, &number->value, error);
     case FLAG_REAL:
         return parse_real(text, field, error);
+    case FLAG_BITS:
+        return parse_bits(text, field, error);
     case FLAG_LIST:
         return parse_list(row, text, field, owner, error);
     default:

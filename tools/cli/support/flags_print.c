@@ -1,5 +1,6 @@
 #include "support/flags.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum { HELP_COLUMN = 26 };
@@ -31,6 +32,7 @@ static void spell(const flag *row, const void *field, FILE *file) {
     const char *const *text = field;
     const optional_int *number = field;
     const optional_real *real = field;
+    const optional_bits *bits = field;
     const int_list *list = field;
     switch (row->kind) {
     case FLAG_SWITCH:
@@ -55,6 +57,10 @@ static void spell(const flag *row, const void *field, FILE *file) {
     case FLAG_REAL:
         if (real->given)
             fprintf(file, " %s %.9g", row->name, real->value);
+        break;
+    case FLAG_BITS:
+        if (bits->given)
+            fprintf(file, " %s %" PRIu64, row->name, bits->value);
         break;
     case FLAG_LIST:
         if (list->count)
