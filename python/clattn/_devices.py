@@ -1,0 +1,104 @@
+"""Devices, and the plans that are kept for them."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import logging
+import threading
+from ctypes import byref, c_size_t, c_void_p
+from typing import Any, NamedTuple
+
+from . import _abi
+from ._library import Handle, claim_driver, invoke, library
+
+_MOST_DEVICES = 128
+_MOST_PLANS = 128
+
+
+@dataclasses.dataclass(frozen=True)
+class DeviceInfo:
+    """An OpenCL device. Its `index` selects it."""
+
+    __module__ = "clattn"
+
+    index: int
+    name: str
+    kind: str  # "discrete", "integrated", "accelerator" or "cpu"
+    vendor: str
+    platform: str
+    driver: str
+    matrix_unit: str  # empty without one
+    compute_units: int
+    shares_host_memory: bool
+    global_bytes: int
+    max_buffer_bytes: int
+
+
+def _describe(index: int, device_id: c_void_p) -> DeviceInfo:
+    info = _abi.DeviceInfo()
+    invoke(library.clattn_device_describe, device_id, byref(info))
+    values: dict[str, Any] = {"index": index, "kind": _abi.device_kinds[info.kind]}
+    for field in dataclasses.fields(DeviceInfo):
+        if field.name not in values:
+            value = getattr(info, field.name)
+            values[field.name] = value.decode(errors="replace") if isinstance(value, bytes) else value
+    return DeviceInfo(**values)
+
+
+def devices() -> list[DeviceInfo]:
+    """Lists the usable devices. With none, it raises a RuntimeError that says what to install."""
+    claim_driver()
+    ids, count = (c_void_p * _MOST_DEVICES)(), c_size_t()
+    invoke(library.clattn_device_list, ids, c_size_t(len(ids)), byref(count))
+    return [_describe(n, c_void_p(device_id)) for n, device_id in enumerate(ids[: count.value])]
+
+
+def _log(_user: int | None, level: int, message: bytes) -> None:
+    severity = logging.WARNING if level == _abi.LOG_WARNING else logging.INFO
+    logging.getLogger("clattn").log(severity, "%s", message.decode(errors="replace"))
+
+
+_log_function = _abi.LogFunction(_log)
+
+
+@functools.cache
+def _open_device(selector: bytes | None) -> Handle:
+    return Handle("device", byref(_abi.DeviceOptions(selector=selector, log=_log_function)))
+
+
+class Layer(NamedTuple):
+    """All that a plan depends on."""
+
+    heads: int
+    kv_heads: int
+    head_dim: int
+    value_dim: int
+    type: int
+    k_type: int = 0
+    v_type: int = 0
+    bias_type: int = 0
+    features: int = 0
+    mask_fn: bytes | None = None
+    kernel: bytes | None = None
+    device: bytes | None = None
+
+
+# A thread that waits here finds the kernel that another was compiling in the cache on disk.
+_planning = threading.RLock()
+
+
+@functools.lru_cache(_MOST_PLANS)
+def _create_plan(layer: Layer) -> Handle:
+    options = layer._asdict()
+    for name in ("kv_heads", "value_dim"):  # the library would take 0 for its default
+        if options[name] == 0:
+            raise ValueError(f"{name} is 0, but must be at least 1")
+    selector = options.pop("device")
+    with _planning:
+        return Handle("plan", _open_device(selector), byref(_abi.PlanOptions(**options)))
+
+
+def plan_for(layer: Layer) -> Handle:
+    claim_driver()
+    return _create_plan(layer)

@@ -1,0 +1,111 @@
+"""The package's functions on arrays."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from ctypes import byref, c_uint64
+from typing import TYPE_CHECKING, Any, Literal
+
+from . import _options, _passes
+from ._arguments import Arguments
+from ._arrays import Array, is_tensor, wants_gradient
+from ._library import invoke, library
+from ._options import Options, Rules
+from ._passes import Gradients
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def _is_traced(values: Iterable[object]) -> bool:
+    """Whether autograd or a compiler must see a call with these arguments."""
+    return sys.modules["torch"].compiler.is_compiling() or any(map(wants_gradient, values))
+
+
+def attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    *,
+    return_lse: bool = False,
+    return_weights: bool = False,
+    **options: Unpack[Options],
+) -> Any:
+    """Returns softmax(scores over the visible keys) V, then the log-sum-exp and the weights if asked for.
+
+    q, k and v are NumPy arrays or PyTorch CPU tensors, [batch, heads, sequence, dim] by default. The first
+    axis or two may be missing, and k and v may have fewer heads than q. The results are of q's kind and type.
+
+    Options, each of which None leaves unset:
+
+        causal, align, q_offset       query i stands at i + q_offset, plus keys - queries unless align="start"
+        window                        this many keys, the query's own included; implies causal
+        window_left, window_right     in its place: distances, as FlashAttention's window_size
+        prefix                        the first keys, which all queries see; implies causal
+        keep_first, chunk             keys that outlast the window; blocks that attention stays within
+        q_lens, kv_lens, left_pad     one integer, or one for each sequence
+        scale, softcap                default dim ** -0.5, and none
+        alibi, sinks                  one number for each query head
+        mask, bias                    bool and float; they broadcast to [batch, heads, queries, keys]
+        mask_fn, aux                  an OpenCL C expression of b, h, i, p, j and the integers aux
+        cu_q, cu_kv                   offsets of packed sequences, in arrays of [tokens, heads, dim]
+        page_table, ring              k and v are pools of pages, or rings
+        dropout, seed, draft_steps    for training
+        layout                        "bhsd" or "bshd"
+        device, kernel                default: the best
+    """
+    if is_tensor(q) and _is_traced((q, k, v, *options.values())):
+        from .torch import attention as traced
+
+        return traced(q, k, v, return_lse=return_lse, return_weights=return_weights, **options)
+    results = _passes.forward(q, k, v, options, return_lse, return_weights)
+    return _passes.requested(*results, return_lse, return_weights)
+
+
+def attention_backward(
+    dout: Array,
+    q: Array,
+    k: Array,
+    v: Array,
+    out: Array,
+    lse: Array,
+    *,
+    dlse: Array | None = None,
+    **options: Unpack[Options],
+) -> Gradients:
+    """Returns the gradients of a loss, given those of `attention`'s out and lse and the same options.
+
+    `out` and `lse` may be merged results over more keys than k. dq is then these keys' share.
+    """
+    return _passes.backward(dout, dlse, q, k, v, out, lse, options)
+
+
+def merge(
+    out_a: Array,
+    lse_a: Array,
+    out_b: Array,
+    lse_b: Array,
+    *,
+    layout: Literal["bhsd", "bshd"] | None = None,
+    device: str | int | None = None,
+) -> tuple[Array, Array]:
+    """Combines the same queries' results over two disjoint sets of keys into (out, lse) over both.
+
+    Give any sinks to one of the parts only. Packed results have the layout "bshd".
+    """
+    if is_tensor(out_a) and _is_traced((out_a, lse_a, out_b, lse_b)):
+        from .torch import merge as traced
+
+        return traced(out_a, lse_a, out_b, lse_b, layout=layout, device=device)
+    return _passes.merge(out_a, lse_a, out_b, lse_b, layout, device)
+
+
+def count_pairs(q_len: int, kv_len: int, *, batch: int = 1, **rules: Unpack[Rules]) -> int:
+    """Counts the pairs of a query and a key that the structured rules leave visible, for one head."""
+    extents = {"batch": batch, "q_len": q_len, "kv_len": kv_len}
+    arguments = Arguments(heads=1, **{name: _options.integer(name, n) for name, n in extents.items()})
+    arguments.set_options(_options.given(rules, Rules.__optional_keys__))
+    pairs = c_uint64()
+    invoke(library.clattn_count_pairs, byref(arguments.args), byref(pairs))
+    return pairs.value

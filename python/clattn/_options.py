@@ -1,0 +1,146 @@
+"""The keywords that describe attention, and checks of their values: ctypes would let a number wrap."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Collection, Mapping
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import Array, check_on_host, is_tensor
+
+INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
+
+
+class Rules(TypedDict, total=False):
+    """The structured mask. None means that an option is not set."""
+
+    causal: bool | None
+    align: Literal["end", "start"] | None
+    q_offset: int | None
+    window: int | None
+    window_left: int | None
+    window_right: int | None
+    prefix: Array
+    keep_first: int | None
+    chunk: int | None
+    draft_steps: int | None
+    q_lens: Array
+    kv_lens: Array
+    left_pad: Array
+
+
+class Options(Rules, total=False):
+    """The keywords of `attention`. None means that an option is not set."""
+
+    layout: Literal["bhsd", "bshd"] | None
+    scale: float | None
+    softcap: float | None
+    alibi: Array
+    sinks: Array
+    mask: Array
+    bias: Array
+    mask_fn: str | None
+    aux: Array
+    cu_q: Array
+    cu_kv: Array
+    page_table: Array
+    ring: bool | None
+    dropout: float | None
+    seed: int | None
+    device: str | int | None
+    kernel: str | None
+
+
+def given(options: Mapping[str, Any], known: Collection[str] = Options.__optional_keys__) -> dict[str, Any]:
+    """The options that are set."""
+    for name in options:
+        if name not in known:
+            raise TypeError(f"{name!r} is not one of the options, which are {', '.join(sorted(known))}")
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def integer(name: str, value: Any, least: int = INT32_MIN, most: int = INT32_MAX) -> int:
+    try:
+        whole = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} is {value!r}, but must be an integer") from None
+    if not least <= whole <= most:
+        raise ValueError(f"{name} is {whole}, but must be from {least} to {most}")
+    return whole
+
+
+def real(name: str, value: Any) -> float:
+    if not hasattr(value, "__float__"):
+        raise TypeError(f"{name} is {value!r}, but must be a number")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if value not in (False, True):
+        raise TypeError(f"{name} is {value!r}, but must be True or False")
+    return bool(value)
+
+
+def choice(name: str, value: Any, choices: Mapping[str, int]) -> int:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} is {value!r}, but must be one of {', '.join(map(repr, choices))}")
+    return choices[value]
+
+
+def text(name: str, value: Any) -> bytes:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} is {value!r}, but must be a string")
+    if "\0" in value:
+        raise ValueError(f"{name} contains a zero byte")
+    return value.encode()
+
+
+def selector(value: Any) -> bytes | None:
+    if value is None:
+        return None
+    return text("device", value if isinstance(value, str) else str(integer("device", value, 0)))
+
+
+def _own_copy(name: str, value: Any) -> NDArray[Any]:
+    """No other thread can change a copy after the library has checked it."""
+    if not is_tensor(value):
+        return np.array(value, order="C")
+    check_on_host(name, value)
+    # numpy() would forbid resizing the caller's tensor for good.
+    copy = value.detach().clone()
+    return np.asarray((copy.float() if copy.is_floating_point() else copy).numpy(), order="C")
+
+
+def integers(name: str, value: Any) -> NDArray[np.int32]:
+    array = _own_copy(name, value)
+    if array.size and array.dtype.kind not in "iu":
+        raise ValueError(f"{name} is {array.dtype.name}, but must hold integers")
+    narrow = array.astype(np.int32, copy=False)
+    if narrow is not array and np.count_nonzero(narrow != array):
+        raise ValueError(f"{name} holds {array[narrow != array][0]}, which does not fit 32 bits")
+    return narrow
+
+
+def per_sequence(name: str, value: Any, batch: int) -> NDArray[np.int32]:
+    array = integers(name, value)
+    if array.shape == (batch,):
+        return array
+    if array.shape not in ((), (1,)):
+        raise ValueError(
+            f"{name} has the shape {array.shape}, but must be one integer, or one for each of "
+            f"{batch} sequences"
+        )
+    return array.repeat(batch)
+
+
+def per_head(name: str, value: Any, heads: int) -> NDArray[np.float32]:
+    array = _own_copy(name, value)
+    if array.shape != (heads,) or array.dtype.kind in "bcOSU":
+        raise ValueError(
+            f"{name} is {array.dtype.name} of shape {array.shape}, but must be one number for each of "
+            f"{heads} heads"
+        )
+    return array.astype(np.float32, copy=False)

@@ -1,0 +1,140 @@
+"""FlashAttention 2's signatures."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._library import UnsupportedError
+from .._options import Options
+from ._operator import attention
+
+
+def _translate(
+    dropout_p: float,
+    softmax_scale: float | None,
+    causal: bool,
+    window_size: Sequence[int],
+    softcap: float,
+    return_attn_probs: bool,
+) -> Options:
+    if return_attn_probs and dropout_p:
+        raise UnsupportedError(
+            "return_attn_probs with dropout asks for FlashAttention's internal scores: "
+            "use clattn.torch.attention with return_weights"
+        )
+    left, right = window_size
+    return {
+        "layout": "bshd",
+        "causal": causal,
+        "scale": softmax_scale,
+        "window_left": left if left >= 0 else None,
+        "window_right": right if right >= 0 else None,
+        "softcap": softcap or None,
+        "dropout": dropout_p or None,
+    }
+
+
+def _slopes_differ_by_sequence(alibi_slopes: Tensor, batch: int) -> bool:
+    if alibi_slopes.ndim != 2:
+        return False
+    if len(alibi_slopes) != batch:
+        raise ValueError(f"alibi_slopes has {len(alibi_slopes)} rows, but there are {batch} sequences")
+    return True
+
+
+def _results(out: Tensor, lse: Tensor, return_attn_probs: bool) -> Any:
+    if not return_attn_probs:
+        return out
+    return out, lse.masked_fill(lse == -math.inf, math.inf), out.new_empty(0)
+
+
+def flash_attn_func(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    dropout_p: float = 0.0,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    window_size: Sequence[int] = (-1, -1),
+    softcap: float = 0.0,
+    alibi_slopes: Tensor | None = None,
+    deterministic: bool = False,
+    return_attn_probs: bool = False,
+) -> Any:
+    """Attention on [batch, sequence, heads, dim], aligned to the end. It is always deterministic.
+
+    `return_attn_probs` gives (out, lse, an empty tensor), with lse = +inf for a row that sees nothing.
+    """
+    if q.ndim != 4:
+        raise ValueError(f"q has the shape {tuple(q.shape)}, but must be [batch, sequence, heads, dim]")
+    options = _translate(dropout_p, softmax_scale, causal, window_size, softcap, return_attn_probs)
+
+    def attend(q: Tensor, k: Tensor, v: Tensor, slopes: Tensor | None) -> Any:
+        options["alibi"] = slopes
+        return attention(q, k, v, return_lse=True, **options)
+
+    if alibi_slopes is not None and _slopes_differ_by_sequence(alibi_slopes, len(q)):
+        parts = [attend(*one) for one in zip(q.split(1), k.split(1), v.split(1), alibi_slopes, strict=True)]
+        out, lse = (torch.cat(results) for results in zip(*parts, strict=True))
+    else:
+        out, lse = attend(q, k, v, alibi_slopes)
+    return _results(out, lse, return_attn_probs)
+
+
+def _check_longest(name: str, bound: int, offsets: Tensor) -> None:
+    if torch.compiler.is_compiling() or len(offsets) < 2:  # a graph cannot read the offsets
+        return
+    longest = int(offsets.diff().max())
+    if longest > bound:
+        raise ValueError(f"{name} is {bound}, but a sequence has {longest} tokens")
+
+
+def flash_attn_varlen_func(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    cu_seqlens_q: Tensor,
+    cu_seqlens_k: Tensor,
+    max_seqlen_q: int,
+    max_seqlen_k: int,
+    dropout_p: float = 0.0,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    window_size: Sequence[int] = (-1, -1),
+    softcap: float = 0.0,
+    alibi_slopes: Tensor | None = None,
+    deterministic: bool = False,
+    return_attn_probs: bool = False,
+    block_table: Tensor | None = None,
+) -> Any:
+    """`flash_attn_func` on packed sequences, [tokens, heads, dim].
+
+    With `block_table`, k and v are [pages, page size, heads, dim], and there is no backward pass.
+    """
+    _check_longest("max_seqlen_q", max_seqlen_q, cu_seqlens_q)
+    _check_longest("max_seqlen_k", max_seqlen_k, cu_seqlens_k)
+    options = _translate(dropout_p, softmax_scale, causal, window_size, softcap, return_attn_probs)
+
+    def attend(first: int, end: int | None, slopes: Tensor | None) -> Any:
+        """Attends for those sequences. The others' tokens get out = 0 and lse = -inf."""
+        offsets = slice(first, None if end is None else end + 1)
+        options["alibi"], options["cu_q"] = slopes, cu_seqlens_q[offsets]
+        if block_table is None:
+            options["cu_kv"] = cu_seqlens_k[offsets]
+        else:
+            options["page_table"], options["kv_lens"] = block_table[first:end], cu_seqlens_k[offsets].diff()
+        return attention(q, k, v, return_lse=True, **options)
+
+    if alibi_slopes is None or not _slopes_differ_by_sequence(alibi_slopes, len(cu_seqlens_q) - 1):
+        out, lse = attend(0, None, alibi_slopes)
+    else:
+        out, lse = attend(0, 1, alibi_slopes[0])
+        for n in range(1, len(alibi_slopes)):
+            own_out, own_lse = attend(n, n + 1, alibi_slopes[n])
+            out, lse = out + own_out, torch.maximum(lse, own_lse)
+    return _results(out, lse, return_attn_probs)

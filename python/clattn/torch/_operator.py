@@ -1,0 +1,198 @@
+"""The operators clattn::attention and clattn::attention_backward."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from .. import _options, _passes
+from .._arrays import axes_of, check_on_host, empty, empty_like, lse_axes, wants_gradient
+from .._library import UnsupportedError
+from .._options import Options
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+# Exported programs record these by position, so a new one goes at the end. The dispatcher drops trailing
+# arguments that are not set, so the commonest come first.
+_OPTION_TYPES = {
+    "causal": "bool",
+    "scale": "float",
+    "window": "SymInt",
+    "layout": "str",
+    "align": "str",
+    "q_offset": "SymInt",
+    "left_pad": "Tensor",
+    "kv_lens": "Tensor",
+    "q_lens": "Tensor",
+    "mask": "Tensor",
+    "bias": "Tensor",
+    "sinks": "Tensor",
+    "softcap": "float",
+    "window_left": "SymInt",
+    "window_right": "SymInt",
+    "prefix": "Tensor",
+    "keep_first": "SymInt",
+    "chunk": "SymInt",
+    "alibi": "Tensor",
+    "dropout": "float",
+    "seed": "Tensor",
+    "cu_q": "Tensor",
+    "cu_kv": "Tensor",
+    "page_table": "Tensor",
+    "ring": "bool",
+    "draft_steps": "SymInt",
+    "mask_fn": "str",
+    "aux": "Tensor",
+    "device": "str",
+    "kernel": "str",
+}
+_OPTIONS = ", ".join(f"{kind}? {name}=None" for name, kind in _OPTION_TYPES.items())
+
+# The results that were not asked for are empty.
+torch.library.define(
+    "clattn::attention",
+    f"(Tensor q, Tensor k, Tensor v, bool return_weights=False, {_OPTIONS})"
+    " -> (Tensor out, Tensor lse, Tensor weights)",
+    tags=torch.Tag.pt2_compliant_tag,
+)
+torch.library.define(
+    "clattn::attention_backward",
+    f"(Tensor dout, Tensor? dlse, Tensor q, Tensor k, Tensor v, Tensor out, Tensor lse, {_OPTIONS})"
+    " -> (Tensor dq, Tensor dk, Tensor dv, Tensor dsinks)",
+    tags=torch.Tag.pt2_compliant_tag,
+)
+
+
+def _named(values: Sequence[Any]) -> dict[str, Any]:
+    return {name: value for name, value in zip(_OPTION_TYPES, values, strict=False) if value is not None}
+
+
+def _forward(
+    q: Tensor, k: Tensor, v: Tensor, return_weights: bool = False, *values: Any
+) -> tuple[Tensor, ...]:
+    out, lse, weights = _passes.forward(q, k, v, _named(values), True, return_weights)
+    return out, lse, empty(q, (0,)) if weights is None else weights
+
+
+def empty_lse(rows: Tensor, axes: str) -> Tensor:
+    return empty(rows, [rows.shape[axes.index(axis)] for axis in lse_axes(axes)], float32=True)
+
+
+def _weights_shape(lse: Tensor, k: Tensor, options: Mapping[str, Any]) -> list[int]:
+    new_size = torch.library.get_ctx().new_dynamic_size
+    rows = [len(options["cu_q"]) - 1, len(lse), new_size()] if "cu_q" in options else list(lse.shape)
+    if "cu_kv" in options or "page_table" in options or options.get("ring"):
+        return [*rows, new_size()]
+    return [*rows, k.shape[axes_of("k", k, options.get("layout")).index("s")]]
+
+
+def _fake_forward(
+    q: Tensor, k: Tensor, v: Tensor, return_weights: bool = False, *values: Any
+) -> tuple[Tensor, ...]:
+    options = _named(values)
+    lse = empty_lse(q, axes_of("q", q, options.get("layout"), "cu_q" in options))
+    return (
+        empty_like(q, v.shape[-1]),
+        lse,
+        empty(q, _weights_shape(lse, k, options) if return_weights else [0]),
+    )
+
+
+def _backward(
+    dout: Tensor, dlse: Tensor | None, q: Tensor, k: Tensor, v: Tensor, out: Tensor, lse: Tensor, *values: Any
+) -> tuple[Tensor, ...]:
+    dq, dk, dv, dsinks = _passes.backward(dout, dlse, q, k, v, out, lse, _named(values))
+    return dq, dk, dv, empty(lse, (0,)) if dsinks is None else dsinks
+
+
+def _fake_backward(
+    dout: Tensor, dlse: Tensor | None, q: Tensor, k: Tensor, v: Tensor, out: Tensor, lse: Tensor, *values: Any
+) -> tuple[Tensor, ...]:
+    sinks = _named(values).get("sinks")
+    dsinks = empty(lse, (0,) if sinks is None else sinks.shape)
+    return *(empty_like(tensor, tensor.shape[-1]) for tensor in (q, k, v)), dsinks
+
+
+def _save(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
+    q, k, v, _, *values = inputs
+    out, lse, weights = output
+    options = _named(values)
+    _refuse_gradients(
+        {name: value for name, value in options.items() if getattr(value, "requires_grad", False)}
+    )
+    ctx.tensor_names = [name for name in options if _OPTION_TYPES[name] == "Tensor"]
+    ctx.save_for_backward(q, k, v, out, lse, *(options.pop(name) for name in ctx.tensor_names))
+    ctx.options = options
+    ctx.mark_non_differentiable(weights)
+    ctx.set_materialize_grads(False)
+
+
+def _differentiate(ctx: Any, dout: Tensor | None, dlse: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+    q, k, v, out, lse, *tensors = ctx.saved_tensors
+    options = {**ctx.options, **dict(zip(ctx.tensor_names, tensors, strict=True))}
+    dout = torch.zeros_like(out) if dout is None else dout
+    dq, dk, dv, dsinks = torch.ops.clattn.attention_backward.default(dout, dlse, q, k, v, out, lse, **options)
+    of_options = {"sinks": dsinks.to(options["sinks"].dtype)} if "sinks" in options else {}
+    return (dq, dk, dv, None, *map(of_options.get, _OPTION_TYPES))[: len(ctx.needs_input_grad)]
+
+
+def _refuse_second_derivative(*_: Any) -> None:
+    raise UnsupportedError("clattn's attention can be differentiated only once")
+
+
+def _refuse_gradients(wanting: Mapping[str, Any]) -> None:
+    for name in wanting:
+        if name != "sinks":
+            raise UnsupportedError(f"{name} requires a gradient, which clattn does not compute: detach it")
+
+
+torch.library.impl("clattn::attention", "default", _forward)
+torch.library.register_fake("clattn::attention", _fake_forward)
+torch.library.register_autograd("clattn::attention", _differentiate, setup_context=_save)
+torch.library.impl("clattn::attention_backward", "default", _backward)
+torch.library.register_fake("clattn::attention_backward", _fake_backward)
+torch.library.register_autograd("clattn::attention_backward", _refuse_second_derivative)
+
+
+def _seed(value: Any) -> Tensor:
+    if value is None:
+        return torch.randint(2**63 - 1, (), device="cpu")
+    if isinstance(value, Tensor):
+        return value
+    whole = _options.integer("seed", value, -(2**63), 2**64 - 1)
+    return torch.tensor(whole - 2**64 if whole >= 2**63 else whole, device="cpu")
+
+
+def attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    *,
+    return_lse: bool = False,
+    return_weights: bool = False,
+    **options: Unpack[Options],
+) -> Any:
+    """`clattn.attention` as an operator: differentiable in q, k, v and sinks, through out and lse.
+
+    Dropout with no seed draws one from PyTorch's generator. The weights carry no gradient.
+    """
+    for name, tensor in (("q", q), ("k", k), ("v", v)):
+        if not isinstance(tensor, Tensor):
+            raise TypeError(f"{name} is a {type(tensor).__name__}, but must be a PyTorch tensor")
+        if not tensor.is_meta:
+            check_on_host(name, tensor)
+    chosen = _options.given(options, _OPTION_TYPES)
+    _refuse_gradients({name: value for name, value in chosen.items() if wants_gradient(value)})
+    if chosen.get("dropout") or "seed" in chosen:
+        chosen["seed"] = _seed(chosen.get("seed"))
+    if "device" in chosen:
+        chosen["device"] = str(chosen["device"])
+    for name, value in chosen.items():
+        if _OPTION_TYPES[name] == "Tensor" and not isinstance(value, Tensor):
+            chosen[name] = torch.tensor(value, device="cpu")
+    out, lse, weights = torch.ops.clattn.attention.default(q, k, v, return_weights, **chosen)
+    return _passes.requested(out, lse, weights, return_lse, return_weights)
