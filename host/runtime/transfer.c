@@ -70,11 +70,12 @@ static clattn_status make_buffer(const transfer *t, region *r, clattn_error *err
 }
 
 clattn_status begin_transfer(transfer *t, call *c, clattn_error *error) {
+    const bool packed = has_operand(c, OPERAND_CU_Q) || has_operand(c, OPERAND_CU_KV);
     for (int n = 0; n < OPERAND_COUNT; n++) {
         operand *o = &c->operands[n];
         if (o->host) {
             region own = region_of(o);
-            own.read |= has_operand(c, OPERAND_CU_Q); /* tokens of no sequence must come back as they were */
+            own.read |= packed; /* tokens of no sequence must come back as they were */
             add_region(t, own);
         } else if (o->span && !o->buffer) {
             TRY(check_fits(t->device, o->name, o->span, error));
@@ -126,7 +127,16 @@ static clattn_status copy_back(cl_command_queue queue, const operand *o, clattn_
     return CLATTN_OK;
 }
 
+/* PoCL's CPU kernels write to the host's very bytes, however they are aligned. Mapping them would add two
+ * commands for each output, which take as long as a small kernel. */
+static bool writes_through(const transfer *t) {
+    const clattn_device_info *info = &t->device->target.info;
+    return in_place(t) && info->kind == CLATTN_CPU && is_pocl(info);
+}
+
 clattn_status fetch_results(const transfer *t, const call *c, clattn_error *error) {
+    if (writes_through(t))
+        return CLATTN_OK;
     for (const operand *o = c->operands; o < c->operands + OPERAND_COUNT; o++)
         if (o->host && o->written)
             TRY(in_place(t) ? synchronise(t->device->queue, o, error)

@@ -13,7 +13,7 @@ from .._options import Options
 from ._operator import attention
 
 
-def _autocast(tensor: Tensor) -> Tensor:
+def autocast(tensor: Tensor) -> Tensor:
     casts = torch.is_autocast_enabled("cpu") and tensor.is_floating_point() and tensor.dtype != torch.float64
     return tensor.to(torch.get_autocast_dtype("cpu")) if casts else tensor
 
@@ -60,7 +60,7 @@ def _mask_options(attn_mask: Tensor, batch: Sequence[int], is_causal: bool) -> O
         if is_causal:
             raise ValueError("is_causal is given beside a CausalBias: give only one")
         return {"causal": True, "align": "end" if variant.name == "LOWER_RIGHT" else "start"}
-    dense = _autocast(attn_mask)
+    dense = autocast(attn_mask)
     if dense.ndim > 3 and len(batch) > 1:
         dense = _four_axes(dense, batch, _heads_of(dense))
     return {"mask": dense} if dense.dtype == torch.bool else {"bias": dense}
@@ -77,7 +77,7 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     """`torch.nn.functional.scaled_dot_product_attention`. As there, `is_causal` aligns to the start."""
-    query, key, value = _autocast(query), _autocast(key), _autocast(value)
+    query, key, value = autocast(query), autocast(key), autocast(value)
     _check_inputs(query, key, value)
     heads, kv_heads = _count_heads(query, key, value, enable_gqa)
     batch = query.shape[:-3]
