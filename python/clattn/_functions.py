@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterable
 from ctypes import byref, c_uint64
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _options, _passes
 from ._arguments import Arguments
-from ._arrays import Array, is_tensor, wants_gradient
+from ._arrays import Array, is_tensor
 from ._library import invoke, library
 from ._options import Options, Rules
 from ._passes import Gradients
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-
-def _is_traced(values: Iterable[object]) -> bool:
-    """Whether autograd or a compiler must see a call with these arguments."""
-    return sys.modules["torch"].compiler.is_compiling() or any(map(wants_gradient, values))
 
 
 def attention(
@@ -36,6 +29,7 @@ def attention(
 
     q, k and v are NumPy arrays or PyTorch CPU tensors, [batch, heads, sequence, dim] by default. The first
     axis or two may be missing, and k and v may have fewer heads than q. The results are of q's kind and type.
+    If q is a tensor, this is `clattn.torch.attention`.
 
     Options, each of which None leaves unset:
 
@@ -55,10 +49,10 @@ def attention(
         layout                        "bhsd" or "bshd"
         device, kernel                default: the best
     """
-    if is_tensor(q) and _is_traced((q, k, v, *options.values())):
-        from .torch import attention as traced
+    if is_tensor(q):
+        from .torch import attention as on_tensors
 
-        return traced(q, k, v, return_lse=return_lse, return_weights=return_weights, **options)
+        return on_tensors(q, k, v, return_lse=return_lse, return_weights=return_weights, **options)
     results = _passes.forward(q, k, v, options, return_lse, return_weights)
     return _passes.requested(*results, return_lse, return_weights)
 
@@ -94,10 +88,10 @@ def merge(
 
     Give any sinks to one of the parts only. Packed results have the layout "bshd".
     """
-    if is_tensor(out_a) and _is_traced((out_a, lse_a, out_b, lse_b)):
-        from .torch import merge as traced
+    if is_tensor(out_a):
+        from .torch import merge as on_tensors
 
-        return traced(out_a, lse_a, out_b, lse_b, layout=layout, device=device)
+        return on_tensors(out_a, lse_a, out_b, lse_b, layout=layout, device=device)
     return _passes.merge(out_a, lse_a, out_b, lse_b, layout, device)
 
 

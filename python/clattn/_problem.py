@@ -102,9 +102,16 @@ class Problem(Arguments):
         return table is not None and (table[0] != 0 or table[-1] != tokens)
 
     def decodes(self) -> bool:
+        if self.features & _abi.WITH_DROPOUT:
+            return False
         lengths = _lengths(self.tables["cu_q"]) if "cu_q" in self.tables else self.tables.get("q_lens")
         fewest = self.args.q_len if lengths is None else lengths[lengths > 0].min(initial=self.args.q_len)
         return bool(0 < fewest <= _MOST_DECODE_QUERIES)
+
+    def multiply_adds(self) -> int:
+        """Of the forward pass, if it had no mask."""
+        batch, heads, rows, head_dim = self.q.extents
+        return batch * heads * rows * int(self.args.kv_len) * (head_dim + self.v.extents[3])
 
     def plan(self, features: int) -> Handle:
         self.features |= features

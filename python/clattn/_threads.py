@@ -1,6 +1,9 @@
 """Sharing the cores with PyTorch.
 
-After an operator, PyTorch's OpenMP workers spin for milliseconds, on the cores that a CPU device needs.
+After each operator, PyTorch's OpenMP workers spin for milliseconds on the cores that a CPU device needs. So
+a long call runs inside a parallel region whose workers only wait for a lock. They sleep through the call,
+and are awake for PyTorch's next operator. Unlike OMP_WAIT_POLICY, this need not come before PyTorch is
+imported, and leaves PyTorch's own operators as they are. Unlike omp_pause_resource, it ends no thread.
 """
 
 from __future__ import annotations
@@ -12,16 +15,36 @@ from typing import Any
 
 from ._library import invoke
 
-_OMP_PAUSE_SOFT = 1
+# Below this, waking the workers again costs more than their spinning does.
+_LEAST_MULTIPLY_ADDS = 1 << 23
+
+_libc = ctypes.CDLL(None)
+_Lock = ctypes.c_uint64 * 32  # more than any system's pthread_rwlock_t
 
 
 @functools.cache
-def _pause_function() -> Any:
-    """Of the OpenMP runtime that PyTorch is linked to, if it has one."""
-    return getattr(ctypes.CDLL(sys.modules["torch"]._C.__file__), "omp_pause_resource_all", None)
+def _openmp() -> ctypes.CDLL | None:
+    """The runtime that PyTorch is linked to. LLVM's and Intel's have GNU's entry points too."""
+    extension = ctypes.CDLL(sys.modules["torch"]._C.__file__)
+    return extension if hasattr(extension, "GOMP_parallel_start") else None
 
 
-def compute(beside_torch: bool, function: Any, *arguments: object) -> None:
-    if beside_torch and _pause_function():
-        _pause_function()(_OMP_PAUSE_SOFT)
-    invoke(function, *arguments)
+def compute(multiply_adds: int, function: Any, *arguments: object) -> None:
+    """`invoke`, with PyTorch's workers asleep if it is loaded and the work is long."""
+    torch = sys.modules.get("torch") if multiply_adds >= _LEAST_MULTIPLY_ADDS else None
+    workers = 1 if torch is None else torch.get_num_threads()
+    openmp = _openmp() if workers > 1 else None
+    if openmp is None:
+        invoke(function, *arguments)
+        return
+    lock = _Lock()
+    _libc.pthread_rwlock_init(lock, None)
+    _libc.pthread_rwlock_wrlock(lock)
+    try:  # Python raises KeyboardInterrupt when a foreign call returns, so the region starts in here
+        openmp.GOMP_parallel_start(_libc.pthread_rwlock_rdlock, lock, workers)
+        invoke(function, *arguments)
+    finally:
+        try:
+            _libc.pthread_rwlock_unlock(lock)
+        finally:
+            openmp.GOMP_parallel_end()

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from .. import _passes
 from .._arrays import axes_of, empty_like, lse_axes
+from ._observers import is_observed
 from ._operator import empty_lse
 
 torch.library.define(
@@ -65,6 +66,8 @@ def merge(
     device: str | int | None = None,
 ) -> tuple[Tensor, Tensor]:
     """`clattn.merge` as an operator, differentiable in all four tensors."""
+    if not is_observed((out_a, lse_a, out_b, lse_b)):
+        return _passes.merge(out_a, lse_a, out_b, lse_b, layout, device)
     selector = None if device is None else str(device)
     out, lse = torch.ops.clattn.merge.default(out_a, lse_a, out_b, lse_b, layout, selector)
     return out, lse

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,6 +13,7 @@ from .. import _options, _passes
 from .._arrays import axes_of, check_on_host, empty, empty_like, lse_axes, wants_gradient
 from .._library import UnsupportedError
 from .._options import Options
+from ._observers import is_observed
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -121,9 +123,7 @@ def _save(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
     q, k, v, _, *values = inputs
     out, lse, weights = output
     options = _named(values)
-    _refuse_gradients(
-        {name: value for name, value in options.items() if getattr(value, "requires_grad", False)}
-    )
+    _refuse_gradients([name for name, value in options.items() if getattr(value, "requires_grad", False)])
     ctx.tensor_names = [name for name in options if _OPTION_TYPES[name] == "Tensor"]
     ctx.save_for_backward(q, k, v, out, lse, *(options.pop(name) for name in ctx.tensor_names))
     ctx.options = options
@@ -144,8 +144,8 @@ def _refuse_second_derivative(*_: Any) -> None:
     raise UnsupportedError("clattn's attention can be differentiated only once")
 
 
-def _refuse_gradients(wanting: Mapping[str, Any]) -> None:
-    for name in wanting:
+def _refuse_gradients(names: Sequence[str]) -> None:
+    for name in names:
         if name != "sinks":
             raise UnsupportedError(f"{name} requires a gradient, which clattn does not compute: detach it")
 
@@ -158,13 +158,31 @@ torch.library.register_fake("clattn::attention_backward", _fake_backward)
 torch.library.register_autograd("clattn::attention_backward", _refuse_second_derivative)
 
 
-def _seed(value: Any) -> Tensor:
-    if value is None:
-        return torch.randint(2**63 - 1, (), device="cpu")
-    if isinstance(value, Tensor):
-        return value
+def _as_tensor(value: Any) -> Tensor:
+    if not isinstance(value, np.ndarray):
+        return torch.tensor(value, device="cpu")
+    return torch.from_numpy(value.astype(np.float32) if value.dtype == np.float64 else value.copy())
+
+
+def _seed_tensor(value: Any) -> Tensor:
     whole = _options.integer("seed", value, -(2**63), 2**64 - 1)
     return torch.tensor(whole - 2**64 if whole >= 2**63 else whole, device="cpu")
+
+
+def _call_operator(q: Tensor, k: Tensor, v: Tensor, return_weights: bool, options: Mapping[str, Any]) -> Any:
+    for name, tensor in (("q", q), ("k", k), ("v", v)):
+        if not isinstance(tensor, Tensor):
+            raise TypeError(f"{name} is a {type(tensor).__name__}, but must be a PyTorch tensor")
+        if not tensor.is_meta:
+            check_on_host(name, tensor)
+    chosen = _options.given(options, _OPTION_TYPES)
+    _refuse_gradients([name for name, value in chosen.items() if wants_gradient(value)])
+    for name, value in chosen.items():
+        if name == "device":
+            chosen[name] = str(value)
+        elif _OPTION_TYPES[name] == "Tensor" and not isinstance(value, Tensor):
+            chosen[name] = _seed_tensor(value) if name == "seed" else _as_tensor(value)
+    return torch.ops.clattn.attention.default(q, k, v, return_weights, **chosen)
 
 
 def attention(
@@ -180,19 +198,10 @@ def attention(
 
     Dropout with no seed draws one from PyTorch's generator. The weights carry no gradient.
     """
-    for name, tensor in (("q", q), ("k", k), ("v", v)):
-        if not isinstance(tensor, Tensor):
-            raise TypeError(f"{name} is a {type(tensor).__name__}, but must be a PyTorch tensor")
-        if not tensor.is_meta:
-            check_on_host(name, tensor)
-    chosen = _options.given(options, _OPTION_TYPES)
-    _refuse_gradients({name: value for name, value in chosen.items() if wants_gradient(value)})
-    if chosen.get("dropout") or "seed" in chosen:
-        chosen["seed"] = _seed(chosen.get("seed"))
-    if "device" in chosen:
-        chosen["device"] = str(chosen["device"])
-    for name, value in chosen.items():
-        if _OPTION_TYPES[name] == "Tensor" and not isinstance(value, Tensor):
-            chosen[name] = torch.tensor(value, device="cpu")
-    out, lse, weights = torch.ops.clattn.attention.default(q, k, v, return_weights, **chosen)
+    if options.get("dropout") and options.get("seed") is None:
+        options["seed"] = torch.randint(2**63 - 1, (), device="cpu")
+    if is_observed((q, k, v, *options.values())):
+        out, lse, weights = _call_operator(q, k, v, return_weights, options)
+    else:
+        out, lse, weights = _passes.forward(q, k, v, options, return_lse, return_weights)
     return _passes.requested(out, lse, weights, return_lse, return_weights)

@@ -24,7 +24,7 @@ def _heads_of(tensor: Tensor) -> int:
 
 def _check_inputs(query: Tensor, key: Tensor, value: Tensor) -> None:
     for name, tensor in (("query", query), ("key", key), ("value", value)):
-        if not tensor.is_meta:
+        if tensor.is_nested:  # which has no shape
             check_on_host(name, tensor)
         if tensor.ndim < 2:
             raise ValueError(f"{name} has the shape {tuple(tensor.shape)}, but must be [..., sequence, dim]")
@@ -77,25 +77,27 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     """`torch.nn.functional.scaled_dot_product_attention`. As there, `is_causal` aligns to the start."""
-    query, key, value = autocast(query), autocast(key), autocast(value)
+    if torch.is_autocast_enabled("cpu"):
+        query, key, value = autocast(query), autocast(key), autocast(value)
     _check_inputs(query, key, value)
-    heads, kv_heads = _count_heads(query, key, value, enable_gqa)
-    batch = query.shape[:-3]
-    if key.shape[:-3] != batch or value.shape[:-3] != batch:
-        batch = torch.broadcast_shapes(batch, key.shape[:-3], value.shape[:-3])
+    rank, batch = max(query.ndim, key.ndim, value.ndim), query.shape[:-3]
+    if query.ndim != 4 or not query.shape[:2] == key.shape[:-2] == value.shape[:-2]:
+        if not batch == key.shape[:-3] == value.shape[:-3]:
+            batch = torch.broadcast_shapes(batch, key.shape[:-3], value.shape[:-3])
+        heads, kv_heads = _count_heads(query, key, value, enable_gqa)
+        query = _four_axes(query, batch, heads)
+        key = _four_axes(_with_heads(key, kv_heads), batch, kv_heads)
+        value = _four_axes(_with_heads(value, kv_heads), batch, kv_heads)
 
     drops_all = dropout_p == 1
-    options: Options = {"causal": is_causal, "align": "start", "scale": scale}
+    options: Options = {"causal": True, "align": "start"} if is_causal else {}
+    if scale is not None:
+        options["scale"] = scale
     if dropout_p and not drops_all:
         options["dropout"] = dropout_p
     if attn_mask is not None:
         options.update(_mask_options(attn_mask, batch, is_causal))
-    out = attention(
-        _four_axes(query, batch, heads),
-        _four_axes(_with_heads(key, kv_heads), batch, kv_heads),
-        _four_axes(_with_heads(value, kv_heads), batch, kv_heads),
-        **options,
-    )
-    if len(batch) != 1:
-        out = out.reshape((*batch, *out.shape[1:])[-max(query.ndim, key.ndim, value.ndim) :])
+    out = attention(query, key, value, **options)
+    if rank != 4:
+        out = out.reshape((*batch, *out.shape[1:])[-rank:])
     return out * 0 if drops_all else out
