@@ -12,6 +12,7 @@ typedef struct step {
     int block_rows;
     int longest;    /* of the sequences' counts in the block */
     int piece_rows; /* the most tokens of a sequence that go through at once */
+    int stored;     /* tokens of a sequence, at most, that may have reached the cache so far */
     bool has_padding;
 } step;
 
@@ -74,6 +75,8 @@ static clattn_status check_sequence(const step *s, int b, int prefix, clattn_err
     if (count > cache->options.capacity - length)
         return FAIL(error, CLATTN_TOO_LARGE, "capacity is %d tokens, but sequence %d has %d and gets %d more",
                     cache->options.capacity, b, length, count);
+    if (s->attends && count && check_window_is_held(cache, b, length, length, "", NULL) != CLATTN_OK)
+        return INVALID(error, "sequence %d lost keys of its window to a call that failed: reset it", b);
     if (s->attends && count > s->piece_rows && prefix > length + s->piece_rows)
         return INVALID(
             error, "prefix is %d, but its tokens must go through in one piece, and the cache's step is %d",
@@ -172,47 +175,60 @@ static clattn_status clear_outputs(clattn_plan *plan, chain *ch, call block, cla
     return enqueue_attention(plan, ch, &block, error);
 }
 
-static clattn_status enqueue_pieces(const step *s, chain *ch, const call *block, clattn_error *error) {
+static clattn_status enqueue_pieces(step *s, chain *ch, const call *block, clattn_error *error) {
     clattn_cache *cache = s->cache;
     if (s->attends && s->has_padding)
         TRY(clear_outputs(cache->plan, ch, *block, error));
     for (int first = 0; first < s->longest; first += s->piece_rows) {
         const call piece = describe_piece(s, block, first);
         TRY(upload_tables(cache, ch, error));
-        if (s->appends)
+        if (s->appends) {
+            s->stored = first + s->piece_rows;
             TRY(enqueue_append(cache, ch, block, piece, error));
+        }
         if (s->attends)
             TRY(enqueue_attention(cache->plan, ch, &piece, error));
     }
     return CLATTN_OK;
 }
 
-static void count_new_tokens(clattn_cache *cache) {
+/* Passes on the status of a whole call. After a failure its tokens do not count, so that it can be repeated,
+ * but the keys that they overwrote are gone. */
+static clattn_status count_new_tokens(const step *s, clattn_status status) {
+    clattn_cache *cache = s->cache;
     const int keep_first = cache->options.keep_first;
     for (int b = 0; b < cache->options.batch; b++) {
         history *h = &cache->sequences[b];
-        h->length += cache->block[b].count;
+        const int end = h->length + (int)lesser(cache->block[b].count, s->stored);
+        if (status == CLATTN_OK)
+            h->length = end;
         if (cache->wraps)
-            h->oldest =
-                (int)greater(h->oldest, oldest_in_ring(h->length, keep_first, cache->rows - keep_first));
+            h->oldest = (int)lesser(
+                greater(h->oldest, oldest_in_ring(end, keep_first, cache->rows - keep_first)), h->length);
     }
+    return status;
+}
+
+/* The next call must wait for what this one enqueued, whether or not that was all of it. */
+static clattn_status keep_last_event(clattn_cache *cache, chain *ch, clattn_error *error) {
+    if (!ch->last)
+        return CLATTN_OK;
+    if (cache->last)
+        clReleaseEvent(cache->last);
+    cache->last = ch->last;
+    const clattn_status status = OPENCL(error, clRetainEvent, ch->last);
+    if (status != CLATTN_OK)
+        ch->last = NULL; /* the cache takes the chain's reference */
+    return status;
 }
 
 static clattn_status enqueue_step(void *owner, chain *ch, const call *block, clattn_error *error) {
-    const step *s = owner;
-    clattn_cache *cache = s->cache;
-    if (cache->last)
-        TRY(join_chain(ch, cache->last, error));
+    step *s = owner;
+    if (s->cache->last)
+        TRY(join_chain(ch, s->cache->last, error));
     const clattn_status status = enqueue_pieces(s, ch, block, error);
-    if (ch->last) {
-        clRetainEvent(ch->last);
-        if (cache->last)
-            clReleaseEvent(cache->last);
-        cache->last = ch->last;
-    }
-    if (status == CLATTN_OK && s->appends)
-        count_new_tokens(cache);
-    return status;
+    const clattn_status kept = keep_last_event(s->cache, ch, status == CLATTN_OK ? error : NULL);
+    return status == CLATTN_OK ? kept : status;
 }
 
 static clattn_status submit_step(clattn_cache *cache, const clattn_args *args, bool attends,
@@ -223,7 +239,7 @@ static clattn_status submit_step(clattn_cache *cache, const clattn_args *args, b
     call c;
     TRY(read_launch(cache->plan->device, launch, &own, error));
     TRY(describe_step(cache, args, attends, &s, &c, error));
-    return submit(cache->plan->device, enqueue_step, &s, &c, &own, error);
+    return count_new_tokens(&s, submit(cache->plan->device, enqueue_step, &s, &c, &own, error));
 }
 
 static clattn_status submit_step_from_host(clattn_cache *cache, const clattn_args *args, bool attends,
@@ -232,7 +248,7 @@ static clattn_status submit_step_from_host(clattn_cache *cache, const clattn_arg
     step s;
     call c;
     TRY(describe_step(cache, args, attends, &s, &c, error));
-    return submit_from_host(cache->plan->device, enqueue_step, &s, &c, error);
+    return count_new_tokens(&s, submit_from_host(cache->plan->device, enqueue_step, &s, &c, error));
 }
 
 clattn_status clattn_cache_append(clattn_cache *cache, const clattn_args *args, const clattn_launch *launch,

@@ -1,7 +1,6 @@
 #include "host/core/error.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "host/core/text.h"
 
 void describe_error(clattn_error *error, clattn_status status, const char *format, ...) {
     if (!error)
@@ -9,7 +8,7 @@ void describe_error(clattn_error *error, clattn_status status, const char *forma
     error->status = status;
     va_list values;
     va_start(values, format);
-    (void)vsnprintf(error->message, sizeof error->message, format, values);
+    format_text(error->message, sizeof error->message, format, values);
     va_end(values);
 }
 

@@ -1,16 +1,25 @@
 #include "host/core/text.h"
 
-#include <stdarg.h>
+#include <locale.h>
 #include <stdio.h>
 #include <string.h>
+
+bool format_text(char *buffer, size_t capacity, const char *format, va_list values) {
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), previous = uselocale(plain);
+    const int length = vsnprintf(buffer, capacity, format, values);
+    uselocale(previous);
+    if (plain)
+        freelocale(plain);
+    return length >= 0 && (size_t)length < capacity;
+}
 
 bool append_text(char *buffer, size_t capacity, const char *format, ...) {
     const size_t used = strlen(buffer);
     va_list values;
     va_start(values, format);
-    const int length = vsnprintf(buffer + used, capacity - used, format, values);
+    const bool whole = format_text(buffer + used, capacity - used, format, values);
     va_end(values);
-    return length >= 0 && (size_t)length < capacity - used;
+    return whole;
 }
 
 bool starts_with(const char *text, const char *start) {
@@ -21,14 +30,17 @@ static int lower_case(char c) {
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
+const char *skip_ignoring_case(const char *text, const char *start) {
+    for (; *start; text++, start++)
+        if (lower_case(*text) != lower_case(*start))
+            return NULL;
+    return text;
+}
+
 bool contains_ignoring_case(const char *text, const char *part) {
-    for (;; text++) {
-        size_t n = 0;
-        while (part[n] && lower_case(text[n]) == lower_case(part[n]))
-            n++;
-        if (!part[n] || !*text)
-            return !part[n];
-    }
+    while (*text && !skip_ignoring_case(text, part))
+        text++;
+    return *text || !*part;
 }
 
 bool equal_ignoring_case(const char *a, const char *b) {

@@ -2,12 +2,21 @@
 #ifndef CLATTN_CORE_TEXT_H
 #define CLATTN_CORE_TEXT_H
 
+#include <stdarg.h>
+
 #include "host/core/error.h"
+
+/* As vsnprintf, with a decimal point in every locale. Returns false if the text had to be cut. */
+__attribute__((format(printf, 3, 0))) bool format_text(char *buffer, size_t capacity, const char *format,
+                                                       va_list values);
 
 /* Appends to the string in `buffer`. Returns false if it had to be cut. */
 PRINTF_LIKE(3) bool append_text(char *buffer, size_t capacity, const char *format, ...);
 
 bool starts_with(const char *text, const char *start);
+
+/* What follows `start` in `text`, or NULL if the text starts otherwise. */
+const char *skip_ignoring_case(const char *text, const char *start);
 bool contains_ignoring_case(const char *text, const char *part);
 bool equal_ignoring_case(const char *a, const char *b);
 

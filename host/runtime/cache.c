@@ -11,7 +11,7 @@
 
 enum { LARGEST_ENTRY = 256 << 20 };
 
-/* The digit is the format's version. */
+/* The digit is the format's version. Every format starts with these eight bytes. */
 static const char magic[8] = {'c', 'l', 'a', 't', 't', 'n', 'b', '1'};
 
 /* In the host's byte order, followed by the payload. Drivers trust a binary, hence the checksum. */
@@ -50,6 +50,12 @@ static char *path_of(const clattn_device *device, uint64_t key) {
     return device->cache_dir ? join_path(device->cache_dir, name) : NULL;
 }
 
+static bool is_newer_format(const char *contents, size_t bytes) {
+    enum { VERSION_AT = sizeof magic - 1 };
+    return contents && bytes >= sizeof magic && memcmp(contents, magic, VERSION_AT) == 0 &&
+           contents[VERSION_AT] > magic[VERSION_AT] && contents[VERSION_AT] <= '9';
+}
+
 bool parse_cache_entry(const void *contents, size_t bytes, uint64_t key, cache_entry *entry) {
     header h;
     if (bytes <= sizeof h)
@@ -69,7 +75,10 @@ bool load_cache_entry(const clattn_device *device, const recipe *r, cache_entry 
     char *contents = path ? read_file(path, LARGEST_ENTRY, &bytes) : NULL;
     const bool loaded = contents && parse_cache_entry(contents, bytes, key, entry);
     if (contents && !loaded)
-        log_line(&device->log, CLATTN_LOG_WARNING, "%s is damaged, so its kernel is compiled again", path);
+        log_line(&device->log, CLATTN_LOG_WARNING, "%s %s, so its kernel is compiled again", path,
+                 is_newer_format(contents, bytes) ? "has the format of a newer release" : "is damaged");
+    else if (path && !contents && errno != ENOENT && errno != ENOTDIR)
+        log_line(&device->log, CLATTN_LOG_WARNING, "ignoring %s: %s", path, strerror(errno));
     if (loaded)
         entry->storage = contents;
     else
@@ -78,12 +87,20 @@ bool load_cache_entry(const clattn_device *device, const recipe *r, cache_entry 
     return loaded;
 }
 
+static bool holds_newer_format(const char *path) {
+    size_t bytes = 0;
+    char *contents = read_file(path, LARGEST_ENTRY, &bytes);
+    const bool newer = is_newer_format(contents, bytes);
+    free(contents);
+    return newer;
+}
+
 void save_cache_entry(const clattn_device *device, const recipe *r, const cache_entry *entry) {
     header h = {.key = key_of(device, r), .correct = entry->correct, .bytes = entry->bytes};
     memcpy(h.magic, magic, sizeof magic);
     h.checksum = checksum_of(&h, entry->payload);
     char *path = path_of(device, h.key);
-    char *contents = path ? malloc(sizeof h + entry->bytes) : NULL;
+    char *contents = path && !holds_newer_format(path) ? malloc(sizeof h + entry->bytes) : NULL;
     if (contents) {
         memcpy(contents, &h, sizeof h);
         memcpy(contents + sizeof h, entry->payload, entry->bytes);

@@ -5,19 +5,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static char *concatenate(const char *first, const char *between, const char *last) {
-    const size_t bytes = strlen(first) + strlen(between) + strlen(last) + 1;
-    char *text = malloc(bytes);
-    if (text)
-        (void)snprintf(text, bytes, "%s%s%s", first, between, last);
-    return text;
-}
-
 char *join_path(const char *folder, const char *name) {
-    return concatenate(folder, "/", name);
+    const size_t bytes = strlen(folder) + strlen("/") + strlen(name) + 1;
+    char *path = malloc(bytes);
+    if (path)
+        (void)snprintf(path, bytes, "%s/%s", folder, name);
+    return path;
 }
 
 static char *read_open_file(int file, size_t most, size_t *bytes) {
@@ -56,7 +53,8 @@ bool make_folders(const char *path) {
     for (char *slash = made ? strchr(partial + 1, '/') : NULL; made && slash;
          slash = strchr(slash + 1, '/')) {
         *slash = 0;
-        made = access(partial, F_OK) == 0 || mkdir(partial, 0777) == 0 || errno == EEXIST;
+        made = faccessat(AT_FDCWD, partial, F_OK, AT_EACCESS) == 0 || mkdir(partial, 0777) == 0 ||
+               errno == EEXIST;
         *slash = '/';
     }
     free(partial);
@@ -73,9 +71,20 @@ static bool write_all(int file, const char *contents, size_t bytes) {
     return fsync(file) == 0;
 }
 
+/* Not mkstemp: its files are closed to other users, who may share the folder, and open to child processes. */
+static int create_beside(const char *path, char *name, size_t capacity) {
+    for (unsigned attempt = 0;; attempt++) {
+        (void)snprintf(name, capacity, "%s.%u.part", path, attempt);
+        const int file = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (file >= 0 || errno != EEXIST)
+            return file;
+    }
+}
+
 bool replace_file(const char *path, const void *contents, size_t bytes) {
-    char *temporary = concatenate(path, ".", "XXXXXX");
-    const int file = temporary && make_folders(path) ? mkstemp(temporary) : -1;
+    const size_t capacity = strlen(path) + sizeof ".4294967295.part";
+    char *temporary = malloc(capacity);
+    const int file = temporary && make_folders(path) ? create_beside(path, temporary, capacity) : -1;
     bool replaced = false;
     if (file >= 0) {
         const bool written = write_all(file, contents, bytes);
@@ -87,4 +96,29 @@ bool replace_file(const char *path, const void *contents, size_t bytes) {
     }
     free(temporary);
     return replaced;
+}
+
+bool may_write(const char *path) {
+    return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0 || errno == ENOENT;
+}
+
+/* Not lockf: its locks belong to a process, and do not keep that process's threads apart. */
+int lock_file(const char *path) {
+    const int lock = make_folders(path) ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
+    while (lock >= 0 && flock(lock, LOCK_EX) != 0) {
+        const int cause = errno;
+        if (cause != EINTR) {
+            close(lock);
+            errno = cause;
+            return -1;
+        }
+    }
+    return lock;
+}
+
+void unlock_file(int lock) {
+    if (lock < 0)
+        return;
+    flock(lock, LOCK_UN); /* closing is not enough if the process has forked meanwhile */
+    close(lock);
 }

@@ -17,4 +17,11 @@ bool make_folders(const char *path);
 /* Readers, in any process, see the old contents or the new ones. */
 bool replace_file(const char *path, const void *contents, size_t bytes);
 
+/* Whether a file or a folder is writable or absent. */
+bool may_write(const char *path);
+
+/* Waits until no other thread or process holds the file's lock. Returns what unlock_file takes, or -1. */
+int lock_file(const char *path);
+void unlock_file(int lock);
+
 #endif

@@ -1,7 +1,6 @@
 #include "host/runtime/log.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "host/core/text.h"
 
 void log_line(const logger *log, clattn_log_level level, const char *format, ...) {
     if (!log->callback)
@@ -9,7 +8,7 @@ void log_line(const logger *log, clattn_log_level level, const char *format, ...
     char line[4096];
     va_list values;
     va_start(values, format);
-    (void)vsnprintf(line, sizeof line, format, values);
+    format_text(line, sizeof line, format, values);
     va_end(values);
     log->callback(log->user, level, line);
 }

@@ -17,6 +17,15 @@ enum {
 
 #define QUERY(id, what, value, error) OPENCL(error, clGetDeviceInfo, id, what, sizeof(value), &(value), NULL)
 
+/* For a query that a driver may refuse. A shortage is no refusal: it would pass, and leave a wrong picture of
+ * the device behind. */
+static clattn_status unless_refused(cl_int code, const char *what, clattn_error *error) {
+    return is_shortage(code) ? opencl_status(code, what, error) : CLATTN_OK;
+}
+
+#define QUERY_OPTIONAL(id, what, value, error)                                                               \
+    unless_refused(clGetDeviceInfo(id, what, sizeof(value), &(value), NULL), "clGetDeviceInfo", error)
+
 /* The caller frees `text`, also after a failure. */
 static clattn_status query_text(cl_device_id id, cl_device_info what, char **text, clattn_error *error) {
     size_t bytes = 0;
@@ -39,10 +48,12 @@ static clattn_status query_name(cl_device_id id, cl_device_info what, char name[
     return status;
 }
 
-void platform_name(cl_platform_id platform, char *name, size_t capacity) {
+clattn_status platform_name(cl_platform_id platform, char *name, size_t capacity, clattn_error *error) {
     memset(name, 0, capacity);
-    if (clGetPlatformInfo(platform, CL_PLATFORM_NAME, capacity - 1, name, NULL) != CL_SUCCESS)
+    const cl_int code = clGetPlatformInfo(platform, CL_PLATFORM_NAME, capacity - 1, name, NULL);
+    if (code != CL_SUCCESS)
         append_text(name, capacity, "(unnamed)");
+    return unless_refused(code, "clGetPlatformInfo", error);
 }
 
 static clattn_status probe_limits(cl_device_id id, target *t, clattn_error *error) {
@@ -58,12 +69,11 @@ static clattn_status probe_limits(cl_device_id id, target *t, clattn_error *erro
     TRY(QUERY(id, CL_DEVICE_LOCAL_MEM_SIZE, info->local_bytes, error));
     TRY(QUERY(id, CL_DEVICE_GLOBAL_MEM_SIZE, info->global_bytes, error));
     TRY(QUERY(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, info->max_buffer_bytes, error));
-    if (QUERY(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, extents, NULL) == CLATTN_OK && extents[0] &&
-        extents[0] < group)
+    TRY(QUERY_OPTIONAL(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, extents, error));
+    if (extents[0] && extents[0] < group)
         group = extents[0];
-    /* Deprecated since OpenCL 2.0, so a refusal is no fault. */
-    info->shares_host_memory =
-        QUERY(id, CL_DEVICE_HOST_UNIFIED_MEMORY, unified, NULL) == CLATTN_OK && unified;
+    TRY(QUERY_OPTIONAL(id, CL_DEVICE_HOST_UNIFIED_MEMORY, unified, error)); /* deprecated since OpenCL 2.0 */
+    info->shares_host_memory = unified;
 
     /* A simulator claims every type, and stands in for a GPU. */
     if (type & CL_DEVICE_TYPE_GPU)
@@ -90,16 +100,19 @@ static clattn_status probe_nvidia(cl_device_id id, target *t, clattn_error *erro
 }
 
 /* AMD's name for a device is its architecture, such as "gfx90a:xnack-". */
-static void probe_amd(cl_device_id id, target *t) {
+static clattn_status probe_amd(cl_device_id id, target *t, clattn_error *error) {
     clattn_device_info *info = &t->info;
     append_text(info->architecture, sizeof info->architecture, "%.*s", (int)strcspn(info->name, ":"),
                 info->name);
     t->dialect = DIALECT_AMD;
     char board[sizeof info->name];
-    if (query_name(id, BOARD_NAME_AMD, board, NULL) == CLATTN_OK && *board) {
+    if (query_name(id, BOARD_NAME_AMD, board, NULL) == CLATTN_OUT_OF_MEMORY)
+        return NO_MEMORY(error);
+    if (*board) {
         *info->name = 0;
         append_text(info->name, sizeof info->name, "%s (%s)", board, info->architecture);
     }
+    return CLATTN_OK;
 }
 
 static clattn_status probe_intel(cl_device_id id, target *t, int *lanes, clattn_error *error) {
@@ -122,7 +135,7 @@ static clattn_status probe_dialect(cl_device_id id, const char *extensions, targ
         has_word(extensions, "cl_nv_compiler_options"))
         TRY(probe_nvidia(id, t, error));
     else if (has_word(extensions, "cl_amd_device_attribute_query") && starts_with(t->info.name, "gfx"))
-        probe_amd(id, t);
+        TRY(probe_amd(id, t, error));
     else if (has_word(extensions, "cl_intel_subgroups") &&
              has_word(extensions, "cl_intel_required_subgroup_size"))
         TRY(probe_intel(id, t, &intel_lanes, error));
@@ -134,15 +147,15 @@ clattn_status probe_device(cl_device_id id, target *t, clattn_error *error) {
     *t = (target){.info.size = sizeof t->info};
     cl_platform_id platform = NULL;
     TRY(OPENCL(error, clGetDeviceInfo, id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL));
-    platform_name(platform, t->info.platform, sizeof t->info.platform);
+    TRY(platform_name(platform, t->info.platform, sizeof t->info.platform, error));
     TRY(query_name(id, CL_DEVICE_NAME, t->info.name, error));
     TRY(query_name(id, CL_DEVICE_VENDOR, t->info.vendor, error));
     TRY(query_name(id, CL_DRIVER_VERSION, t->info.driver, error));
     TRY(probe_limits(id, t, error));
     t->has_watchdog = t->info.kind != CLATTN_CPU;
     cl_device_fp_config rounding = 0;
-    t->divides_exactly = QUERY(id, CL_DEVICE_SINGLE_FP_CONFIG, rounding, NULL) == CLATTN_OK &&
-                         rounding & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    TRY(QUERY_OPTIONAL(id, CL_DEVICE_SINGLE_FP_CONFIG, rounding, error));
+    t->divides_exactly = rounding & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
 
     char *extensions = NULL;
     clattn_status status = query_text(id, CL_DEVICE_EXTENSIONS, &extensions, error);

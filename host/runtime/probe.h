@@ -5,12 +5,17 @@
 #include "host/core/error.h"
 #include "host/families/target.h"
 
+/* A failure that may pass, and says nothing about the device. */
+static inline bool is_shortage(cl_int code) {
+    return code == CL_OUT_OF_HOST_MEMORY || code == CL_OUT_OF_RESOURCES;
+}
+
 clattn_status probe_device(cl_device_id id, target *t, clattn_error *error);
 
 /* Refuses a device that is switched off, has no compiler, or predates OpenCL 1.2. */
 clattn_status check_usable(cl_device_id id, clattn_error *error);
 
 /* The name, or a placeholder if the platform will not tell. */
-void platform_name(cl_platform_id platform, char *name, size_t capacity);
+clattn_status platform_name(cl_platform_id platform, char *name, size_t capacity, clattn_error *error);
 
 #endif

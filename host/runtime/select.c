@@ -10,11 +10,19 @@ enum { MOST_PLATFORMS = 32, MOST_DEVICES = 128 };
 typedef struct device_list {
     cl_device_id ids[MOST_DEVICES];
     size_t count;
+    char skipped[320]; /* the last platform or device that was, and why, as a clause for a message */
 } device_list;
+
+static void skip(device_list *list, const logger *log, const char *what, const char *platform,
+                 const clattn_error *why) {
+    log_line(log, CLATTN_LOG_WARNING, "skipping %s %s: %s", what, platform, why->message);
+    *list->skipped = 0;
+    append_text(list->skipped, sizeof list->skipped, "; %s %s was skipped: %s", what, platform, why->message);
+}
 
 static void add_platform(cl_platform_id platform, const logger *log, device_list *list) {
     char name[128];
-    platform_name(platform, name, sizeof name);
+    platform_name(platform, name, sizeof name, NULL);
     cl_device_id ids[MOST_DEVICES];
     cl_uint count = 0;
     clattn_error why;
@@ -22,7 +30,7 @@ static void add_platform(cl_platform_id platform, const logger *log, device_list
     if (code == CL_DEVICE_NOT_FOUND)
         return;
     if (opencl_status(code, "clGetDeviceIDs", &why) != CLATTN_OK) {
-        log_line(log, CLATTN_LOG_WARNING, "skipping the platform %s: %s", name, why.message);
+        skip(list, log, "the platform", name, &why);
         return;
     }
     for (cl_uint n = 0; n < count && n < MOST_DEVICES && list->count < MOST_DEVICES; n++) {
@@ -30,25 +38,28 @@ static void add_platform(cl_platform_id platform, const logger *log, device_list
         if (check_usable(ids[n], &why) == CLATTN_OK && probe_device(ids[n], &t, &why) == CLATTN_OK)
             list->ids[list->count++] = ids[n];
         else
-            log_line(log, CLATTN_LOG_WARNING, "skipping a device of the platform %s: %s", name, why.message);
+            skip(list, log, "a device of the platform", name, &why);
     }
 }
 
 static clattn_status list_devices(const logger *log, device_list *list, clattn_error *error) {
     cl_platform_id platforms[MOST_PLATFORMS];
     cl_uint count = 0;
-    list->count = 0;
-    if (clGetPlatformIDs(MOST_PLATFORMS, platforms, &count) != CL_SUCCESS)
+    *list = (device_list){0};
+    const cl_int code = clGetPlatformIDs(MOST_PLATFORMS, platforms, &count);
+    if (is_shortage(code))
+        return opencl_status(code, "clGetPlatformIDs", error);
+    if (code != CL_SUCCESS)
         count = 0;
     for (cl_uint n = 0; n < count && n < MOST_PLATFORMS; n++)
         add_platform(platforms[n], log, list);
     if (list->count == 0)
         return FAIL(error, CLATTN_NO_DEVICE,
-                    "found no usable OpenCL device (%u platforms). Install a driver: on Debian or Ubuntu, "
-                    "pocl-opencl-icd for "
-                    "the CPU, intel-opencl-icd for an Intel GPU, rocm-opencl-icd for an AMD GPU, or NVIDIA's "
+                    "found no usable OpenCL device (%u platforms%s). Install a driver: on Debian or Ubuntu, "
+                    "pocl-opencl-icd for the CPU, intel-opencl-icd for an Intel GPU, rocm-opencl-icd for an "
+                    "AMD GPU, or NVIDIA's "
                     "own driver with nvidia-opencl-icd",
-                    count);
+                    count, list->skipped);
     return CLATTN_OK;
 }
 
@@ -111,7 +122,7 @@ clattn_status select_device(const char *selector, const logger *log, cl_device_i
     device_list list;
     TRY(list_devices(log, &list, error));
 
-    char names[768] = "";
+    char names[512] = "";
     clattn_device_info best = {0};
     *id = NULL;
     for (size_t n = 0; n < list.count; n++) {
@@ -124,5 +135,6 @@ clattn_status select_device(const char *selector, const logger *log, cl_device_i
         }
     }
     return *id ? CLATTN_OK
-               : INVALID(error, "%s '%.100s' matches no device: %s", source, selector ? selector : "", names);
+               : INVALID(error, "%s '%.100s' matches no device: %s%s", source, selector ? selector : "",
+                         names, list.skipped);
 }

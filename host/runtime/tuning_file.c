@@ -1,29 +1,28 @@
 #include "host/runtime/tuning_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "host/core/text.h"
 #include "host/runtime/device.h"
 #include "host/runtime/files.h"
 
-enum { LARGEST_FILE = 1 << 20, LINE_BYTES = 512 };
-static const char file_name[] = "tuning.txt", version_line[] = "clattn tuning 1";
+enum { FORMAT_VERSION = 1, LARGEST_FILE = 1 << 20, LINE_BYTES = 512 };
+static const char file_name[] = "tuning.txt", title[] = "clattn tuning ";
 
 typedef struct line {
     const char *start, *next; /* in the file, line end included */
     int number;
+    bool whole;            /* it fits in `text` */
     char text[LINE_BYTES]; /* with single spaces between words, and none around bars */
 } line;
 
-static void squeeze(const char *from, size_t length, char text[LINE_BYTES]) {
-    size_t used = 0;
+static bool squeeze(const char *from, size_t length, char text[LINE_BYTES]) {
+    size_t used = 0, n = 0;
     bool gap = false;
-    for (size_t n = 0; n < length && used < LINE_BYTES - 2; n++) {
+    for (; n < length && used < LINE_BYTES - 2; n++) {
         const bool blank = from[n] == ' ' || from[n] == '\t';
         if (!blank && gap && used > 0 && from[n] != '|' && text[used - 1] != '|')
             text[used++] = ' ';
@@ -32,6 +31,7 @@ static void squeeze(const char *from, size_t length, char text[LINE_BYTES]) {
         gap = blank;
     }
     text[used] = 0;
+    return n == length;
 }
 
 /* Moves to the next line that says something. */
@@ -41,21 +41,34 @@ static bool advance(line *l) {
         l->number++;
         const size_t length = strcspn(l->start, "\r\n");
         l->next = l->start + length + (l->start[length] != 0) + starts_with(l->start + length, "\r\n");
-        squeeze(l->start, strcspn(l->start, "#\r\n"), l->text);
+        l->whole = squeeze(l->start, strcspn(l->start, "#\r\n"), l->text);
         if (*l->text)
             return true;
     }
     return false;
 }
 
-/* Returns false unless the file opens with this format's version, and else stands on that line. */
-static bool open_contents(const char *contents, size_t bytes, line *l) {
+/* The number on a line such as "clattn tuning 1", or 0. */
+static int version_on(const line *l) {
+    int version = 0;
+    const char *rest = skip_ignoring_case(l->text, title);
+    return rest && read_count(&rest, &version) && !*rest ? version : 0;
+}
+
+/* Moves to the line that gives the format's version, or says why the file is not of this format. */
+static clattn_status open_contents(const char *contents, size_t bytes, line *l, clattn_error *why) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (strlen(contents) != bytes)
-        return false;
     l->next = contents + (starts_with(contents, byte_order_mark) ? strlen(byte_order_mark) : 0);
     l->number = 0;
-    return advance(l) && equal_ignoring_case(l->text, version_line);
+    const int version = advance(l) ? version_on(l) : 0;
+    if (version > FORMAT_VERSION)
+        return FAIL(why, CLATTN_UNSUPPORTED,
+                    "it has format %d, of a newer release, and this one reads format %d", version,
+                    FORMAT_VERSION);
+    if (version != FORMAT_VERSION || strlen(contents) != bytes)
+        return FAIL(why, CLATTN_IO_FAILED, "it is not UTF-8 text that starts with the line '%s%d'", title,
+                    FORMAT_VERSION);
+    return CLATTN_OK;
 }
 
 /* The line up to its tiles. */
@@ -71,10 +84,9 @@ static void format_key(const clattn_device *device, const char *kernel, const la
 
 /* The line's tiles if it has this key, or NULL. */
 static const char *tiles_under(const line *l, const char *key) {
-    char wanted[LINE_BYTES], start[LINE_BYTES] = "";
+    char wanted[LINE_BYTES];
     squeeze(key, strlen(key), wanted);
-    append_text(start, sizeof start, "%.*s", (int)strlen(wanted), l->text);
-    return equal_ignoring_case(start, wanted) ? l->text + strlen(wanted) : NULL;
+    return skip_ignoring_case(l->text, wanted);
 }
 
 static int count_fields(const line *l) {
@@ -84,13 +96,29 @@ static int count_fields(const line *l) {
     return fields;
 }
 
-static bool find_tiles(const logger *log, const char *path, line *l, const char *key, tiles *sizes) {
+static clattn_status check_line(const line *l, clattn_error *why) {
+    if (!l->whole)
+        return INVALID(why, "it is longer than %d characters", LINE_BYTES - 2);
+    return count_fields(l) == 4 ? CLATTN_OK : INVALID(why, "it needs four fields, separated by |");
+}
+
+bool find_tuned_tiles(const clattn_device *device, const char *contents, size_t bytes, const char *kernel,
+                      const layer *l, tiles *sizes) {
+    line current;
+    clattn_error why;
+    if (open_contents(contents, bytes, &current, &why) != CLATTN_OK) {
+        log_line(&device->log, CLATTN_LOG_WARNING, "ignoring %s/%s: %s", device->cache_dir, file_name,
+                 why.message);
+        return false;
+    }
+    char key[LINE_BYTES];
+    format_key(device, kernel, l, key);
     bool found = false;
-    while (advance(l)) {
-        clattn_error why = {.message = "it needs four fields, separated by |"};
-        const char *text = tiles_under(l, key);
-        if (count_fields(l) != 4 || (text && parse_tiles(text, sizes, &why) != CLATTN_OK))
-            log_line(log, CLATTN_LOG_WARNING, "ignoring line %d of %s: %s", l->number, path, why.message);
+    while (advance(&current)) {
+        const char *text = tiles_under(&current, key);
+        if (check_line(&current, &why) != CLATTN_OK || (text && parse_tiles(text, sizes, &why) != CLATTN_OK))
+            log_line(&device->log, CLATTN_LOG_WARNING, "ignoring line %d of %s/%s: %s", current.number,
+                     device->cache_dir, file_name, why.message);
         else if (text)
             found = true;
     }
@@ -98,95 +126,105 @@ static bool find_tiles(const logger *log, const char *path, line *l, const char 
 }
 
 bool load_tuned_tiles(const clattn_device *device, const char *kernel, const layer *l, tiles *sizes) {
-    char *path = device->cache_dir ? join_path(device->cache_dir, file_name) : NULL;
-    if (!path)
+    if (!device->cache_dir)
         return false;
-    char key[LINE_BYTES];
-    format_key(device, kernel, l, key);
     size_t bytes = 0;
-    char *contents = read_file(path, LARGEST_FILE, &bytes);
-    line current;
-    bool found = false;
-    if (contents && open_contents(contents, bytes, &current))
-        found = find_tiles(&device->log, path, &current, key, sizes);
-    else if (contents)
-        log_line(&device->log, CLATTN_LOG_WARNING,
-                 "ignoring %s: it is not UTF-8 text that starts with the line '%s'", path, version_line);
-    else if (errno != ENOENT && errno != ENOTDIR)
-        log_line(&device->log, CLATTN_LOG_WARNING, "ignoring %s: %s", path, strerror(errno));
+    char *path = join_path(device->cache_dir, file_name);
+    char *contents = path ? read_file(path, LARGEST_FILE, &bytes) : NULL;
+    if (!contents && errno != ENOENT && errno != ENOTDIR)
+        log_line(&device->log, CLATTN_LOG_WARNING, "ignoring %s/%s: %s", device->cache_dir, file_name,
+                 strerror(errno));
+    const bool found = contents && find_tuned_tiles(device, contents, bytes, kernel, l, sizes);
     free(contents);
     free(path);
     return found;
 }
 
-/* Copies the file to `out` without the lines that have this key, then adds the new one. */
-static void rewrite(const char *contents, line *current, const char *key, const tiles *sizes, FILE *out) {
+static clattn_status cannot(const char *verb, const char *path, clattn_error *error) {
+    return errno == ENOMEM ? NO_MEMORY(error)
+                           : FAIL(error, CLATTN_IO_FAILED, "cannot %s %s: %s", verb, path, strerror(errno));
+}
+
+/* Reads a file that is about to change, and stands on its version. The caller frees `contents`. */
+static clattn_status open_to_update(const char *path, char **contents, line *current, clattn_error *error) {
+    size_t bytes = 0;
+    *contents = read_file(path, LARGEST_FILE, &bytes);
+    if (!*contents && errno != ENOENT)
+        return cannot("read", path, error);
+    if (!may_write(path))
+        return cannot("write", path, error);
+    if (bytes == 0) {
+        free(*contents);
+        *contents = calloc(LINE_BYTES, 1);
+        if (!*contents)
+            return NO_MEMORY(error);
+        append_text(*contents, LINE_BYTES,
+                    "%s%d\n# device | kernel | q_type k_type v_type head_dim value_dim | tiles\n", title,
+                    FORMAT_VERSION);
+        bytes = strlen(*contents);
+    }
+    clattn_error why;
+    if (open_contents(*contents, bytes, current, &why) != CLATTN_OK)
+        return FAIL(error, CLATTN_IO_FAILED,
+                    "%s is left as it is: %s. Move it away, or use another cache_dir", path, why.message);
+    return CLATTN_OK;
+}
+
+/* Writes the file again without the lines that have this key, and with the new one at its end. */
+static clattn_status update(const char *path, const char *contents, line *current, const char *key,
+                            const tiles *sizes, clattn_error *error) {
+    const size_t capacity = strlen(contents) + LINE_BYTES + TILES_TEXT_BYTES;
+    char *updated = calloc(capacity, 1), *end = updated;
+    if (!updated)
+        return NO_MEMORY(error);
     while (advance(current)) {
         if (tiles_under(current, key)) {
-            (void)fwrite(contents, 1, (size_t)(current->start - contents), out);
+            memcpy(end, contents, (size_t)(current->start - contents));
+            end += current->start - contents;
             contents = current->next;
         }
     }
     char text[TILES_TEXT_BYTES];
     format_tiles(sizes, text);
     const bool ended = !*contents || contents[strlen(contents) - 1] == '\n';
-    (void)fprintf(out, "%s%s%s %s\n", contents, ended ? "" : "\n", key, text);
-}
+    append_text(updated, capacity, "%s%s%s %s\n", contents, ended ? "" : "\n", key, text);
 
-static clattn_status not_ours(const char *path, clattn_error *error) {
-    return FAIL(error, CLATTN_IO_FAILED,
-                "%s does not start with the line '%s', so it is left as it is: mend or remove it", path,
-                version_line);
-}
-
-static clattn_status cannot_write(const char *path, clattn_error *error) {
-    return FAIL(error, CLATTN_IO_FAILED, "cannot write %s: %s", path, strerror(errno));
-}
-
-static clattn_status update(const char *path, const char *contents, size_t bytes, const char *key,
-                            const tiles *sizes, clattn_error *error) {
-    line current;
-    if (!open_contents(contents, bytes, &current))
-        return not_ours(path, error);
-    char *updated = NULL;
-    FILE *out = open_memstream(&updated, &bytes);
-    if (!out)
-        return NO_MEMORY(error);
-    rewrite(contents, &current, key, sizes, out);
-    const bool written = !ferror(out);
-    const bool saved = fclose(out) == 0 && written && replace_file(path, updated, bytes);
+    clattn_status status = CLATTN_OK;
+    if (strlen(updated) > LARGEST_FILE)
+        status =
+            FAIL(error, CLATTN_IO_FAILED, "%s would grow past its limit of %d bytes", path, LARGEST_FILE);
+    else if (!replace_file(path, updated, strlen(updated)))
+        status = cannot("write", path, error);
     free(updated);
-    return saved ? CLATTN_OK : cannot_write(path, error);
-}
-
-static clattn_status save_locked(const char *path, const char *key, const tiles *sizes, clattn_error *error) {
-    size_t bytes = 0;
-    char *contents = read_file(path, LARGEST_FILE, &bytes);
-    if (!contents && errno != ENOENT)
-        return FAIL(error, CLATTN_IO_FAILED, "cannot read %s: %s", path, strerror(errno));
-    char fresh[LINE_BYTES] = "";
-    append_text(fresh, sizeof fresh,
-                "%s\n# device | kernel | q_type k_type v_type head_dim value_dim | tiles\n", version_line);
-    const clattn_status status = contents && bytes ? update(path, contents, bytes, key, sizes, error)
-                                                   : update(path, fresh, strlen(fresh), key, sizes, error);
-    free(contents);
     return status;
 }
 
 clattn_status check_tuning_can_be_saved(const clattn_device *device, clattn_error *error) {
-    char *path = join_path(device->cache_dir, file_name);
+    char *path = join_path(device->cache_dir, file_name), *contents = NULL;
     if (!path)
         return NO_MEMORY(error);
-    size_t bytes = 0;
     line current;
-    char *contents = read_file(path, LARGEST_FILE, &bytes);
-    const bool writable =
-        (contents || errno == ENOENT) && make_folders(path) && access(device->cache_dir, W_OK) == 0;
-    clattn_status status = writable ? CLATTN_OK : cannot_write(path, error);
-    if (contents && bytes && !open_contents(contents, bytes, &current))
-        status = not_ours(path, error);
+    const clattn_status status = make_folders(path) && may_write(device->cache_dir)
+                                     ? open_to_update(path, &contents, &current, error)
+                                     : cannot("write", path, error);
     free(contents);
     free(path);
+    return status;
+}
+
+static clattn_status save_under_lock(const logger *log, const char *path, const char *lock_path,
+                                     const char *key, const tiles *sizes, clattn_error *error) {
+    /* Searches that end at once must not drop each other's lines. But some file systems have no locks. */
+    const int lock = lock_file(lock_path);
+    if (lock < 0)
+        log_line(log, CLATTN_LOG_WARNING, "cannot lock %s: %s", lock_path, strerror(errno));
+    char *contents = NULL;
+    line current;
+    clattn_status status = open_to_update(path, &contents, &current, error);
+    if (status == CLATTN_OK)
+        status = update(path, contents, &current, key, sizes, error);
+    free(contents);
+    unlock_file(lock);
     return status;
 }
 
@@ -196,15 +234,9 @@ clattn_status save_tuned_tiles(const clattn_device *device, const char *kernel, 
     format_key(device, kernel, l, key);
     char *path = join_path(device->cache_dir, file_name),
          *lock_path = join_path(device->cache_dir, "tuning.lock");
-    /* Processes that tune several devices at once must not drop each other's lines. Without a lock, the
-     * folder cannot be written either, which is reported below. */
-    const int lock =
-        lock_path && make_folders(lock_path) ? open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
-    if (lock >= 0 && lockf(lock, F_LOCK, 0) != 0)
-        log_line(&device->log, CLATTN_LOG_WARNING, "cannot lock %s: %s", lock_path, strerror(errno));
-    const clattn_status status = path ? save_locked(path, key, sizes, error) : NO_MEMORY(error);
-    if (lock >= 0)
-        close(lock);
+    const clattn_status status = path && lock_path
+                                     ? save_under_lock(&device->log, path, lock_path, key, sizes, error)
+                                     : NO_MEMORY(error);
     free(lock_path);
     free(path);
     return status;

@@ -12,6 +12,10 @@
 /* Applies the saved result for this kernel and layer, if there is one, to `sizes`. */
 bool load_tuned_tiles(const clattn_device *device, const char *kernel, const layer *l, tiles *sizes);
 
+/* The same from a file's contents, which a zero byte follows. */
+bool find_tuned_tiles(const clattn_device *device, const char *contents, size_t bytes, const char *kernel,
+                      const layer *l, tiles *sizes);
+
 /* Finds the likely reasons why saving would fail, before a search spends minutes. */
 clattn_status check_tuning_can_be_saved(const clattn_device *device, clattn_error *error);
 
