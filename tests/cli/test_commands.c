@@ -74,9 +74,16 @@ static void bench_counts_the_bytes_that_decoding_reads(void **state) {
                 0.01);
 }
 
-static void bench_refuses_what_the_device_cannot_hold(void **state) {
-    shell(2, "clattn bench --tokens 1000000000 --batch 1000");
-    assert_contains(last_errors(), "the tensor q takes 3.6 PiB");
+static void bench_counts_both_passes_and_the_draft_keys(void **state) {
+    const char *json =
+        shell(0, "clattn bench --json --repeat 1 --kernel simple --dim 64 --heads 4 --tokens 100 "
+                 "--draft-steps 9 --backward --dropout 0.25");
+    assert_contains(json, "--draft-steps 9 --backward --dropout 0.25\", \"kernel\": \"simple+backward:");
+    assert_contains(json, "\"backward_tiles\": \"rows=");
+    const double flops = json_number(json, "\"gflops\"") * json_number(json, "\"min_ms\"") * 1e6;
+    assert_true(fabs(flops / ((5050 + 900) * 4 * 2 * 7 * 64) - 1) < 0.02);
+    shell(2, "clattn bench --causal --backward-tiles rows=16");
+    assert_contains(last_errors(), "--backward-tiles needs --backward");
 }
 
 static void bench_refuses_a_ring_that_has_lost_a_key(void **state) {
@@ -91,6 +98,14 @@ static void tune_saves_the_winner(void **state) {
     assert_contains(load_text("clattn/tuning.txt"), "f32");
 }
 
+static void tune_searches_the_backward_kernel_on_request(void **state) {
+    const char *text =
+        shell(0, "export XDG_CACHE_HOME=\"$PWD\" && "
+                 "clattn tune --backward --dtype f32 --dim 64 --heads 4 --tokens 128 --candidates 1");
+    assert_contains(text, "built in\nSaved backward:");
+    assert_contains(load_text("clattn/tuning.txt"), "backward:");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(help_and_version_are_printed),
@@ -99,9 +114,10 @@ int main(void) {
         scratch_test(the_demo_draws_checks_and_times),
         scratch_test(bench_counts_visible_pairs_and_bytes),
         scratch_test(bench_counts_the_bytes_that_decoding_reads),
-        scratch_test(bench_refuses_what_the_device_cannot_hold),
+        scratch_test(bench_counts_both_passes_and_the_draft_keys),
         scratch_test(bench_refuses_a_ring_that_has_lost_a_key),
         scratch_test(tune_saves_the_winner),
+        scratch_test(tune_searches_the_backward_kernel_on_request),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,6 +7,7 @@ typedef struct options {
     const char *out;
     optional_int offset, align;
     optional_real scale;
+    optional_bits seed;
     int_list lens;
 } options;
 
@@ -16,6 +17,7 @@ static const flag table[] = {
     {"--offset", "N", "", INT_AT(options, offset, INT32_MIN, INT32_MAX)},
     {"--align", "end|start", "", CHOICE_AT(options, align, 5)},
     {"--scale", "X", "", REAL_AT(options, scale)},
+    {"--seed", "N", "", BITS_AT(options, seed)},
     {"--lens", "LIST", "", LIST_AT(options, lens, 0, 100)},
     {0},
 };
@@ -52,10 +54,12 @@ static void zero_differs_from_absent_and_the_last_value_counts(void **state) {
 }
 
 static void set_flags_are_spelt_again(void **state) {
-    const options parsed = parse("--lens=1,2 --scale=.5 --align=end --offset=+4 --out=x --causal");
+    const options parsed =
+        parse("--lens=1,2 --seed=18446744073709551615 --scale=.5 --align=end --offset=+4 --out=x --causal");
     clattn_error error;
-    assert_string_equal(flags_spell(sections, &parsed, &test_scope, &error),
-                        "--causal --out 'x' --offset 4 --align end --scale 0.5 --lens 1,2");
+    assert_string_equal(
+        flags_spell(sections, &parsed, &test_scope, &error),
+        "--causal --out 'x' --offset 4 --align end --scale 0.5 --seed 18446744073709551615 --lens 1,2");
     assert_string_equal(flags_spell(sections, &(options){0}, &test_scope, &error), "");
 }
 
@@ -86,6 +90,8 @@ static void bad_flags_are_refused_by_name(void **state) {
         {"--scale nan", "--scale: 'nan' is not a finite number"},
         {"--scale 0,5", "not a finite number"},
         {"--scale 1e39", "range of float32"},
+        {"--seed -1", "--seed: '-1' is not a whole number from 0 to"},
+        {"--seed 18446744073709551616", "from 0 to 18446744073709551615"},
         {"--lens 1,,2", "--lens: '' is not a whole number"},
         {"--lens 1,", "not a whole number"},
         {"--lens 1,101", "at most 100, not 101"},

@@ -32,6 +32,17 @@ static void flags_reach_the_mask(void **state) {
     }
 }
 
+static void draft_steps_add_their_blocks(void **state) {
+    assert_contains(shell(0, "clattn mask --tokens 3 --draft-steps 2 --q-lens 2 --kv-lens 2"),
+                    "  0  # . . # . . # . .  3\n"
+                    "  1  # # . . # . . # .  4\n"
+                    "  2  . . . . . . . . .  0\n");
+
+    save_array("mask.npy", NPY_BOOL, (npy_shape){1, {4}}, (char[]){1, 1, 0, 1});
+    assert_contains(shell(0, "clattn mask --draft-steps 1 --mask mask.npy"),
+                    "  0  # . . .  1\n  1  # # . #  3\n");
+}
+
 static void a_large_mask_is_shaded_and_counted_exactly(void **state) {
     const char *text = shell(0, "clattn mask --tokens 100000 --causal --size 3");
     assert_contains(text, "    0  + . .\n  33334  # + .\n  66668  # # +\n");
@@ -87,6 +98,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_small_mask_is_drawn_pair_by_pair),
         scratch_test(flags_reach_the_mask),
+        scratch_test(draft_steps_add_their_blocks),
         scratch_test(a_large_mask_is_shaded_and_counted_exactly),
         scratch_test(dense_files_broadcast_and_give_the_extents),
         scratch_test(an_expression_is_evaluated_for_the_chosen_head),

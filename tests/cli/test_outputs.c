@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static void write_text(FILE *file, const void *text) {
@@ -61,6 +62,47 @@ static void a_full_disk_leaves_every_earlier_file_whole(void **state) {
     assert_no_temporaries();
 }
 
+static void write_half_and_signal(FILE *file, const void *number) {
+    fputs("ha", file);
+    fflush(file);
+    raise(*(const int *)number);
+    fputs("lf", file);
+}
+
+/* A child writes two files, and gets the signal inside the second. Returns how it ended. */
+static int write_with_signal(int number, void (*disposition)(int)) {
+    save_text("first", "old");
+    save_text("second", "old");
+    const output outputs[] = {{"--dq", "first", write_text, "new"},
+                              {"--dk", "second", write_half_and_signal, &number}};
+    const pid_t child = fork();
+    if (child == 0) {
+        clattn_error error;
+        signal(number, disposition);
+        _exit(!outputs_write(outputs, COUNT_OF(outputs), &error));
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    return status;
+}
+
+static void a_kill_leaves_every_earlier_file_whole(void **state) {
+    const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGKILL};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        const int status = write_with_signal(signals[i], SIG_DFL);
+        assert_true(WIFSIGNALED(status) && WTERMSIG(status) == signals[i]);
+        assert_string_equal(load_text("first"), "old");
+        assert_string_equal(load_text("second"), "old");
+        if (signals[i] != SIGKILL)
+            assert_no_temporaries();
+    }
+}
+
+static void an_ignored_signal_stays_ignored(void **state) {
+    assert_int_equal(write_with_signal(SIGHUP, SIG_IGN), 0);
+    assert_string_equal(load_text("second"), "half");
+}
+
 static void bad_paths_are_refused_before_the_work(void **state) {
     static const char *const refusals[][2] = {
         {"absent/lse", "--lse absent/lse: cannot write"}, {".", "directory"}, {"./out", "the same file"}};
@@ -82,6 +124,8 @@ int main(void) {
         scratch_test(a_link_is_followed_and_permissions_are_kept),
         scratch_test(a_pipe_is_written_to_and_not_replaced),
         scratch_test(a_full_disk_leaves_every_earlier_file_whole),
+        scratch_test(a_kill_leaves_every_earlier_file_whole),
+        scratch_test(an_ignored_signal_stays_ignored),
         scratch_test(bad_paths_are_refused_before_the_work),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -85,6 +85,7 @@ static void a_refusal_names_the_flag(void **state) {
         {"--packed --batch 2 --tokens 1000000000", "--packed: the sequences have more than"},
         {"--documents 8 --window 9", "--documents is a whole mask, and cannot be combined with --window 9"},
         {"--documents 8 --mask-fn 1", "cannot be combined with --mask-fn"},
+        {"--backward --page-size 16", "--backward: there are no gradients for paged keys"},
         {"--dense", "--dense needs --documents"},
         {"--kv-dtype q8_0 --value-dim 80", "K and V have 128 and 80"},
     };

@@ -3,6 +3,7 @@
 #include "support/spelling.h"
 
 #include <errno.h>
+#include <locale.h>
 #include <signal.h>
 #include <string.h>
 
@@ -113,8 +114,15 @@ static bool flush_results(clattn_error *error) {
            fail(error, CLATTN_IO_FAILED, "cannot write to standard output: %s", strerror(errno));
 }
 
+/* Any library in the process, such as a driver, may set a locale with a decimal comma. A thread's own locale
+ * is safe from that. */
+static void keep_decimal_point(void) {
+    uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+}
+
 int main(int argc, char **argv) {
     signal(SIGXFSZ, SIG_IGN); /* a file past its size limit becomes a write error, which cleans up */
+    keep_decimal_point();
     const command *chosen = NULL;
     clattn_error error = {0};
     if (dispatch(argc > 0 ? (size_t)argc - 1 : 0, (const char *const *)argv + 1, &chosen, &error) &&

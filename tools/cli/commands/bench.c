@@ -34,6 +34,7 @@ static const flag_section sections[] = {
     {own_flag_table, 0, "Measurement"},
     WORKLOAD_SECTIONS(offsetof(bench_options, single)),
     ENGINE_SECTIONS(offsetof(bench_options, engine)),
+    {backward_tiles_flag_table, offsetof(bench_options, engine), NULL},
     COMMON_SECTION,
     {0},
 };
@@ -58,7 +59,15 @@ typedef struct measurement {
 } measurement;
 
 static bool is_decoding(const problem *work) {
-    return sequences_query_range(&work->args).most <= DECODE_QUERIES;
+    return sequences_query_range(&work->args).most <= DECODE_QUERIES && !problem_has(work, TENSOR_DOUT);
+}
+
+/* A padded problem is held against the device first, since its masks may take much memory themselves. */
+static bool describe(const bench *state, const workload *flags, problem *work, scope *owner,
+                     clattn_error *error) {
+    return workload_outline(flags, work, error) &&
+           (!placement_is_padded(&flags->placement) || check_fits(&state->on, work, error)) &&
+           workload_describe(flags, work, owner, error) && check_fits(&state->on, work, error);
 }
 
 /* What one call has to do. The host cannot tell that for an expression of the user's. */
@@ -89,7 +98,7 @@ static bool measure(const bench *state, size_t index, measurement *result, scope
     described_plan plan;
     if ((state->is_suite &&
          !flags_parse_line(workload_sections, state->problems[index], &flags, owner, error)) ||
-        !workload_describe(&flags, &work, owner, error) || !check_fits(&state->on, &work, error) ||
+        !describe(state, &flags, &work, owner, error) ||
         !count_work(&flags, &work, &result->flops, &result->key_bytes, owner, error) ||
         !engine_plan_problem(&state->on, &work, &plan, owner, error) ||
         !workload_fill(&flags, &work, owner, error) || !check_ring(plan.handle, &work, error) ||
@@ -113,7 +122,7 @@ static void print_table_heading(const bench *state) {
         printf(", and it reads %.1f GB/s", state->bandwidth / 1e9);
     printf("\n");
     if (state->count > 0)
-        printf("\n%-*s  %-18s %9s %9s %8s %5s %7s %5s %10s %10s\n", state->label_width, "problem", "kernel",
+        printf("\n%-*s  %-23s %9s %9s %8s %5s %7s %5s %10s %10s\n", state->label_width, "problem", "kernel",
                "min ms", "median ms", "GFLOP/s", "peak", "GB/s", "read", "summary ms", "memory");
 }
 
@@ -125,7 +134,7 @@ static void print_cell(int width, int decimals, double value, const char *unit) 
 }
 
 static void print_table_row(const bench *state, const measurement *row) {
-    printf("%-*s  %-18s", state->label_width, row->problem, row->kernel.text);
+    printf("%-*s  %-23s", state->label_width, row->problem, row->kernel.text);
     print_cell(9, 3, 1e3 * row->times.min_seconds, "");
     print_cell(9, 3, 1e3 * row->times.median_seconds, "");
     print_cell(8, 1, row->flops / 1e9, "");
@@ -144,6 +153,8 @@ static void print_member(const char *name, int decimals, double value) {
 static void print_json_row(const bench *state, const measurement *row) {
     printf("{\"problem\": %s, \"kernel\": %s, \"tiles\": %s, \"calls\": %d", format_json(row->problem).text,
            format_json(row->kernel.text).text, format_json(row->plan.tiles).text, row->times.calls);
+    if (row->plan.backward_kernel[0])
+        printf(", \"backward_tiles\": %s", format_json(row->plan.backward_tiles).text);
     print_member("min_ms", 4, 1e3 * row->times.min_seconds);
     print_member("median_ms", 4, 1e3 * row->times.median_seconds);
     print_member("summary_ms", 4, summary_ms(row));
@@ -212,7 +223,7 @@ static bool measure_yardsticks(bench *state, clattn_error *error) {
     if (state->count > 0 && !state->is_suite) {
         scope local = {0};
         problem work;
-        const bool described = workload_describe(&state->options->single, &work, &local, error);
+        const bool described = describe(state, &state->options->single, &work, &local, error);
         needs_bandwidth = described && is_decoding(&work);
         scope_end(&local);
         if (!described)
@@ -225,8 +236,12 @@ static bool measure_yardsticks(bench *state, clattn_error *error) {
 static bool run(const void *untyped, scope *owner, clattn_error *error) {
     const bench_options *options = untyped;
     const char *const single[] = {flags_spell(workload_sections, &options->single, owner, error), NULL};
+    if (!single[0])
+        return false;
+    if (*single[0] && options->engine.backward_tiles && !options->single.backward)
+        return refuse(error, "--backward-tiles needs --backward");
     engine on;
-    if (!single[0] || !engine_open(&options->engine, &on, owner, error))
+    if (!engine_open(&options->engine, &on, owner, error))
         return false;
     bench state = {.options = options, .on = on, .bandwidth = NAN, .is_suite = !*single[0]};
     if (!options->peak)
@@ -238,16 +253,19 @@ const command bench_command = {
     .name = "bench",
     .summary = "Time a suite of problems, or one of your own",
     .details =
-        "Any Problem, Storage or Mask flag asks for one problem, by default f32 with 2048 tokens and 8\n"
-        "heads of size 128. GFLOP/s count the visible pairs only. The peak is measured, and is that of f32\n"
-        "multiply-adds: matrix units can pass it. Decoding also gets GB/s of visible keys and values, and\n"
-        "their share of the measured read bandwidth.",
+        "Any Problem, Storage, Mask or Training flag asks for one problem, by default f32 with 2048 tokens\n"
+        "and 8 heads of size 128. GFLOP/s count the visible pairs only. The peak is measured, and is that "
+        "of\n"
+        "f32 multiply-adds: matrix units can pass it. Decoding also gets GB/s of visible keys and values,\n"
+        "and their share of the measured read bandwidth.",
     .examples = "  clattn bench\n"
                 "  clattn bench --tokens 8192 --window 1024 --dtype f16\n"
                 "  clattn bench --queries 1 --keys 16384 --heads 32 --kv-heads 8 --json\n"
                 "  clattn bench --queries 1 --keys 16384 --kv-dtype q8_0 --page-size 16\n"
                 "  clattn bench --packed --q-lens 2048,1x31 --kv-lens 2048,500x31 --causal\n"
                 "  clattn bench --tokens 4096 --documents 8\n"
+                "  clattn bench --causal --backward --dropout 0.1\n"
+                "  clattn bench --tokens 2048 --draft-steps 6 --backward\n"
                 "  clattn bench --causal --kernel tiled\n",
     .sections = sections,
     .options_size = sizeof(bench_options),

@@ -59,6 +59,19 @@ static bool choose_format(output *image, clattn_error *error) {
     return true;
 }
 
+static bool choose_lengths(const mask_options *options, const dense_files *dense, clattn_args *args,
+                           clattn_error *error) {
+    /* A file's keys include the blocks of any draft steps. */
+    const int32_t slots = dense_extent(dense, 0, 0), blocks = options->mask.draft_steps.value + 1;
+    args->kv_len = args->aux_length ? args->aux_length : DEFAULT_TOKENS;
+    args->q_len = dense_extent(dense, 1, slots ? (slots - 1) / blocks + 1 : args->kv_len);
+    length_flags_apply(&options->lengths, args);
+    if (!slots || options->lengths.tokens.given || options->lengths.keys.given)
+        return add_draft_slots(&options->mask, args, error);
+    args->kv_len = slots;
+    return true;
+}
+
 static bool describe_problem(const mask_options *options, problem *work, scope *owner, clattn_error *error) {
     *work = problem_empty();
     dense_files dense;
@@ -70,10 +83,8 @@ static bool describe_problem(const mask_options *options, problem *work, scope *
     const int32_t listed = mask_flags_batch(&options->mask);
     work->args.batch = dense_extent(&dense, 3, any && listed == 1 ? options->sequence.value + 1 : listed);
     work->layer.heads = dense_extent(&dense, 2, any ? options->head.value + 1 : 1);
-    work->args.kv_len =
-        dense_extent(&dense, 0, work->args.aux_length ? work->args.aux_length : DEFAULT_TOKENS);
-    work->args.q_len = dense_extent(&dense, 1, work->args.kv_len);
-    length_flags_apply(&options->lengths, &work->args);
+    if (!choose_lengths(options, &dense, &work->args, error))
+        return false;
 
     if (options->sequence.value >= work->args.batch)
         return refuse(error, "--sequence: the last one is %d", work->args.batch - 1);
@@ -125,6 +136,7 @@ const command mask_command = {
                "those of --mask, --bias or --aux, else to 16. Only --mask-fn needs a device.",
     .examples = "  clattn mask --tokens 12 --window 4 --keep-first 2\n"
                 "  clattn mask --queries 4 --keys 12 --causal\n"
+                "  clattn mask --tokens 6 --draft-steps 2\n"
                 "  clattn mask --prefix 8,3 --left-pad 0,5 --sequence 1\n"
                 "  clattn mask --causal --mask-fn 'aux[p] == aux[j]' --aux documents.npy\n"
                 "  clattn mask --tokens 8192 --prefix 2048 --image prefix.png\n",

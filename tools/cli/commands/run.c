@@ -41,12 +41,15 @@ static const flag_section sections[] = {
     {gradient_flag_table, offsetof(run_options, results), NULL},
     {dropout_flag_table, offsetof(run_options, dropout), NULL},
     ENGINE_SECTIONS(offsetof(run_options, engine)),
+    {backward_tiles_flag_table, offsetof(run_options, engine), NULL},
     COMMON_SECTION,
     {0},
 };
 
-static bool check_dout_is_used(const run_options *options, clattn_error *error) {
-    return !options->inputs.dout || results_want_gradients(&options->results) || options->repeat.given ||
+static bool check_backward_flags(const run_options *options, clattn_error *error) {
+    if (!options->inputs.dout)
+        return !options->engine.backward_tiles || refuse(error, "--backward-tiles needs --dout");
+    return results_want_gradients(&options->results) || options->repeat.given ||
            refuse(error, "--dout would have no effect without --dq, --dk, --dv, --dsinks or --repeat");
 }
 
@@ -59,7 +62,7 @@ static bool read_problem(const run_options *options, problem *work, input_shapes
            sequences_check(&work->args, error) && mask_fn_apply(&options->mask_fn, work, owner, error) &&
            score_flags_apply(&options->score, work, owner, error) &&
            dropout_apply(&options->dropout, work, error) && results_request(&options->results, work, error) &&
-           check_dout_is_used(options, error);
+           check_backward_flags(options, error);
 }
 
 static bool compute(const run_options *options, problem *work, described_plan *plan, timing *times,

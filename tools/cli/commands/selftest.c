@@ -19,7 +19,8 @@ typedef struct selftest_options {
 } selftest_options;
 
 static const flag own_flag_table[] = {
-    {"--quick", NULL, "one head size for each type", SWITCH_AT(selftest_options, quick)},
+    {"--quick", NULL, "one head size for each type, and one for training",
+     SWITCH_AT(selftest_options, quick)},
     {"--only", "TEXT", "the tests whose name, LAYER/CASE, contains this", TEXT_AT(selftest_options, only)},
     {"--report", "FILE", "save the report, with any warnings, for a bug ticket",
      TEXT_AT(selftest_options, report)},
@@ -29,6 +30,7 @@ static const flag own_flag_table[] = {
 static const flag_section sections[] = {
     {own_flag_table, 0, "Tests"},
     ENGINE_SECTIONS(offsetof(selftest_options, engine)),
+    {backward_tiles_flag_table, offsetof(selftest_options, engine), NULL},
     COMMON_SECTION,
     {0},
 };
@@ -74,12 +76,15 @@ static void say_heading(const selftest *state) {
 static void say_failure(const selftest *state, const trial *tried, const test_case *test, const char *why) {
     const engine_flags *flags = &state->on.flags;
     const char *name = test ? test->name : "", *tiles = test ? tried->plan.info.tiles : flags->tiles;
+    const char *backward_tiles = test ? tried->plan.info.backward_tiles : flags->backward_tiles;
     say(state, "FAIL  %s %s/%s: %s\n", flags->kernel, tried->layer->name, name, why);
     say(state, "      problem: %s %s\n", tried->layer->flags, test ? test->flags : "");
     say(state, "      repeat:  clattn selftest --kernel %s --only %s/%s", flags->kernel, tried->layer->name,
         name);
     if (tiles && tiles[0])
         say(state, " --tiles '%s'", tiles);
+    if (backward_tiles && backward_tiles[0])
+        say(state, " --backward-tiles '%s'", backward_tiles);
     if (flags->device)
         say(state, " --device '%s'", flags->device);
     say(state, "\n");
@@ -119,6 +124,16 @@ static void show_progress(const selftest *state, const trial *tried, const char 
                   state->on.flags.kernel, tried->layer->name, step);
 }
 
+static bool compute_and_check(clattn_plan *plan, const problem *work, double *worst, clattn_error *error) {
+    double forward, backward = 0;
+    if (!compute_on_host(plan, work, error) || !ok(clattn_check_result(plan, &work->args, &forward, error)) ||
+        (problem_has(work, TENSOR_DOUT) &&
+         !ok(clattn_check_gradients(plan, &work->args, &work->gradients, &backward, error))))
+        return false;
+    *worst = fmax(forward, backward);
+    return true;
+}
+
 static void run_case(selftest *state, trial *tried, const test_case *test) {
     show_progress(state, tried, test->name);
     scope tensors = {0};
@@ -126,8 +141,7 @@ static void run_case(selftest *state, trial *tried, const test_case *test) {
     double worst;
     clattn_error error;
     if (test_case_build(tried->layer, test, tried->plan.handle, &work, &tensors, &error) &&
-        ok(clattn_forward_host(tried->plan.handle, &work.args, &error)) &&
-        ok(clattn_check_result(tried->plan.handle, &work.args, &worst, &error))) {
+        compute_and_check(tried->plan.handle, &work, &worst, &error)) {
         state->passed++;
         tried->passed++;
         tried->worst = fmax(tried->worst, worst);
@@ -153,7 +167,7 @@ static bool run_layer(selftest *state, trial *tried, scope *owner, clattn_error 
             return false;
         if (error->status == CLATTN_UNSUPPORTED) {
             state->skipped += tried->selected;
-            say(state, "skip  %-10s %-14s  %s\n", state->on.flags.kernel, tried->layer->name, error->message);
+            say(state, "skip  %-10s %-15s  %s\n", state->on.flags.kernel, tried->layer->name, error->message);
         } else {
             state->failed += tried->selected;
             say_failure(state, tried, NULL, error->message);
@@ -166,10 +180,13 @@ static bool run_layer(selftest *state, trial *tried, scope *owner, clattn_error 
         if (is_selected(state->options, tried->layer, test))
             run_case(state, tried, test);
     const clattn_plan_info *info = &tried->plan.info;
-    say(state, "%-4s  %-10s %-14s  %2zu of %2zu, errors up to %2.0f%% of the limit  [%s]%s%s\n",
+    say(state, "%-4s  %-10s %-15s  %2zu of %2zu, errors up to %2.0f%% of the limit  [%s]%s%s",
         state->failed > failed_before ? "FAIL" : "ok", info->kernel, tried->layer->name, tried->passed,
         tried->selected, 100 * tried->worst, info->tiles, info->tuned ? " tuned" : "",
         info->emulated ? " emulated" : "");
+    if (info->backward_kernel[0])
+        say(state, ", %s [%s]", info->backward_kernel, info->backward_tiles);
+    say(state, "\n");
     return true;
 }
 
@@ -208,8 +225,9 @@ static bool run(const void *untyped, scope *owner, clattn_error *error) {
     char *text = NULL;
     size_t length;
     const output report = {"--report", options->report, write_text, &text};
-    if (options->engine.tiles && !options->engine.kernel)
-        return refuse(error, "--tiles needs --kernel, since each kernel has its own sizes");
+    if ((options->engine.tiles || options->engine.backward_tiles) && !options->engine.kernel)
+        return refuse(error, "%s needs --kernel, since each kernel has its own sizes",
+                      options->engine.tiles ? "--tiles" : "--backward-tiles");
     if (!outputs_check(&report, 1, error))
         return false;
     selftest state = {.options = options, .report = open_memstream(&text, &length)};
@@ -235,8 +253,9 @@ const command selftest_command = {
     .name = "selftest",
     .summary = "Check every kernel on this device against float64",
     .details =
-        "Each kernel runs over masks, score terms, caches, types and head sizes, with NaN in unseen keys.\n"
-        "The first run compiles for minutes. Emulated matrix units and clblast run only by --kernel.",
+        "Each kernel runs over masks, score terms, caches, training, types and head sizes, with NaN in\n"
+        "unseen keys. The first run compiles for minutes. Emulated matrix units and clblast run only by\n"
+        "--kernel.",
     .examples = "  clattn selftest --quick\n"
                 "  clattn selftest --report report.txt\n"
                 "  clattn selftest --kernel tiled --only f16-128/window\n",

@@ -8,9 +8,12 @@ typedef struct tune_options {
     layer_flags layer;
     engine_flags engine;
     optional_int batch, tokens, candidates;
+    bool backward;
 } tune_options;
 
 static const flag search_flag_table[] = {
+    {"--backward", NULL, "tune the backward kernel in place of the forward one",
+     SWITCH_AT(tune_options, backward)},
     {"--batch", "N", "sequences in the timed problem; the default suits the device",
      INT_AT(tune_options, batch, 1, CLATTN_MAX_LENGTH)},
     {"--tokens", "N", "their length; likewise", INT_AT(tune_options, tokens, 1, CLATTN_MAX_LENGTH)},
@@ -68,6 +71,7 @@ static bool tune_layer(const engine *on, const tune_options *options, const laye
                        clattn_error *error) {
     clattn_plan_options layer = problem_empty().layer;
     layer_flags_apply(flags, &layer);
+    layer.features = options->backward ? CLATTN_WITH_BACKWARD : 0;
     search state = {.limit = int_or(options->candidates, INT32_MAX)};
     snprintf(state.label, sizeof state.label, "%s, head size %d", clattn_type_name(layer.type),
              layer.head_dim);
@@ -122,6 +126,7 @@ const command tune_command = {
                "candidate is compiled, checked and timed. Winners go to tuning.txt in the cache folder.",
     .examples = "  clattn tune\n"
                 "  clattn tune --dtype f16 --dim 128 --tokens 8192\n"
+                "  clattn tune --backward --dtype bf16\n"
                 "  clattn tune --kernel tiled --dim 64 --candidates 8\n",
     .sections = sections,
     .options_size = sizeof(tune_options),

@@ -21,6 +21,10 @@ const flag kernel_flag_table[] = {
 const flag tiles_flag_table[] = {
     {"--tiles", "SIZES", "tile sizes for that kernel, such as 'rows=64 keys=32'",
      TEXT_AT(engine_flags, tiles)},
+    {0},
+};
+
+const flag backward_tiles_flag_table[] = {
     {"--backward-tiles", "SIZES", "the same for the backward kernel", TEXT_AT(engine_flags, backward_tiles)},
     {0},
 };
@@ -69,7 +73,7 @@ static bool load_clblast(const clattn_backend **backend, clattn_error *error) {
 
 bool engine_choose_kernel(const engine *on, clattn_plan_options *layer, clattn_error *error) {
     layer->tiles = on->flags.tiles;
-    layer->backward_tiles = on->flags.backward_tiles;
+    layer->backward_tiles = layer->features & CLATTN_WITH_BACKWARD ? on->flags.backward_tiles : NULL;
     if (on->flags.kernel && strcmp(on->flags.kernel, "clblast") == 0)
         return load_clblast(&layer->backend, error);
     layer->kernel = on->flags.kernel;

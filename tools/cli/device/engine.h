@@ -10,8 +10,8 @@ typedef struct engine_flags {
     const char *device, *kernel, *tiles, *backward_tiles;
 } engine_flags;
 
-/* One table each, since not every command takes all three. */
-extern const flag device_flag_table[], kernel_flag_table[], tiles_flag_table[];
+/* One table each, since not every command takes all. */
+extern const flag device_flag_table[], kernel_flag_table[], tiles_flag_table[], backward_tiles_flag_table[];
 
 #define ENGINE_SECTIONS(offset)                                                                              \
     {device_flag_table, (offset), "Device"}, {kernel_flag_table, (offset), NULL}, {                          \

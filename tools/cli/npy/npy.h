@@ -70,6 +70,12 @@ bool npy_parse_header(const void *bytes, size_t size, npy_header *header, clattn
 /* npy/read.c: reads a file or a pipe. A NULL path is no error, and gives an array without data. */
 bool npy_read(const char *flag, const char *path, npy_array *array, scope *owner, clattn_error *error);
 
+/* The same, once `check` has accepted the type and the shape: nothing is allocated for an array it refuses.
+ */
+typedef bool npy_check(const npy_array *array, const void *user, clattn_error *error);
+bool npy_read_if(npy_check *check, const void *user, const char *flag, const char *path, npy_array *array,
+                 scope *owner, clattn_error *error);
+
 /* Refuses an array for a reason, naming its flag and file. */
 #define npy_refuse(array, error, ...)                                                                        \
     (error_set(error, CLATTN_INVALID_ARGUMENT, __VA_ARGS__),                                                 \
@@ -83,7 +89,11 @@ bool npy_convert(const npy_array *array, clattn_type type, const void **elements
 /* The same for integers, which must fit in int32. */
 bool npy_convert_integers(const npy_array *array, const void **elements, scope *owner, clattn_error *error);
 
-/* npy/write.c: writes an npy_array, and fits output.write. */
+/* npy/write.c */
+
+void npy_write_header(FILE *file, npy_type type, const npy_shape *shape);
+
+/* Writes an npy_array with its header, and fits output.write. */
 void npy_write(FILE *file, const void *content);
 
 #endif

@@ -42,7 +42,8 @@ static bool truncated(const npy_array *array, size_t needed, uint64_t found, cla
                   npy_format_shape(&array->shape).text, format_count(needed).text, format_count(found).text);
 }
 
-static bool read_array(FILE *file, npy_array *array, scope *owner, clattn_error *error) {
+static bool read_array(FILE *file, npy_check *check, const void *user, npy_array *array, scope *owner,
+                       clattn_error *error) {
     char start[NPY_MAX_HEADER_BYTES];
     const size_t start_bytes = fread(start, 1, sizeof start, file);
     if (ferror(file))
@@ -52,6 +53,8 @@ static bool read_array(FILE *file, npy_array *array, scope *owner, clattn_error 
         return false;
     array->type = header.type;
     array->shape = header.shape;
+    if (check && !check(array, user, error))
+        return false;
 
     const size_t bytes = npy_count(&header.shape) * npy_types[header.type].bytes;
     struct stat status;
@@ -73,13 +76,18 @@ static bool read_array(FILE *file, npy_array *array, scope *owner, clattn_error 
     return !header.fortran_order || from_fortran_order(array, owner, error);
 }
 
-bool npy_read(const char *flag, const char *path, npy_array *array, scope *owner, clattn_error *error) {
+bool npy_read_if(npy_check *check, const void *user, const char *flag, const char *path, npy_array *array,
+                 scope *owner, clattn_error *error) {
     *array = (npy_array){.flag = flag, .path = path};
     if (!path)
         return true;
     FILE *file = fopen(path, "rb");
-    const bool done = file ? read_array(file, array, owner, error) : unreadable(error);
+    const bool done = file ? read_array(file, check, user, array, owner, error) : unreadable(error);
     if (file)
         fclose(file);
     return done || blame(error, "%s %s", flag, path);
+}
+
+bool npy_read(const char *flag, const char *path, npy_array *array, scope *owner, clattn_error *error) {
+    return npy_read_if(NULL, NULL, flag, path, array, owner, error);
 }

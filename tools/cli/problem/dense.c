@@ -63,7 +63,7 @@ static bool broadcast(const npy_array *file, const void *elements, size_t size, 
         *strides[axis - 1] = extent == 1 ? 0 : stride;
         stride *= (uint64_t)extent;
     }
-    return elements != NULL;
+    return elements || blame(error, "%s %s, repeated for every key", file->flag, file->path);
 }
 
 bool dense_apply(const dense_files *files, problem *work, scope *owner, clattn_error *error) {

@@ -26,7 +26,7 @@ static bool add_dense_mask(int32_t length, problem *work, scope *owner, clattn_e
     const int32_t queries = work->args.q_len, keys = work->args.kv_len;
     bool *mask = scope_alloc(owner, (size_t)queries, (size_t)keys, error);
     if (!mask)
-        return false;
+        return blame(error, "--dense");
     for (int32_t query = 0; query < queries; query++) {
         const int32_t position = query + keys - queries;
         for (int32_t key = position / length * length; position >= 0 && key <= position; key++)

@@ -39,29 +39,45 @@ typedef struct input {
     int32_t batch, heads, tokens, dim;
 } input;
 
+typedef struct input_form {
+    clattn_layout layout;
+    bool packed;
+} input_form;
+
+static input interpret(const npy_array *file, const input_form *form) {
+    const npy_shape *shape = &file->shape;
+    const clattn_layout layout = form->packed ? CLATTN_BSHD : form->layout;
+    const bool heads_last = layout == CLATTN_BSHD && shape->rank > 2;
+    return (input){.file = *file,
+                   .layout = layout,
+                   .batch = npy_extent_from_end(shape, 3),
+                   .heads = npy_extent_from_end(shape, heads_last ? 1 : 2),
+                   .tokens = npy_extent_from_end(shape, heads_last ? 2 : 1),
+                   .dim = npy_extent_from_end(shape, 0)};
+}
+
+static bool check_shape(const npy_array *file, const void *user, clattn_error *error) {
+    const input_form *form = user;
+    const input tensor = interpret(file, form);
+    const formatted shape = npy_format_shape(&file->shape);
+    if (file->shape.rank < 2)
+        return refuse(error, "its shape is %s, and at least [tokens, dim] is needed", shape.text);
+    if (form->packed && file->shape.rank > 3)
+        return refuse(error, "its shape is %s, and a packed tensor is [tokens, heads, dim]", shape.text);
+    if (tensor.heads == 0)
+        return refuse(error, "its shape %s has no heads", shape.text);
+    if (tensor.dim == 0 || tensor.dim > CLATTN_MAX_HEAD_DIM)
+        return refuse(error, "its head dimension is %d, not 1 to %d", tensor.dim, CLATTN_MAX_HEAD_DIM);
+    return true;
+}
+
 static bool read_input(const char *name, const char *path, clattn_layout layout, bool packed, input *tensor,
                        scope *owner, clattn_error *error) {
-    if (!npy_read(name, path, &tensor->file, owner, error))
+    const input_form form = {layout, packed};
+    npy_array file;
+    if (!npy_read_if(check_shape, &form, name, path, &file, owner, error))
         return false;
-    const npy_shape *shape = &tensor->file.shape;
-    if (shape->rank < 2)
-        return npy_refuse(&tensor->file, error, "its shape is %s, and at least [tokens, dim] is needed",
-                          npy_format_shape(shape).text);
-    if (packed && shape->rank > 3)
-        return npy_refuse(&tensor->file, error,
-                          "its shape is %s, and a packed tensor is [tokens, heads, dim]",
-                          npy_format_shape(shape).text);
-    tensor->layout = packed ? CLATTN_BSHD : layout;
-    const bool heads_last = tensor->layout == CLATTN_BSHD && shape->rank > 2;
-    tensor->batch = npy_extent_from_end(shape, 3);
-    tensor->heads = npy_extent_from_end(shape, heads_last ? 1 : 2);
-    tensor->tokens = npy_extent_from_end(shape, heads_last ? 2 : 1);
-    tensor->dim = npy_extent_from_end(shape, 0);
-    if (tensor->heads == 0)
-        return npy_refuse(&tensor->file, error, "its shape %s has no heads", npy_format_shape(shape).text);
-    if (tensor->dim == 0 || tensor->dim > CLATTN_MAX_HEAD_DIM)
-        return npy_refuse(&tensor->file, error, "its head dimension is %d, not 1 to %d", tensor->dim,
-                          CLATTN_MAX_HEAD_DIM);
+    *tensor = interpret(&file, &form);
     return true;
 }
 

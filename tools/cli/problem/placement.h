@@ -12,6 +12,10 @@ typedef struct placement_flags {
 
 extern const flag placement_flag_table[];
 
+static inline bool placement_is_padded(const placement_flags *flags) {
+    return !flags->packed && !flags->page_size.given && !flags->ring_slots.given;
+}
+
 /* For a padded problem that has its mask, and no tensors yet. */
 bool placement_apply(const placement_flags *flags, problem *work, scope *owner, clattn_error *error);
 

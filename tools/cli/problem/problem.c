@@ -1,6 +1,7 @@
 #include "problem/problem.h"
 
-#include <math.h>
+const tensor_id result_tensors[RESULT_COUNT] = {TENSOR_OUT, TENSOR_LSE, TENSOR_WEIGHTS,
+                                                TENSOR_DQ,  TENSOR_DK,  TENSOR_DV};
 
 typedef struct extents {
     int32_t batch, rows;
@@ -103,8 +104,10 @@ void *problem_row(const problem *work, tensor_id id, int32_t item, int32_t head,
 void *problem_allocate(problem *work, tensor_id id, clattn_layout layout, scope *owner, clattn_error *error) {
     clattn_tensor *tensor = problem_tensor(work, id);
     *tensor = (clattn_tensor){.layout = layout};
-    const double bytes = fmin(problem_tensor_bytes(work, id), (double)(SIZE_MAX / 2));
-    void *memory = scope_alloc_pages(owner, (size_t)bytes, error);
+    const double bytes = problem_tensor_bytes(work, id);
+    void *memory = check_host_room(bytes, error) ? scope_alloc_pages(owner, (size_t)bytes, error) : NULL;
+    if (!memory)
+        error_prefix(error, "the tensor %s", problem_shape(work, id).name);
     tensor->host = memory;
     return memory;
 }

@@ -41,6 +41,10 @@ typedef enum tensor_id {
     TENSOR_COUNT
 } tensor_id;
 
+/* What the library writes. */
+enum { RESULT_COUNT = 6 };
+extern const tensor_id result_tensors[RESULT_COUNT];
+
 /* The extents of a tensor, whether or not the problem has it. */
 typedef struct tensor_shape {
     const char *name;

@@ -24,9 +24,8 @@ const flag gradient_flag_table[] = {
     {0},
 };
 
-/* The files, in the order of the flags. Each but the last holds a tensor. */
-static const tensor_id tensors[] = {TENSOR_OUT, TENSOR_LSE, TENSOR_WEIGHTS, TENSOR_DQ, TENSOR_DK, TENSOR_DV};
-enum { DSINKS_FILE = COUNT_OF(tensors), FILE_COUNT };
+/* The flags come in the order of result_tensors, and then --dsinks. */
+enum { DSINKS_FILE = RESULT_COUNT, FILE_COUNT };
 
 typedef struct result_files {
     output files[FILE_COUNT];
@@ -104,8 +103,8 @@ static void clear_stray_tokens(const problem *work) {
 }
 
 bool results_allocate(const result_flags *flags, problem *work, scope *owner, clattn_error *error) {
-    for (size_t i = 0; i < COUNT_OF(tensors); i++) {
-        const tensor_id id = tensors[i];
+    for (size_t i = 0; i < RESULT_COUNT; i++) {
+        const tensor_id id = result_tensors[i];
         if ((problem_has(work, id) || (id == TENSOR_LSE && flags->lse)) &&
             !problem_allocate(work, id, problem_result_layout(work, id), owner, error))
             return false;
@@ -160,9 +159,10 @@ bool results_write(const result_flags *flags, const problem *work, const input_s
                    clattn_error *error) {
     result_files list = {0};
     list_files(flags, &list);
-    for (size_t i = 0; i < COUNT_OF(tensors); i++)
+    for (size_t i = 0; i < RESULT_COUNT; i++)
         if (list.files[i].path &&
-            !as_array(work, tensors[i], file_shape(work, tensors[i], inputs), &list.arrays[i], owner, error))
+            !as_array(work, result_tensors[i], file_shape(work, result_tensors[i], inputs), &list.arrays[i],
+                      owner, error))
             return false;
     list.arrays[DSINKS_FILE] = (npy_array){
         .type = NPY_F32, .shape = {1, {work->layer.heads}}, .data = (void *)work->gradients.dsinks.host};

@@ -14,7 +14,8 @@
 enum {
     AUX_LENGTH = 61,
     SCORE_TERMS = CLATTN_WITH_SOFTCAP | CLATTN_WITH_ALIBI | CLATTN_WITH_MASK | CLATTN_WITH_BIAS,
-    CACHES = CLATTN_WITH_PAGES | CLATTN_WITH_RING
+    CACHES = CLATTN_WITH_PAGES | CLATTN_WITH_RING,
+    TRAINING = CLATTN_WITH_BACKWARD | CLATTN_WITH_DROPOUT | CLATTN_WITH_WEIGHTS | CLATTN_WITH_DRAFTS
 };
 
 const test_layer test_layers[] = {
@@ -41,6 +42,13 @@ const test_layer test_layers[] = {
     {.name = "bf16-256", .flags = "--dtype bf16 --dim 256 --heads 2"},
     {.name = "f16-576-512", .flags = "--dtype f16 --dim 576 --value-dim 512 --heads 2 --kv-heads 1"},
     {.name = "f32-576", .flags = "--dim 576 --heads 1 --kv-heads 1"},
+    {.name = "f32-64-train", .flags = "--dim 64", .features = TRAINING, .quick = true},
+    {.name = "bf16-128-train", .flags = "--dtype bf16 --dim 128", .features = CLATTN_WITH_BACKWARD},
+    {.name = "f16-80-train", .flags = "--dtype f16 --dim 80", .features = TRAINING | SCORE_TERMS},
+    {.name = "f32-73-19-train", .flags = "--dim 73 --value-dim 19", .features = TRAINING, .mask_fn = MASK_FN},
+    {.name = "f16-576-train",
+     .flags = "--dtype f16 --dim 576 --value-dim 512 --heads 2 --kv-heads 1",
+     .features = CLATTN_WITH_BACKWARD},
     {0},
 };
 
@@ -87,6 +95,22 @@ const test_case test_cases[] = {
      .flags = "--tokens 150 --prefix 40 --window 100 --left-pad 0,13",
      .features = SCORE_TERMS,
      .sinks = true},
+    {.name = "weights",
+     .flags = "--queries 50 --keys 170 --prefix 140 --left-pad 0,9",
+     .features = CLATTN_WITH_WEIGHTS},
+    {.name = "dropout",
+     .flags = "--queries 90 --keys 230 --window 130 --batch 2 --dropout 0.17 --seed 98765432109876",
+     .features = CLATTN_WITH_DROPOUT | CLATTN_WITH_WEIGHTS},
+    {.name = "packed-dropout",
+     .flags = "--packed --causal --q-lens 70,1,0,5 --kv-lens 70,300,12,129 --dropout 0.5",
+     .features = CLATTN_WITH_DROPOUT},
+    {.name = "drafts",
+     .flags = "--tokens 100 --draft-steps 3 --q-lens 100,31 --kv-lens 100,31",
+     .features = CLATTN_WITH_DRAFTS},
+    {.name = "all-training",
+     .flags = "--tokens 90 --draft-steps 2 --window 70 --left-pad 0,13 --dropout 0.1",
+     .features = TRAINING | SCORE_TERMS,
+     .sinks = true},
     {0},
 };
 
@@ -125,6 +149,8 @@ static bool add_score_terms(const test_case *test, problem *work, scope *owner, 
     clattn_args *args = &work->args;
     args->softcap = test->features & CLATTN_WITH_SOFTCAP ? 2 : 0;
     return (!test->sinks || add_per_head(work, 3, -0.5F, &args->sinks, owner, error)) &&
+           (!test->sinks || !problem_has(work, TENSOR_DOUT) ||
+            add_per_head(work, NAN, 1, &work->gradients.dsinks, owner, error)) &&
            (!(test->features & CLATTN_WITH_ALIBI) ||
             add_per_head(work, 0.125F, 0.25F, &args->alibi, owner, error)) &&
            (!(test->features & CLATTN_WITH_MASK) || add_dense(work, TENSOR_MASK, owner, error)) &&
@@ -148,7 +174,6 @@ static bool describe(const test_layer *layer, const char *case_flags, workload *
         !flags_parse_line(workload_sections, case_flags, flags, owner, error) ||
         !workload_describe(flags, work, owner, error))
         return false;
-    work->layer.features = layer->features;
     work->layer.mask_fn = layer->mask_fn;
     return true;
 }
@@ -160,15 +185,18 @@ bool test_layer_describe(const test_layer *layer, clattn_plan_options *options, 
     if (!describe(layer, "", &flags, &work, owner, error))
         return false;
     *options = work.layer;
+    options->features = layer->features;
     return true;
 }
 
 bool test_case_build(const test_layer *layer, const test_case *test, clattn_plan *plan, problem *work,
                      scope *owner, clattn_error *error) {
     workload flags;
-    if (!describe(layer, test->flags, &flags, work, owner, error) ||
-        !workload_fill(&flags, work, owner, error) ||
-        !add_nan_tensor(work, TENSOR_LSE, CLATTN_BHSD, owner, error) ||
+    if (!describe(layer, test->flags, &flags, work, owner, error))
+        return false;
+    work->layer.features = test->features | (layer->features & CLATTN_WITH_BACKWARD);
+    if (!workload_fill(&flags, work, owner, error) ||
+        (!work->args.lse.host && !add_nan_tensor(work, TENSOR_LSE, CLATTN_BHSD, owner, error)) ||
         !add_score_terms(test, work, owner, error) || (layer->mask_fn && !add_aux(work, owner, error)))
         return false;
     problem evaluated = *work;

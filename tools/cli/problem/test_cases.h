@@ -7,7 +7,7 @@
 typedef struct test_layer {
     const char *name;
     const char *flags;
-    uint32_t features;
+    uint32_t features;   /* with CLATTN_WITH_BACKWARD, every case has gradients too */
     const char *mask_fn; /* applies to every case */
     bool quick;
 } test_layer;
@@ -29,7 +29,7 @@ bool test_case_applies(const test_layer *layer, const test_case *test);
 bool test_layer_describe(const test_layer *layer, clattn_plan_options *options, scope *owner,
                          clattn_error *error);
 
-/* Random inputs with NaN in the unseen keys, and an output and a log-sum-exp full of NaN. */
+/* Random inputs with NaN in the unseen keys, and results full of NaN. */
 bool test_case_build(const test_layer *layer, const test_case *test, clattn_plan *plan, problem *work,
                      scope *owner, clattn_error *error);
 

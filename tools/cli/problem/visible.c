@@ -5,23 +5,37 @@
 #include <math.h>
 #include <string.h>
 
+/* One query's rows of the dense mask and the bias, each of which may be NULL. */
+typedef struct dense_rows {
+    const char *mask;
+    const float *bias;
+} dense_rows;
+
+static void visit_unhidden(dense_rows rows, clattn_span slots, span_visitor *visit, void *user) {
+    int32_t begin = slots.begin;
+    for (int32_t slot = begin; (rows.mask || rows.bias) && slot < slots.end; slot++)
+        if ((rows.mask && !rows.mask[slot]) || (rows.bias && rows.bias[slot] == -INFINITY)) {
+            if (begin < slot)
+                visit(user, (clattn_span){begin, slot});
+            begin = slot + 1;
+        }
+    if (begin < slots.end)
+        visit(user, (clattn_span){begin, slots.end});
+}
+
 bool visit_visible_keys(const problem *work, int32_t sequence, int32_t head, int32_t query,
-                        void (*visit)(void *user, clattn_span slots), void *user, clattn_error *error) {
+                        span_visitor *visit, void *user, clattn_error *error) {
+    const clattn_args *args = &work->args;
     clattn_span spans[2];
-    if (!ok(clattn_visible_keys(&work->args, sequence, query, spans, error)))
+    if (!ok(clattn_visible_keys(args, sequence, query, spans, error)))
         return false;
-    const char *mask = work->args.mask.host ? problem_row(work, TENSOR_MASK, sequence, head, query) : NULL;
-    const float *bias = work->args.bias.host ? problem_row(work, TENSOR_BIAS, sequence, head, query) : NULL;
-    for (size_t i = 0; i < COUNT_OF(spans); i++) {
-        int32_t begin = spans[i].begin;
-        for (int32_t slot = begin; (mask || bias) && slot < spans[i].end; slot++)
-            if ((mask && !mask[slot]) || (bias && bias[slot] == -INFINITY)) {
-                if (begin < slot)
-                    visit(user, (clattn_span){begin, slot});
-                begin = slot + 1;
-            }
-        if (begin < spans[i].end)
-            visit(user, (clattn_span){begin, spans[i].end});
+    const dense_rows rows = {args->mask.host ? problem_row(work, TENSOR_MASK, sequence, head, query) : NULL,
+                             args->bias.host ? problem_row(work, TENSOR_BIAS, sequence, head, query) : NULL};
+    for (size_t i = 0; i < COUNT_OF(spans); i++)
+        visit_unhidden(rows, spans[i], visit, user);
+    for (int32_t step = args->draft_steps; step > 0 && query < sequence_queries(args, sequence); step--) {
+        const int32_t slot = args->kv_len - step * args->q_len + query;
+        visit_unhidden(rows, (clattn_span){slot, slot + 1}, visit, user);
     }
     return true;
 }
@@ -45,7 +59,11 @@ bool visible_flops(const problem *work, double *flops, clattn_error *error) {
     uint64_t pairs;
     if (!ok(clattn_count_pairs(&work->args, &pairs, error)))
         return false;
-    *flops = (double)pairs * work->layer.heads * 2 * (work->layer.head_dim + work->layer.value_dim);
+    /* Forward, Q K and P V. Backward, Q K again, dQ and dK over the head size, and dP and dV over V's. */
+    const int32_t dim = work->layer.head_dim, value_dim = work->layer.value_dim;
+    const int32_t multiply_adds =
+        dim + value_dim + (problem_has(work, TENSOR_DOUT) ? 3 * dim + 2 * value_dim : 0);
+    *flops = 2 * (double)pairs * work->layer.heads * multiply_adds;
     return true;
 }
 
@@ -71,5 +89,5 @@ bool evaluate_mask_fn(clattn_plan *plan, problem *work, scope *owner, clattn_err
     const clattn_args before = work->args;
     uint8_t *visible = problem_allocate(work, TENSOR_MASK, CLATTN_BHSD, owner, error);
     work->layer.mask_fn = NULL;
-    return visible && ok(clattn_visible_pairs(plan, &before, visible, error));
+    return visible ? ok(clattn_visible_pairs(plan, &before, visible, error)) : blame(error, "--mask-fn");
 }

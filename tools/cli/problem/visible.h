@@ -4,14 +4,16 @@
 
 #include "problem/problem.h"
 
+typedef void span_visitor(void *user, clattn_span slots);
+
 /* Calls `visit` for each run of key slots that a query sees, the dense mask and the bias included. */
 bool visit_visible_keys(const problem *work, int32_t sequence, int32_t head, int32_t query,
-                        void (*visit)(void *user, clattn_span slots), void *user, clattn_error *error);
+                        span_visitor *visit, void *user, clattn_error *error);
 
 /* Says for each of the kv_len slots of a sequence whether any of its queries sees it. */
 bool visible_slots(const problem *work, int32_t sequence, bool *seen, clattn_error *error);
 
-/* The floating-point operations of both products, over the pairs that the structured rules show. */
+/* The floating-point operations of the matrix products, over the pairs that the structured rules show. */
 bool visible_flops(const problem *work, double *flops, clattn_error *error);
 
 /* The bytes of K and V in visible slots: the least that a call must read. */

@@ -18,7 +18,7 @@ const flag layer_flag_table[] = {
 
 const flag batch_flag_table[] = {
     {"--batch", "N", "sequences; default 1, or as many as a list has",
-     INT_AT(workload, batch, 1, CLATTN_MAX_LENGTH)},
+     INT_AT(workload, batch, 1, MAX_LIST_LENGTH)},
     {"--layout", LAYOUT_CHOICES, "heads before tokens (default), or after",
      CHOICE_AT(workload, layout, CLATTN_BHSD)},
     {0},
@@ -31,11 +31,25 @@ const flag length_flag_table[] = {
     {0},
 };
 
+const flag backward_flag_table[] = {
+    {"--backward", NULL, "the backward pass as well as the forward one", SWITCH_AT(workload, backward)},
+    {0},
+};
+
 const flag_section workload_sections[] = {WORKLOAD_SECTIONS(0), {0}};
 
 void length_flags_apply(const length_flags *flags, clattn_args *args) {
     args->q_len = int_or(flags->queries, int_or(flags->tokens, args->q_len));
     args->kv_len = int_or(flags->keys, int_or(flags->tokens, args->kv_len));
+}
+
+bool add_draft_slots(const mask_flags *mask, clattn_args *args, clattn_error *error) {
+    const int64_t slots = args->kv_len + (int64_t)mask->draft_steps.value * args->q_len;
+    if (slots > CLATTN_MAX_LENGTH)
+        return refuse(error, "--draft-steps: with the steps' blocks there are more than %d keys",
+                      CLATTN_MAX_LENGTH);
+    args->kv_len = (int32_t)slots;
+    return true;
 }
 
 void layer_flags_apply(const layer_flags *flags, clattn_plan_options *layer) {
@@ -47,28 +61,41 @@ void layer_flags_apply(const layer_flags *flags, clattn_plan_options *layer) {
     layer->value_dim = int_or(flags->value_dim, layer->head_dim);
 }
 
-bool workload_describe(const workload *flags, problem *work, scope *owner, clattn_error *error) {
+bool workload_outline(const workload *flags, problem *work, clattn_error *error) {
     *work = problem_empty();
     layer_flags_apply(&flags->layer, &work->layer);
     work->args.batch = int_or(flags->batch, mask_flags_batch(&flags->mask));
     work->args.q_len = work->args.kv_len = 2048;
     length_flags_apply(&flags->lengths, &work->args);
+    return problem_check_blocks(work, error) && add_draft_slots(&flags->mask, &work->args, error);
+}
+
+bool workload_describe(const workload *flags, problem *work, scope *owner, clattn_error *error) {
     mask_flags mask = flags->mask;
     if (flags->placement.packed && !mask.kv_lens.count && !flags->lengths.keys.given &&
         !flags->lengths.tokens.given)
         mask.kv_lens = mask.q_lens;
-    return problem_check_blocks(work, error) && mask_flags_apply(&mask, work, owner, error) &&
+    return workload_outline(flags, work, error) && dropout_apply(&flags->dropout, work, error) &&
+           mask_flags_apply(&mask, work, owner, error) &&
            mask_fn_apply(&flags->mask_fn, work, owner, error) &&
            documents_apply(&flags->documents, &mask, work, owner, error) &&
-           placement_apply(&flags->placement, work, owner, error) && sequences_check(&work->args, error);
+           placement_apply(&flags->placement, work, owner, error) && sequences_check(&work->args, error) &&
+           (!flags->backward || problem_add_backward(work, "--backward", error));
 }
 
 bool workload_fill(const workload *flags, problem *work, scope *owner, clattn_error *error) {
     const clattn_layout padded = (clattn_layout)flags->layout.value;
     const clattn_layout queries = work->args.cu_q.host ? CLATTN_BSHD : padded;
     const clattn_layout keys = work->args.cu_kv.host ? CLATTN_BSHD : padded;
-    return add_random_tensor(work, TENSOR_Q, queries, owner, error) &&
-           add_random_tensor(work, TENSOR_K, keys, owner, error) &&
-           add_random_tensor(work, TENSOR_V, keys, owner, error) &&
-           add_nan_tensor(work, TENSOR_OUT, queries, owner, error);
+    if (!add_random_tensor(work, TENSOR_Q, queries, owner, error) ||
+        !add_random_tensor(work, TENSOR_K, keys, owner, error) ||
+        !add_random_tensor(work, TENSOR_V, keys, owner, error) ||
+        (problem_has(work, TENSOR_DOUT) && !add_random_tensor(work, TENSOR_DOUT, queries, owner, error)))
+        return false;
+    for (size_t i = 0; i < RESULT_COUNT; i++) {
+        const tensor_id id = result_tensors[i];
+        if (problem_has(work, id) && !add_nan_tensor(work, id, problem_result_layout(work, id), owner, error))
+            return false;
+    }
+    return true;
 }

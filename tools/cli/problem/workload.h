@@ -4,6 +4,7 @@
 #define CLI_WORKLOAD_H
 
 #include "problem/documents.h"
+#include "problem/dropout.h"
 #include "problem/mask_flags.h"
 #include "problem/mask_fn.h"
 #include "problem/placement.h"
@@ -24,6 +25,8 @@ typedef struct workload {
     mask_flags mask;
     mask_fn_flags mask_fn;
     document_flags documents;
+    bool backward;
+    dropout_flags dropout;
 } workload;
 
 /* The words for CLATTN_F32 and onwards, and for CLATTN_BHSD and onwards. */
@@ -31,7 +34,7 @@ typedef struct workload {
 #define KV_TYPE_CHOICES TYPE_CHOICES "|q8_0|q4_0"
 #define LAYOUT_CHOICES "bhsd|bshd"
 
-extern const flag length_flag_table[], layer_flag_table[], batch_flag_table[];
+extern const flag length_flag_table[], layer_flag_table[], batch_flag_table[], backward_flag_table[];
 
 /* The sections for a workload that lies `offset` bytes into a command's options. */
 #define WORKLOAD_SECTIONS(offset)                                                                            \
@@ -39,8 +42,10 @@ extern const flag length_flag_table[], layer_flag_table[], batch_flag_table[];
         {length_flag_table, (offset) + offsetof(workload, lengths), NULL},                                   \
         {placement_flag_table, (offset) + offsetof(workload, placement), "Storage"},                         \
         {mask_flag_table, (offset) + offsetof(workload, mask), "Mask"},                                      \
-        {mask_fn_flag_table, (offset) + offsetof(workload, mask_fn), NULL}, {                                \
-        document_flag_table, (offset) + offsetof(workload, documents), NULL                                  \
+        {mask_fn_flag_table, (offset) + offsetof(workload, mask_fn), NULL},                                  \
+        {document_flag_table, (offset) + offsetof(workload, documents), NULL},                               \
+        {backward_flag_table, (offset), "Training"}, {                                                       \
+        dropout_flag_table, (offset) + offsetof(workload, dropout), NULL                                     \
     }
 
 extern const flag_section workload_sections[];
@@ -48,12 +53,18 @@ extern const flag_section workload_sections[];
 /* Sets the extents that the flags give, and leaves the others. */
 void length_flags_apply(const length_flags *flags, clattn_args *args);
 
+/* The extents from flags count the keys before any draft steps. This adds the steps' blocks to kv_len. */
+bool add_draft_slots(const mask_flags *mask, clattn_args *args, clattn_error *error);
+
 void layer_flags_apply(const layer_flags *flags, clattn_plan_options *layer);
+
+/* Starts a problem with its layer and its extents as if padded, and allocates nothing. */
+bool workload_outline(const workload *flags, problem *work, clattn_error *error);
 
 /* Starts a problem with everything but its tensors. */
 bool workload_describe(const workload *flags, problem *work, scope *owner, clattn_error *error);
 
-/* Adds random Q, K and V, and an output full of NaN. */
+/* Adds random inputs, and the results that the features call for, full of NaN. */
 bool workload_fill(const workload *flags, problem *work, scope *owner, clattn_error *error);
 
 #endif

@@ -21,6 +21,8 @@ typedef struct optional_bits {
     uint64_t value;
 } optional_bits;
 
+enum { MAX_LIST_LENGTH = 1 << 24 };
+
 typedef struct int_list {
     size_t count; /* 0 if not given */
     const int32_t *values;

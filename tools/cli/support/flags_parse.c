@@ -5,12 +5,9 @@
 #include <errno.h>
 #include <float.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { MAX_LIST_LENGTH = 1 << 24 };
 
 static bool parse_int(const flag *row, const char *text, size_t length, int32_t *value, clattn_error *error) {
     const size_t sign = text[0] == '-' || text[0] == '+';
@@ -68,16 +65,8 @@ static bool parse_list(const flag *row, const char *text, int_list *list, scope 
 }
 
 static bool parse_real(const char *text, optional_real *real, clattn_error *error) {
-    /* strtod follows the locale, which any library in the process may have set to a decimal comma. */
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return fail(error, CLATTN_OUT_OF_MEMORY, "out of memory");
-    const locale_t previous = uselocale(plain);
     char *end;
     const double number = strtod(text, &end);
-    uselocale(previous);
-    freelocale(plain);
-
     if (end == text || *end || !isfinite(number))
         return refuse(error, "'%s' is not a finite number", text);
     if (fabs(number) > FLT_MAX || (number != 0 && (float)number == 0))

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -16,6 +17,31 @@ typedef struct destination {
     char path[PATH_MAX];      /* absolute and without links, if the kind is REPLACED */
     char temporary[PATH_MAX]; /* empty unless that file exists */
 } destination;
+
+/* These wait while there are temporaries, so that none is left behind and the renaming is all or nothing.
+ * Blocking them would not do: a driver's threads would take them. */
+static const int held_signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
+static volatile sig_atomic_t waiting_signal;
+
+static void hold_signal(int number) {
+    waiting_signal = number;
+}
+
+static void hold_signals(struct sigaction *earlier) {
+    const struct sigaction holding = {.sa_handler = hold_signal};
+    for (size_t i = 0; i < COUNT_OF(held_signals); i++)
+        if (sigaction(held_signals[i], NULL, &earlier[i]) == 0 && earlier[i].sa_handler != SIG_IGN)
+            sigaction(held_signals[i], &holding, NULL);
+}
+
+static void release_signals(const struct sigaction *earlier) {
+    for (size_t i = 0; i < COUNT_OF(held_signals); i++)
+        sigaction(held_signals[i], &earlier[i], NULL);
+    const int number = waiting_signal;
+    waiting_signal = 0;
+    if (number)
+        raise(number);
+}
 
 static bool failed_with(int code) {
     errno = code;
@@ -97,7 +123,7 @@ static bool write_content(const output *item, destination *where) {
     const bool written =
         fflush(file) == 0 && !ferror(file) && (where->kind != REPLACED || fsync(descriptor) == 0);
     const int cause = errno;
-    return fclose(file) == 0 && (written || failed_with(cause));
+    return fclose(file) == 0 && (written || failed_with(cause)) && (!waiting_signal || failed_with(EINTR));
 }
 
 static bool cannot_write(const output *item, clattn_status status, clattn_error *error) {
@@ -149,11 +175,14 @@ static bool write_all(const output *outputs, size_t count, destination *places, 
 typedef bool action(const output *outputs, size_t count, destination *places, clattn_error *error);
 
 static bool locate_then(action *act, const output *outputs, size_t count, clattn_error *error) {
+    struct sigaction earlier[COUNT_OF(held_signals)];
+    hold_signals(earlier);
     scope local = {0};
     destination *places = scope_alloc(&local, count, sizeof *places, error);
     const bool done =
         places && locate_all(outputs, count, places, &local, error) && act(outputs, count, places, error);
     scope_end(&local);
+    release_signals(earlier);
     return done;
 }
 

@@ -1,6 +1,10 @@
 #include "support/scope.h"
 
+#include "support/format.h"
+
+#include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { PAGE_BYTES = 4096 };
 
@@ -21,6 +25,13 @@ bool scope_defer(scope *owner, void (*release)(void *), void *object, clattn_err
     return true;
 }
 
+bool check_host_room(double bytes, clattn_error *error) {
+    const double addressable = (double)(SIZE_MAX / 2), pages = (double)sysconf(_SC_PHYS_PAGES);
+    const double room = pages > 0 ? fmin(pages * (double)sysconf(_SC_PAGESIZE), addressable) : addressable;
+    return bytes <= room || fail(error, CLATTN_TOO_LARGE, "it takes %s, and the host has %s of memory",
+                                 format_bytes(bytes).text, format_bytes(room).text);
+}
+
 static void *adopt(scope *owner, void *memory, double bytes, clattn_error *error) {
     if (!memory) {
         error_set(error, CLATTN_OUT_OF_MEMORY, "the host has no room for %.0f more bytes", bytes);
@@ -30,10 +41,13 @@ static void *adopt(scope *owner, void *memory, double bytes, clattn_error *error
 }
 
 void *scope_alloc(scope *owner, size_t count, size_t size, clattn_error *error) {
-    return adopt(owner, calloc(count ? count : 1, size), (double)count * (double)size, error);
+    const double bytes = (double)count * (double)size;
+    return check_host_room(bytes, error) ? adopt(owner, calloc(count ? count : 1, size), bytes, error) : NULL;
 }
 
 void *scope_alloc_pages(scope *owner, size_t bytes, clattn_error *error) {
+    if (!check_host_room((double)bytes, error))
+        return NULL;
     void *memory;
     if (posix_memalign(&memory, PAGE_BYTES, bytes ? bytes : 1) != 0)
         memory = NULL;

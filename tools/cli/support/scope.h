@@ -12,6 +12,10 @@ typedef struct scope {
 /* Has `release(object)` called when the scope ends, or at once if that cannot be arranged. */
 bool scope_defer(scope *owner, void (*release)(void *), void *object, clattn_error *error);
 
+/* Refuses more than the host's physical memory, which the system might grant and then fail to provide. The
+ * two functions below do this too. */
+bool check_host_room(double bytes, clattn_error *error);
+
 /* Zeroed memory. NULL only on failure, even for a count of 0. */
 void *scope_alloc(scope *owner, size_t count, size_t size, clattn_error *error);
 

@@ -1,0 +1,9 @@
+/* Linked into the command line, it does what a library may do: it gives the process the environment's locale.
+ */
+#include <locale.h>
+#include <stdio.h>
+
+__attribute__((constructor)) static void adopt_locale(void) {
+    setlocale(LC_NUMERIC, "");
+    fprintf(stderr, "a half is %.1f\n", 0.5);
+}
