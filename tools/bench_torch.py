@@ -1,14 +1,15 @@
 #!/usr/bin/env python3
-"""Times PyTorch's scaled_dot_product_attention and `clattn run` in turn, and compares their outputs.
+"""Times PyTorch's scaled_dot_product_attention and `clattn run` in turn, and compares their results.
 
     tools/bench_torch.py build/clattn
     tools/bench_torch.py build/clattn --device gpu --json
+    tools/bench_torch.py build/clattn --only 'training|short'
     tools/bench_torch.py build/clattn --only 'window|prefix' --flags='--kernel tiled'
 
 Both sides get the same inputs and cores, and are timed on the wall clock from the call until the device is
 finished. They alternate over several rounds and each one's best time counts, since other work on a machine
-only ever slows a call down. A last table compares clattn with itself, with and without a feature. Needs NumPy
-and PyTorch.
+only ever slows a call down. The last tables compare clattn with itself, with and without a feature. Needs
+NumPy and PyTorch.
 """
 
 from __future__ import annotations
@@ -22,16 +23,17 @@ import sys
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
+from typing import TypeVar
 
 import torch
-from benchmarks.against_torch import compare, comparison_cells
-from benchmarks.cases import SUITES
-from benchmarks.contrasts import PAIRS, contrast_cells, measure_contrasts
+from benchmarks.against_torch import compare_group, comparison_cells
+from benchmarks.cases import SUITES, Case
+from benchmarks.contrasts import PAIRS, Pair, contrast_cells, measure_contrasts
 from benchmarks.executable import Clattn
 from benchmarks.markdown import print_table
 from benchmarks.scaling import growth_cells, measure_growth
 
-# Rounds, and timed calls in each. A GPU's calls are short, and starting a process on it is slow.
+# Rounds, and the least timed calls in each. A GPU's calls are short, and starting a process on it is slow.
 EFFORT = {"cpu": (3, 4), "gpu": (2, 30)}
 
 
@@ -40,13 +42,18 @@ def parse_arguments() -> argparse.Namespace:
     built = Path(__file__).resolve().parents[1] / "build" / "clattn"
     parser.add_argument("clattn", nargs="?", default=str(built), help="the executable; default build/clattn")
     parser.add_argument("--device", choices=list(SUITES), default="cpu")
-    parser.add_argument("--only", default="", metavar="REGEX", help="on the rows' names, and 'scaling'")
+    groups = {**SUITES["cpu"], **PAIRS["cpu"], "scaling": []}
+    parser.add_argument("--only", default="", metavar="REGEX", help=f"on 'GROUP: ROW'; {', '.join(groups)}")
     parser.add_argument("--rounds", type=int, help="turns for each side; default 3, or 2 on a GPU")
     parser.add_argument("--flags", default="", help="for clattn: --kernel, --tiles or --device")
     parser.add_argument("--json", action="store_true", help="in place of the Markdown")
     args = parser.parse_args()
     if args.rounds is not None and args.rounds < 1:
         parser.error("--rounds must be at least 1")
+    try:
+        re.compile(args.only)
+    except re.error as error:
+        parser.error(f"--only: {error}")
     if not os.access(args.clattn, os.X_OK):
         parser.error(f"{args.clattn} is not an executable; build it, or give its path")
     if args.device == "gpu" and not torch.cuda.is_available():
@@ -54,13 +61,23 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
+Row = TypeVar("Row", Case, Pair)
+
+
+def select(groups: dict[str, list[Row]], pattern: str) -> dict[str, list[Row]]:
+    chosen = {
+        group: [row for row in rows if re.search(pattern, f"{group}: {row.name}")]
+        for group, rows in groups.items()
+    }
+    return {group: rows for group, rows in chosen.items() if rows}
+
+
 def main() -> int:
     args = parse_arguments()
     rounds, calls = EFFORT[args.device]
     rounds = args.rounds or rounds
-    cases = [case for case in SUITES[args.device] if re.search(args.only, case.name)]
-    pairs = [pair for pair in PAIRS[args.device] if re.search(args.only, pair.name)]
-    scaling = args.device == "cpu" and re.search(args.only, "scaling")
+    cases, pairs = select(SUITES[args.device], args.only), select(PAIRS[args.device], args.only)
+    scaling = args.device == "cpu" and re.search(args.only, "scaling: ")
     if not cases and not pairs and not scaling:
         sys.exit(f"--only: no row matches {args.only!r}")
 
@@ -69,21 +86,15 @@ def main() -> int:
         device = clattn.bench("--peak")["device"]
         if args.device == "cpu":
             torch.set_num_threads(device["compute_units"])
-        rows = []
-        for case in cases:
-            print(case.name, file=sys.stderr)
-            rows.append(compare(case, clattn, rounds, calls))
-            if args.device == "cpu":  # which other work shares from moment to moment
-                clattn.bench("--peak")
+        rows = [row for group in cases for row in compare_group(group, cases[group], clattn, rounds, calls)]
         growth = measure_growth(clattn, rounds) if scaling else []
-        contrasts = measure_contrasts(pairs, clattn, rounds)
+        contrasts = [row for group in pairs for row in measure_contrasts(group, pairs[group], clattn, rounds)]
 
     if args.json:
         report = {
             "device": device,
             "torch": torch.__version__,
             "peak_gflops": clattn.peak_gflops,
-            "read_gb_per_s": clattn.read_gb_per_s,
             "results": [asdict(row) for row in rows],
             "scaling": [asdict(row) for row in growth],
             "contrasts": [asdict(row) for row in contrasts],
@@ -92,11 +103,11 @@ def main() -> int:
     else:
         print(f"{device['name']}, {device['compute_units']} compute units, PyTorch {torch.__version__}.")
         print(f"Measured peak of f32 multiply-adds: {clattn.peak_gflops:,.0f} GFLOP/s.")
-        print(f"Measured read bandwidth: {clattn.read_gb_per_s:,.1f} GB/s.")
-        print_table([comparison_cells(row, clattn) for row in rows if row.gb_per_s is None])
-        print_table([comparison_cells(row, clattn) for row in rows if row.gb_per_s is not None])
-        print_table([growth_cells(row, growth[0]) for row in growth])
-        print_table([contrast_cells(row, clattn) for row in contrasts])
+        for group in cases:
+            print_table(group, [comparison_cells(row, clattn) for row in rows if row.group == group])
+        print_table("scaling", [growth_cells(row, growth[0]) for row in growth])
+        for group in pairs:
+            print_table(group, [contrast_cells(row) for row in contrasts if row.group == group])
     return 0 if all(row.agrees for row in rows) else 1
 
 

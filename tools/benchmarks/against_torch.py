@@ -1,15 +1,13 @@
-"""Times PyTorch and clattn in turn on one case, and compares their outputs."""
+"""Times PyTorch and clattn in turn on one case, and compares their results."""
 
 from __future__ import annotations
 
-import os
 import sys
 import time
 import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +20,10 @@ from .executable import Clattn
 
 # Twice what clattn allows itself, as a share of the largest magnitude, since either side may be that far off.
 TOLERANCE = {"f32": 4e-5, "f16": 4e-3, "bf16": 3.2e-2}
+GRADIENT_ALLOWANCE = 3
+
+# A short call is repeated until a turn has lasted this long.
+TURN_SECONDS = 0.15
 
 # None leaves the choice to PyTorch.
 BACKENDS: dict[str, dict[str, SDPBackend | None]] = {
@@ -36,6 +38,7 @@ BACKENDS: dict[str, dict[str, SDPBackend | None]] = {
 
 @dataclass
 class Comparison:
+    group: str
     case: str
     kernel: str = ""
     clattn_ms: float = float("inf")
@@ -44,8 +47,16 @@ class Comparison:
     ratio: float = 0
     gflops: float = 0
     gb_per_s: float | None = None  # of K and V, when decoding
-    difference: float = 0  # the largest between the outputs, as a share of the largest magnitude
+    read_gb_per_s: float | None = None  # the device's, just before or after this row
+    difference: float = 0  # the largest between the results, as a share of the largest magnitude
     agrees: bool = False
+
+
+@dataclass(frozen=True)
+class Turn:
+    results: list[torch.Tensor]  # the output, then any gradients
+    ms: float  # of the fastest call
+    calls: int
 
 
 def fold_shared_heads(case: Case, q: torch.Tensor) -> torch.Tensor:
@@ -53,60 +64,89 @@ def fold_shared_heads(case: Case, q: torch.Tensor) -> torch.Tensor:
     return q.reshape(case.batch, case.heads // case.group, -1, case.dim)
 
 
-def time_torch(
-    inputs: list[torch.Tensor], mask: dict[str, Any], backend: SDPBackend | None, calls: int
-) -> tuple[torch.Tensor, float]:
-    """Returns the output and the best time in milliseconds. One more call comes first, to warm up."""
-    q, k, v = inputs
-    times = []
-    with nullcontext() if backend is None else sdpa_kernel(backend):
-        for _ in range(calls + 1):
-            start = time.perf_counter()
-            out = scaled_dot_product_attention(q, k, v, **mask)
-            if q.is_cuda:
-                torch.cuda.synchronize()
-            times.append(time.perf_counter() - start)
-    return out, 1e3 * min(times[1:])
+def call_torch(inputs: list[torch.Tensor], mask: dict[str, Any]) -> list[torch.Tensor]:
+    q, k, v, *dout = inputs
+    out = scaled_dot_product_attention(q, k, v, **mask)
+    gradients = torch.autograd.grad(out, (q, k, v), dout) if dout else ()
+    if q.is_cuda:
+        torch.cuda.synchronize()
+    return [out.detach(), *gradients]
+
+
+def time_torch(inputs: list[torch.Tensor], mask: dict[str, Any], least_calls: int) -> Turn:
+    results = call_torch(inputs, mask)  # which also warms up
+    times: list[float] = []
+    end = time.perf_counter() + TURN_SECONDS
+    while len(times) < least_calls or time.perf_counter() < end:
+        start = time.perf_counter()
+        call_torch(inputs, mask)
+        times.append(time.perf_counter() - start)
+    return Turn(results, 1e3 * min(times), len(times))
 
 
 def time_backends(
-    inputs: list[torch.Tensor], mask: dict[str, Any], device: str, calls: int
-) -> Iterator[tuple[str, torch.Tensor, float]]:
+    inputs: list[torch.Tensor], mask: dict[str, Any], device: str, least_calls: int
+) -> Iterator[tuple[str, Turn]]:
     for name, backend in BACKENDS[device].items():
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), nullcontext() if backend is None else sdpa_kernel(backend):
                 warnings.simplefilter("ignore")  # a backend that declines a case explains itself at length
-                out, ms = time_torch(inputs, mask, backend, calls)
+                turn = time_torch(inputs, mask, least_calls)
         except RuntimeError:
             if backend is None:
                 raise
         else:
-            yield name, out, ms
+            yield name, turn
 
 
-def compare(case: Case, clattn: Clattn, rounds: int, calls: int) -> Comparison:
+def difference(ours: torch.Tensor, theirs: torch.Tensor) -> float:
+    want = theirs.float().reshape(ours.shape)
+    return float((ours.to(want.device).float() - want).abs().max() / want.abs().max().clamp(min=1))
+
+
+def compare(group: str, case: Case, clattn: Clattn, rounds: int, least_calls: int) -> Comparison:
     torch_device = "cuda" if clattn.device == "gpu" else "cpu"
     inputs, mask = case.random_inputs(torch_device), case.torch_mask(torch_device)
-    flags, out_path = clattn.store(case, inputs), clattn.folder / "out.npy"
+    flags = clattn.store(case, inputs)
+    names = ["out", "dq", "dk", "dv"] if case.backward else ["out"]
     inputs[0] = fold_shared_heads(case, inputs[0])
-    row, outputs = Comparison(case.name), {}
-    for turn in range(rounds):
-        for backend, out, ms in time_backends(inputs, mask, clattn.device, calls):
-            outputs[backend] = out.reshape(case.query_shape)
-            row.torch_ms[backend] = min(ms, row.torch_ms.get(backend, ms))
-        row.kernel, ms = clattn.time(flags, calls, Path(os.devnull) if turn else out_path)
-        row.clattn_ms = min(ms, row.clattn_ms)
-    if not outputs:
-        sys.exit(f"no backend of PyTorch takes {case.name}")
+    for tensor in inputs[:3]:
+        tensor.requires_grad_(case.backward)
 
-    row.rival = case.rival if case.rival in outputs else min(outputs, key=row.torch_ms.__getitem__)
+    row, turns = Comparison(group, case.name), {}
+    for number in range(rounds):
+        for backend, turn in time_backends(inputs, mask, clattn.device, least_calls):
+            turns[backend] = turn
+            row.torch_ms[backend] = min(turn.ms, row.torch_ms.get(backend, turn.ms))
+        if not turns:
+            sys.exit(f"no backend of PyTorch takes {case.name}")
+        calls = max(turn.calls for turn in turns.values())
+        row.kernel, ms = clattn.time(flags, calls, saved=[] if number else names)
+        row.clattn_ms = min(ms, row.clattn_ms)
+
+    row.rival = case.rival if case.rival in turns else min(turns, key=row.torch_ms.__getitem__)
     row.ratio = row.torch_ms[row.rival] / row.clattn_ms
     row.gflops = case.flops / row.clattn_ms / 1e6
     row.gb_per_s = case.key_bytes / row.clattn_ms / 1e6 if case.decodes else None
-    want, got = outputs[row.rival].float(), torch.from_numpy(np.load(out_path)).to(torch_device).float()
-    row.difference = float((got - want).abs().max() / want.abs().max().clamp(min=1))
-    row.agrees = row.difference <= TOLERANCE[case.dtype]
+    of_out, *of_gradients = map(difference, map(clattn.load, names), turns[row.rival].results)
+    row.difference = float(np.max([of_out, *of_gradients]))  # unlike Python's max, this keeps a NaN
+    limit = TOLERANCE[case.dtype]
+    row.agrees = of_out <= limit and row.difference <= GRADIENT_ALLOWANCE * limit
     return row
+
+
+def compare_group(
+    group: str, cases: list[Case], clattn: Clattn, rounds: int, least_calls: int
+) -> Iterator[Comparison]:
+    """Other work shares the device from moment to moment, so the yardsticks are measured among the rows."""
+    before = clattn.measure_yardsticks()
+    for case in cases:
+        print(f"{group}: {case.name}", file=sys.stderr)
+        row = compare(group, case, clattn, rounds, least_calls)
+        if case.decodes:
+            after = clattn.measure_yardsticks()
+            row.read_gb_per_s, before = max(before, after), after
+        yield row
 
 
 def comparison_cells(row: Comparison, clattn: Clattn) -> dict[str, str]:
@@ -116,16 +156,16 @@ def comparison_cells(row: Comparison, clattn: Clattn) -> dict[str, str]:
         f"{name if several else 'PyTorch'} ms": f"{row.torch_ms[name]:.3f}" if name in row.torch_ms else "-"
         for name in backends
     }
-    if row.gb_per_s is None:
-        rate = {"GFLOP/s": f"{row.gflops:,.0f}", "Of peak": f"{row.gflops / clattn.peak_gflops:.0%}"}
-    else:
-        rate = {"GB/s": f"{row.gb_per_s:,.1f}", "Of bandwidth": f"{row.gb_per_s / clattn.read_gb_per_s:.0%}"}
+    rates = {"GFLOP/s": f"{row.gflops:,.0f}", "Of peak": f"{row.gflops / clattn.peak_gflops:.0%}"}
+    if row.gb_per_s and row.read_gb_per_s:
+        share = f"{row.gb_per_s / row.read_gb_per_s:.0%} of {row.read_gb_per_s:,.1f}"
+        rates |= {"GB/s": f"{row.gb_per_s:,.1f}", "Of bandwidth": share}
     return {
         "Type, batch x heads x tokens x size, mask": row.case,
         **torch_cells,
         "clattn ms": f"{row.clattn_ms:.3f}",
         "Speed": f"{row.ratio:.2f}x" + (f" {row.rival}" if several else ""),
-        **rate,
+        **rates,
         "Kernel": row.kernel,
         "Difference": f"{row.difference:.0e}" + ("" if row.agrees else " TOO LARGE"),
     }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.nn.attention.bias import causal_lower_right
 
 TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 
@@ -14,21 +15,27 @@ TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 class Case:
     dtype: str
     tokens: int
-    mask: str  # "full", "causal", "window", "prefix", or "decode": one query, which sees every token
+    mask: str  # "full", "causal", "window", "prefix", or "decode": a few queries, which see every token
     keys: int = 0  # in the window or the prefix
     dim: int = 128
     heads: int = 8
     batch: int = 1
     rival: str = ""  # the backend that the ratio is against; default the fastest that takes the case
     group: int = 1  # the query heads that share a key head
+    last: int = 0  # only so many last tokens are queries; default all
+    backward: bool = False
 
     @property
     def decodes(self) -> bool:
         return self.mask == "decode"
 
     @property
+    def queries(self) -> int:
+        return self.last or self.tokens
+
+    @property
     def query_shape(self) -> tuple[int, int, int, int]:
-        return self.batch, self.heads, 1 if self.decodes else self.tokens, self.dim
+        return self.batch, self.heads, self.queries, self.dim
 
     @property
     def key_shape(self) -> tuple[int, int, int, int]:
@@ -38,7 +45,9 @@ class Case:
     def name(self) -> str:
         heads = f"{self.heads}/{self.heads // self.group}" if self.group > 1 else self.heads
         shape = f"{self.batch}x{heads}x{self.tokens}x{self.dim}"
-        return f"{self.dtype} {shape} {self.mask} {self.keys or ''}".strip()
+        mask = f"{self.mask} {self.keys}" if self.keys else self.mask
+        queries = f", {self.last} queries" if self.last > 1 else ""
+        return f"{self.dtype} {shape} {mask}{queries}"
 
     @property
     def flags(self) -> list[str]:
@@ -47,15 +56,16 @@ class Case:
 
     def visible(self, device: str) -> tuple[torch.Tensor, torch.Tensor]:
         """Returns the first key that each query sees, and one past the last."""
-        after = torch.arange(self.tokens if self.decodes else 1, self.tokens + 1, device=device)
+        after = torch.arange(self.tokens - self.queries, self.tokens, device=device) + 1
         begin = (after - self.keys).clamp(min=0) if self.mask == "window" else torch.zeros_like(after)
-        least_end = {"full": self.tokens, "prefix": self.keys}.get(self.mask, 0)
+        least_end = {"full": self.tokens, "decode": self.tokens, "prefix": self.keys}.get(self.mask, 0)
         return begin, after.clamp(min=least_end)
 
     @property
     def flops(self) -> int:
         begin, end = self.visible("cpu")
-        return 4 * self.dim * self.batch * self.heads * int((end - begin).sum())
+        products = 7 if self.backward else 2
+        return 2 * products * self.dim * self.batch * self.heads * int((end - begin).sum())
 
     @property
     def key_bytes(self) -> int:
@@ -63,47 +73,83 @@ class Case:
         return 2 * int(TYPES[self.dtype].itemsize * torch.Size(self.key_shape).numel())
 
     def random_inputs(self, device: str) -> list[torch.Tensor]:
+        """Returns Q, K and V, then the output's gradient if there is a backward pass."""
         torch.manual_seed(0)
-        shapes = self.query_shape, self.key_shape, self.key_shape
+        shapes = [self.query_shape, self.key_shape, self.key_shape] + [self.query_shape] * self.backward
         return [torch.randn(shape, device=device).to(TYPES[self.dtype]) for shape in shapes]
 
     def torch_mask(self, device: str) -> dict[str, Any]:
-        if self.mask in ("full", "causal", "decode"):
-            return {"is_causal": self.mask == "causal"}
+        """Returns PyTorch's fastest form. It would turn a bool mask into floats in each call."""
+        if self.mask in ("full", "decode"):
+            return {}
+        if self.mask == "causal" and self.queries == self.tokens:
+            return {"is_causal": True}
+        if self.mask == "causal" and device == "cuda":  # on a CPU, this builds a dense mask in each call
+            return {"attn_mask": causal_lower_right(self.queries, self.tokens)}
         begin, end = self.visible(device)
         keys = torch.arange(self.tokens, device=device)
-        return {"attn_mask": (begin[:, None] <= keys) & (keys < end[:, None])}
+        seen = (begin[:, None] <= keys) & (keys < end[:, None])
+        return {"attn_mask": torch.where(seen, 0.0, -torch.inf).to(TYPES[self.dtype])}
 
 
-def decoding(dtype: str, batch: int = 1) -> Case:
-    return Case(dtype, 16384, "decode", heads=32, group=4, batch=batch)
+def decoding(dtype: str, batch: int = 1, queries: int = 1) -> Case:
+    return Case(dtype, 16384, "decode", heads=32, group=4, batch=batch, last=queries)
 
 
+def against_flash(dtype: str, tokens: int, mask: str = "causal", **others: Any) -> Case:
+    return Case(dtype, tokens, mask, **{"heads": 16, "rival": "flash", **others})
+
+
+# By device, then by group.
 SUITES = {
-    "cpu": [
-        Case("f32", 2048, "causal", dim=64),
-        Case("f32", 2048, "full"),
-        Case("f32", 2048, "causal"),
-        Case("f16", 2048, "causal"),
-        Case("bf16", 2048, "causal"),
-        Case("f32", 4096, "window", 512),
-        Case("f32", 4096, "prefix", 1024),
-        decoding("f32"),
-        decoding("f16"),
-    ],
-    "gpu": [
-        Case("f16", 4096, "causal", heads=16, batch=4, rival="flash"),
-        Case("f16", 8192, "causal", heads=16, batch=2, rival="flash"),
-        Case("f16", 16384, "causal", heads=16, rival="flash"),
-        Case("bf16", 8192, "causal", heads=16, rival="flash"),
-        Case("f16", 8192, "causal", heads=32, dim=64, rival="flash"),
-        Case("f16", 8192, "full", heads=16, rival="flash"),
-        Case("f32", 4096, "causal", heads=16),
-        Case("f16", 8192, "window", 1024, heads=16),
-        Case("f16", 8192, "prefix", 2048, heads=16),
-        decoding("f32"),
-        decoding("f16"),
-        decoding("f32", batch=8),
-        decoding("f16", batch=16),
-    ],
+    "cpu": {
+        "prefill": [
+            Case("f32", 2048, "causal", dim=64),
+            Case("f32", 2048, "full"),
+            Case("f32", 2048, "causal"),
+            Case("f16", 2048, "causal"),
+            Case("bf16", 2048, "causal"),
+            Case("f32", 4096, "window", 512),
+            Case("f32", 4096, "prefix", 1024),
+        ],
+        "short": [Case("f32", tokens, mask) for tokens in (128, 512) for mask in ("full", "causal")],
+        "batches": [
+            Case("f32", 128, "full", dim=64, batch=32),
+            Case("f32", 128, "causal", batch=32),
+            Case("f32", 512, "causal", batch=8),
+            Case("bf16", 512, "causal", batch=8),
+        ],
+        "sizes": [Case("f32", 2048, mask, dim=dim) for dim in (80, 96, 256) for mask in ("full", "causal")],
+        "decoding": [decoding("f32"), decoding("f16")],
+        "few": [decoding(dtype, queries=queries) for dtype in ("f32", "f16") for queries in (2, 4, 8, 16)],
+        "training": [
+            Case("f32", 2048, "causal", backward=True),
+            Case("f32", 4096, "window", 512, backward=True),
+            Case("f32", 4096, "causal", last=1024, backward=True),
+        ],
+    },
+    "gpu": {
+        "prefill": [
+            against_flash("f16", 4096, batch=4),
+            against_flash("f16", 8192, batch=2),
+            against_flash("f16", 16384),
+            against_flash("bf16", 8192),
+            against_flash("f16", 8192, heads=32, dim=64),
+            against_flash("f16", 8192, "full"),
+            Case("f32", 4096, "causal", heads=16),
+            Case("f16", 8192, "window", 1024, heads=16),
+            Case("f16", 8192, "prefix", 2048, heads=16),
+        ],
+        "short": [against_flash("f16", tokens) for tokens in (128, 512)],
+        "batches": [against_flash("f16", 128, batch=128), against_flash("f16", 512, batch=32)],
+        "sizes": [against_flash("f16", 8192, dim=dim) for dim in (80, 96, 256)],
+        "decoding": [decoding("f32"), decoding("f16"), decoding("f32", batch=8), decoding("f16", batch=16)],
+        "few": [decoding("f16", batch=8, queries=queries) for queries in (2, 4, 8, 16)],
+        "training": [
+            against_flash("bf16", 4096, batch=4, backward=True),
+            Case("f32", 4096, "causal", heads=16, backward=True),
+            Case("bf16", 8192, "window", 1024, heads=16, backward=True),
+            against_flash("bf16", 8192, last=2048, backward=True),
+        ],
+    },
 }

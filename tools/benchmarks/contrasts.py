@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .executable import Clattn
@@ -39,15 +41,33 @@ def document_pairs(layer: str) -> list[Pair]:
     ]
 
 
+def training_pairs(layer: str) -> list[Pair]:
+    causal = f"{layer} --causal"
+    both = f"{causal} --backward"
+    return [
+        Pair("forward: 6 draft steps against causal", f"{causal} --draft-steps 6", causal),
+        Pair("both passes: 6 draft steps against causal", f"{both} --draft-steps 6", both),
+        Pair("both passes: dropout against none", f"{both} --dropout 0.1", both),
+    ]
+
+
+# By device, then by group.
 PAIRS = {
-    "cpu": [*decode_pairs(1), window_pair(1), *document_pairs("--heads 8")],
-    "gpu": [
-        *decode_pairs(1),
-        *decode_pairs(32),
-        window_pair(1),
-        window_pair(256, paged=True),  # only with the pages behind the window freed do so many fit
-        *document_pairs("--heads 16 --batch 4 --dtype f16"),
-    ],
+    "cpu": {
+        "caches": [*decode_pairs(1), window_pair(1)],
+        "documents": document_pairs("--heads 8"),
+        "training": training_pairs("--heads 8 --tokens 2048"),
+    },
+    "gpu": {
+        "caches": [
+            *decode_pairs(1),
+            *decode_pairs(32),
+            window_pair(1),
+            window_pair(256, paged=True),  # only with the pages behind the window freed do so many fit
+        ],
+        "documents": document_pairs("--heads 16 --batch 4 --dtype f16"),
+        "training": training_pairs("--heads 16 --batch 4 --tokens 4096 --dtype bf16"),
+    },
 }
 
 
@@ -58,10 +78,13 @@ class Timing:
     ms: float = math.inf
     summary_ms: float | None = None
     gb_per_s: float | None = None
+    read_gb_per_s: float = 0  # the device's best, of those measured just before these calls
 
     def try_again(self, clattn: Clattn) -> None:
         print(self.flags, file=sys.stderr)
-        result = clattn.bench(*self.flags.split())["results"][0]
+        answer = clattn.bench(*self.flags.split())
+        result = answer["results"][0]
+        self.read_gb_per_s = max(self.read_gb_per_s, answer.get("read_gb_per_s", 0))
         if result["min_ms"] < self.ms:
             self.kernel, self.ms, self.gb_per_s = result["kernel"], result["min_ms"], result.get("gb_per_s")
         if "summary_ms" in result:
@@ -70,20 +93,24 @@ class Timing:
 
 @dataclass
 class Contrast:
+    group: str
     name: str
     timing: Timing
     baseline: Timing
 
 
-def measure_contrasts(pairs: list[Pair], clattn: Clattn, rounds: int) -> list[Contrast]:
-    timings = {flags: Timing(flags) for pair in pairs for flags in (pair.baseline, pair.flags)}
-    for _ in range(rounds):
-        for timing in timings.values():
-            timing.try_again(clattn)
-    return [Contrast(pair.name, timings[pair.flags], timings[pair.baseline]) for pair in pairs]
+def measure_contrasts(group: str, pairs: list[Pair], clattn: Clattn, rounds: int) -> Iterator[Contrast]:
+    """A baseline takes turns with its own rivals alone, so that they meet the same load on the machine."""
+    for flags, sharing in itertools.groupby(pairs, key=lambda pair: pair.baseline):
+        baseline = Timing(flags)
+        rows = [Contrast(group, pair.name, Timing(pair.flags), baseline) for pair in sharing]
+        for _ in range(rounds):
+            for timing in (baseline, *(row.timing for row in rows)):
+                timing.try_again(clattn)
+        yield from rows
 
 
-def contrast_cells(row: Contrast, clattn: Clattn) -> dict[str, str]:
+def contrast_cells(row: Contrast) -> dict[str, str]:
     ms, summary_ms, gb_per_s = row.timing.ms, row.timing.summary_ms, row.timing.gb_per_s
     return {
         "clattn against itself": row.name,
@@ -92,6 +119,6 @@ def contrast_cells(row: Contrast, clattn: Clattn) -> dict[str, str]:
         "Speed": f"{row.baseline.ms / ms:.2f}x",
         "Summary ms": "-" if summary_ms is None else f"{summary_ms:.3f}",
         "Speed with it": "-" if summary_ms is None else f"{row.baseline.ms / (ms + summary_ms):.2f}x",
-        "Of bandwidth": "-" if gb_per_s is None else f"{gb_per_s / clattn.read_gb_per_s:.0%}",
+        "Of bandwidth": "-" if gb_per_s is None else f"{gb_per_s / row.timing.read_gb_per_s:.0%}",
         "Kernel": row.timing.kernel,
     }
