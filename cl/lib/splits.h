@@ -64,6 +64,14 @@ BRANCHING void store_sum(const work *w, bool whole, int i, row_result result, in
         partial_of(w, i, w->split)[d] = sum;
 }
 
+/* The same for sums [d, d + 8), but for those past the row's end. */
+INLINE void store_sums8(const work *w, bool whole, int i, row_result result, int d, float8 sums) {
+    if (whole)
+        store_clipped8(Q_TYPE, query_row(w, OPERAND_OUT, i), d, VALUE_DIM, OUTPUT_OF(result, sums));
+    else if (i < w->seq.q_len)
+        store_clipped8(TYPE_F32, (global uchar *)partial_of(w, i, w->split), d, VALUE_DIM, sums);
+}
+
 /* A work-group takes one query of one head. */
 KERNEL combine(KERNEL_PARAMETERS) {
     FIND_WORK(w);

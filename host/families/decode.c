@@ -25,11 +25,13 @@ static void fit_cpu(const family *f, const target *t, const layer *l, tiles *siz
 static const char *configure_cpu(const family *f, const target *t, const layer *l, recipe *r) {
     (void)f, (void)t, (void)l;
     const int *size = r->tiles.size;
-    if (size[TILE_BLOCK] > 4 || !is_power_of_two(size[TILE_BLOCK]) || size[TILE_ROWS] % size[TILE_BLOCK] ||
+    if (size[TILE_LANES] != 8 && size[TILE_LANES] != 16)
+        return "lanes must be 8 or 16";
+    if (size[TILE_BLOCK] > 4 || !is_power_of_two(size[TILE_BLOCK]) || size[TILE_ROWS] % 4 ||
         size[TILE_ROWS] > 128)
-        return "block must be 1, 2 or 4, and rows a multiple of it up to 128";
-    if (size[TILE_KEYS] % 8 || size[TILE_SPLIT] % size[TILE_KEYS])
-        return "keys must be a multiple of 8, and split of keys";
+        return "block must be 1, 2 or 4, and rows a multiple of 4 up to 128";
+    if (size[TILE_KEYS] % size[TILE_LANES] || size[TILE_KEYS] > 128 || size[TILE_SPLIT] % size[TILE_KEYS])
+        return "keys must be a multiple of lanes up to 128, and split of keys";
     r->items = 1;
     r->few = FEW_ON_CPU;
     return NULL;
@@ -83,7 +85,7 @@ const family decode_cpu_family = {.name = "decode:cpu",
                                   .objection = objection_off_cpu,
                                   .configure = configure_cpu,
                                   .fit = fit_cpu,
-                                  .search_space = "keys=8,16,32,64"};
+                                  .search_space = "keys=16,32 depth=48,96,192"};
 
 const family decode_gpu_family = {.name = "decode:gpu",
                                   .source = decode_gpu_source,

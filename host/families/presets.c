@@ -23,7 +23,9 @@ static const preset presets[] = {
     {"blocked", "4 lanes", ANY, "rows=384 keys=128 lanes=4 vectors=4 block=4"},
     {"blocked", "", ANY, "rows=384 keys=128 lanes=8 vectors=3 block=4"},
 
-    {"decode:cpu", "", ANY, "rows=64 keys=16 block=4 split=256"},
+    /* NEON takes 8 lanes in pairs of registers. */
+    {"decode:cpu", "16 lanes", ANY, "rows=64 keys=16 lanes=16 block=4 depth=96 split=256"},
+    {"decode:cpu", "", ANY, "rows=64 keys=16 lanes=8 block=4 depth=96 split=256"},
     {"decode:gpu", "", ANY, "rows=8 keys=128 items=128 across=4 values=576 split=256"},
 
     /* Intel's lanes have 128 registers, or 256 beside a matrix unit. */
