@@ -15,8 +15,8 @@ typedef struct differentiating {
     panel queries;
     column dout[PADDED(VALUE_DIM)], dq[PADDED(HEAD_DIM)];
     column base, factor, delta;
-    floatv q_rows[PANEL_ROWS][STAGED_STRIDE(OPERAND_Q) / LANES];
-    floatv dout_rows[PANEL_ROWS][STAGED_STRIDE(OPERAND_DOUT) / LANES];
+    float16 q_rows[PANEL_ROWS][STAGED_STRIDE(OPERAND_Q) / 16];
+    float16 dout_rows[PANEL_ROWS][STAGED_STRIDE(OPERAND_DOUT) / 16];
 } differentiating;
 
 INLINE global float *key_sums(const work *w, int split, int j) {
@@ -25,11 +25,11 @@ INLINE global float *key_sums(const work *w, int split, int j) {
     return (global float *)start_of(w, OPERAND_WORKSPACE) + first_key_sum(&w->args) + row * SUM_STRIDE;
 }
 
-INLINE void load_row(const work *w, int tensor, int i, floatv *to) {
+INLINE void load_row(const work *w, int tensor, int i, float16 *to) {
     global const uchar *row = query_row(w, tensor, i);
     const bool valid = i < w->seq.q_len;
     for (int d = 0; d < ROUND_UP(DIM_OF(tensor), SUMS_UNIT); d += 8)
-        vstore8(valid ? load_eight(tensor, row, d) : 0, 0, (float *)to + d);
+        ((float8 *)to)[d / 8] = valid ? load_eight(tensor, row, d) : 0;
 }
 
 INLINE void start_differentiating(const work *w, differentiating *p, int first_row, float dot_scale) {
@@ -54,6 +54,9 @@ INLINE void add_strip(global float *sums, const floatv *rows, int stride, int wi
         floatv block[TILE_BLOCK][TILE_VECTORS];
         const vector_walk strip = {rows, width, stride / LANES};
         const element_walk keys = {weights[key].rows, PANEL_ROWS, 1};
+        EACH(n, TILE_BLOCK)
+            for (int line = 0; line < width * LANES; line += 16)
+                prefetch_line((global const uchar *)(sums + n * SUM_STRIDE + line));
         multiply(block, strip, keys, PANEL_ROWS);
         EACH_IN_BLOCK(n, v) {
             if (v < width)
@@ -77,7 +80,7 @@ INLINE void add_to_keys(global float *sums, int tensor, const floatv *rows, int 
 }
 
 INLINE void differentiate_panel(const work *w, differentiating *p, score_terms terms, int tile,
-                                const staged_tile *staged) {
+                                const staged_tile *staged, lookahead *ahead) {
     const key_run run = run_of_panel(&p->queries, tile, staged);
     const int cell =
         run.count > 0 ? cells_over(w, p->queries.first_row, PANEL_ROWS, run.first, run.count) : 0;
@@ -111,13 +114,13 @@ INLINE void differentiate_panel(const work *w, differentiating *p, score_terms t
         }
 
     global float *sums = key_sums(w, w->split, run.first);
-    add_to_keys(sums, OPERAND_DV, p->dout_rows[0], run.count, weights);
-    add_to_keys(sums, OPERAND_DK, p->q_rows[0], run.count, gradients);
-    add_weighted(p->dq, 0, OPERAND_K, run.k, run.count, gradients);
+    add_to_keys(sums, OPERAND_DV, (const floatv *)p->dout_rows, run.count, weights);
+    add_to_keys(sums, OPERAND_DK, (const floatv *)p->q_rows, run.count, gradients);
+    add_weighted(p->dq, 0, OPERAND_K, run.k, run.count, gradients, ahead);
 }
 
 /* `w` has the head and the first row. */
-INLINE void differentiate_rows(const work *w) {
+BULKY void differentiate_rows(const work *w) {
     const score_terms terms = score_terms_of(w);
     const int rows = min((int)w->args.grid.tile_rows, w->seq.rows - w->first_row);
     const int panel_count = DIVIDE_UP(rows, PANEL_ROWS);
@@ -127,13 +130,12 @@ INLINE void differentiate_rows(const work *w) {
         start_differentiating(w, &panels[n], w->first_row + n * PANEL_ROWS, terms.dot_scale);
 
     staged_tile staged;
-    for (int tile = next_tile(keys, 0, TILE_KEYS); tile < keys.near_end;
-         tile = next_tile(keys, tile + TILE_KEYS, TILE_KEYS)) {
-        if (!(cells_over(w, w->first_row, rows, tile, TILE_KEYS) & SHOWS_SOME))
-            continue;
+    for (int tile = next_shown_tile(w, rows, keys, 0), following; tile < keys.near_end; tile = following) {
+        following = next_shown_tile(w, rows, keys, tile + TILE_KEYS);
+        lookahead ahead = look_ahead(w, keys, following, OPERAND_K, panel_count);
         stage_tile(w, keys, tile, OPERAND_K, &staged);
         for (int n = 0; n < panel_count; n++)
-            differentiate_panel(w, &panels[n], terms, tile, &staged);
+            differentiate_panel(w, &panels[n], terms, tile, &staged, &ahead);
     }
 
     for (int n = 0; n < panel_count; n++) {
@@ -170,7 +172,7 @@ INLINE void store_key_gradient(const work *w, int tensor, int j, float scale) {
         float8 total = 0;
         NO_UNROLL
         for (int split = 0; split < splits; split++)
-            total += vload8(0, sums + split * split_floats + d);
+            total += LOAD_FLOATS8(sums + split * split_floats + d);
         store_clipped8(TYPE_OF(tensor), to, d, DIM_OF(tensor), total * scale);
     }
 }

@@ -133,11 +133,6 @@ INLINE void differentiate(const work *w, side s, meeting at, pair_values weights
     }
 }
 
-/* Whether the dense rules leave anything of a meeting. */
-INLINE bool shows(const work *w, int first_query, int queries, int first_key, int keys) {
-    return !WITH_DENSE || cells_over(w, first_query, queries, first_key, keys) & SHOWS_SOME;
-}
-
 BRANCHING meeting meet(const work *w, int first_query, int queries, int first_key, int keys) {
     const tile_keys seen = keys_of_tile(&w->seq, first_query, queries);
     const bool mixed = WITH_DENSE && cells_over(w, first_query, queries, first_key, keys) == MIXED;
@@ -173,13 +168,6 @@ INLINE void store_gradient(const work *w, int tensor, row_sums sums, float scale
         }
 }
 
-BRANCHING int next_key_tile(const work *w, key_ranges keys, int from) {
-    int tile = next_tile(keys, from, TILE_KEYS);
-    while (tile < keys.near_end && !shows(w, w->first_row, TILE_ROWS, tile, TILE_KEYS))
-        tile = next_tile(keys, tile + TILE_KEYS, TILE_KEYS);
-    return tile;
-}
-
 SUBGROUP_ATTRIBUTE KERNEL query_gradients(KERNEL_PARAMETERS) {
     local shared_memory memory;
     FIND_WORK(w);
@@ -189,8 +177,8 @@ SUBGROUP_ATTRIBUTE KERNEL query_gradients(KERNEL_PARAMETERS) {
     row_sums dq;
     clear_sums(dq);
     load_facts(w, w->first_row, TILE_ROWS, &memory);
-    for (int tile = next_key_tile(w, keys, 0); tile < keys.near_end;
-         tile = next_key_tile(w, keys, tile + TILE_KEYS)) {
+    for (int tile = next_shown_tile(w, TILE_ROWS, keys, 0); tile < keys.near_end;
+         tile = next_shown_tile(w, TILE_ROWS, keys, tile + TILE_KEYS)) {
         const meeting at = meet(w, w->first_row, TILE_ROWS, tile, TILE_KEYS);
         pair_values weights, gradients;
         differentiate(w, OWNS_QUERIES, at, weights, gradients, &memory);
@@ -206,7 +194,7 @@ BRANCHING int next_query_tile(work *w, query_range queries, int end_head, int fr
         if (from >= queries.end) {
             w->h++;
             from = queries.begin;
-        } else if (shows(w, from, TILE_KEYS, w->first_row, TILE_ROWS)) {
+        } else if (cells_over(w, from, TILE_KEYS, w->first_row, TILE_ROWS) & SHOWS_SOME) {
             break;
         } else {
             from += TILE_KEYS;

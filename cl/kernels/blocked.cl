@@ -28,8 +28,8 @@ INLINE void weigh(softmax *state, int count, column *scores, floatv shrink[TILE_
         state[v].total += total[v];
 }
 
-INLINE void attend_panel(const work *w, attending *a, score_terms terms, int tile,
-                         const staged_tile *staged) {
+INLINE void attend_panel(const work *w, attending *a, score_terms terms, int tile, const staged_tile *staged,
+                         lookahead *ahead) {
     const panel *p = &a->queries;
     const key_run run = run_of_panel(p, tile, staged);
     const int cell = run.count > 0 ? cell_at(w, p->first_row, tile) : 0;
@@ -43,7 +43,7 @@ INLINE void attend_panel(const work *w, attending *a, score_terms terms, int til
     weigh(a->state, run.count, scores, shrink);
     if (drops_any(w))
         drop_pairs(w, p, run, 1, scores);
-    add_weighted(a->sums, shrink, OPERAND_V, run.v, run.count, scores);
+    add_weighted(a->sums, shrink, OPERAND_V, run.v, run.count, scores, ahead);
 }
 
 INLINE void finish_panel(const work *w, const attending *a) {
@@ -62,10 +62,7 @@ INLINE void finish_panel(const work *w, const attending *a) {
     store_columns(w, OPERAND_OUT, first_row, &factors, a->sums);
 }
 
-KERNEL attend(KERNEL_PARAMETERS) {
-    FIND_WORK(w);
-    if (is_idle(w))
-        return;
+BULKY void attend_rows(const work *w) {
     const score_terms terms = score_terms_of(w);
     const int rows = min((int)w->args.grid.tile_rows, w->seq.rows - w->first_row);
     const int panel_count = DIVIDE_UP(rows, PANEL_ROWS);
@@ -80,13 +77,20 @@ KERNEL attend(KERNEL_PARAMETERS) {
     }
 
     staged_tile staged;
-    for (int tile = next_shown_tile(w, rows, keys, 0); tile < keys.near_end;
-         tile = next_shown_tile(w, rows, keys, tile + TILE_KEYS)) {
+    for (int tile = next_shown_tile(w, rows, keys, 0), following; tile < keys.near_end; tile = following) {
+        following = next_shown_tile(w, rows, keys, tile + TILE_KEYS);
+        lookahead ahead = look_ahead(w, keys, following, OPERAND_V, panel_count);
         stage_tile(w, keys, tile, OPERAND_V, &staged);
         for (int n = 0; n < panel_count; n++)
-            attend_panel(w, &panels[n], terms, tile, &staged);
+            attend_panel(w, &panels[n], terms, tile, &staged, &ahead);
     }
 
     for (int n = 0; n < panel_count; n++)
         finish_panel(w, &panels[n]);
+}
+
+KERNEL attend(KERNEL_PARAMETERS) {
+    FIND_WORK(w);
+    if (!is_idle(w))
+        attend_rows(w);
 }

@@ -13,7 +13,7 @@ INLINE void add_run(const work *w, score_terms terms, int i, int first_step) {
     float weights[RUN], top = earlier_top;
     NO_UNROLL
     for (int step = 0; step < RUN; step++) {
-        const int j = first_key + min(step, steps - 1) * w->args.q_len;
+        const int j = first_key + step * w->args.q_len;
         const float score = score_of_pair(w, terms, i, j, step < steps ? stored_term(w, i, j) : -INFINITY);
         EACH(n, RUN - 1)
             weights[n] = weights[n + 1]; /* a variable index would put them in memory */
@@ -37,10 +37,10 @@ INLINE void add_run(const work *w, score_terms terms, int i, int first_step) {
     const ulong step_bytes = w->args.q_len * row_stride(w, OPERAND_V);
     NO_UNROLL
     for (int d = 0; d < VALUE_DIM; d += 8) {
-        float8 sums = earlier * load_eight(OPERAND_OUT, out, d);
+        float8 sums = earlier * stream_eight(OPERAND_OUT, out, d);
         EACH(n, RUN) {
             if (weights[n] != 0)
-                sums += weights[n] * load_eight(OPERAND_V, v + n * step_bytes, d);
+                sums += weights[n] * stream_eight(OPERAND_V, v + n * step_bytes, d);
         }
         store_clipped8(Q_TYPE, out, d, VALUE_DIM, sums * (1 / total));
     }

@@ -1,6 +1,9 @@
 /* The backward pass over the keys of the draft steps. Each belongs to one query, so a work-item that takes
  * that query of all the heads which share the key needs nobody else. */
 
+/* Eights of a row that are summed at once. */
+#define DRAFT_RUN (GROUP_ITEMS == 1 ? 8 : 1)
+
 enum { DRAFT_WEIGHT, DRAFT_DSCORE };
 
 INLINE global float *draft_record(const work *w, int i, int step) {
@@ -33,13 +36,20 @@ BRANCHING void add_drafts_to_dq(const work *w, int i) {
     const ulong step_bytes = w->args.q_len * row_stride(w, OPERAND_K);
     const int steps = w->args.draft_steps;
     NO_UNROLL
-    for (int d = 0; d < HEAD_DIM; d += 8) {
-        float8 sums = load_eight(OPERAND_DQ, dq, d);
+    for (int d = 0; d < HEAD_DIM; d += 8 * DRAFT_RUN) {
+        float8 sums[DRAFT_RUN];
+        EACH(n, DRAFT_RUN)
+            sums[n] = stream_eight(OPERAND_DQ, dq, d + 8 * n);
         NO_UNROLL
-        for (int step = 0; step < steps; step++)
+        for (int step = 0; step < steps; step++) {
             if (dscores[2 * step] != 0)
-                sums += dscores[2 * step] * load_eight(OPERAND_K, k + step * step_bytes, d);
-        store_clipped8(Q_TYPE, dq, d, HEAD_DIM, sums);
+                EACH(n, DRAFT_RUN)
+                    sums[n] += dscores[2 * step] * load_eight(OPERAND_K, k + step * step_bytes, d + 8 * n);
+        }
+        EACH(n, DRAFT_RUN) {
+            if (d + 8 * n < HEAD_DIM)
+                store_clipped8(Q_TYPE, dq, d + 8 * n, HEAD_DIM, sums[n]);
+        }
     }
 }
 
@@ -52,27 +62,33 @@ INLINE void store_draft_gradient(const work *w, int tensor, int source, int entr
     const ulong head_floats = records_per_head(&w->args) * record_floats(&w->args);
     const int heads = i < w->seq.q_len ? w->args.grid.fold : 0;
     NO_UNROLL
-    for (int d = 0; d < DIM_OF(tensor); d += 8) {
-        float8 sums = 0;
+    for (int d = 0; d < DIM_OF(tensor); d += 8 * DRAFT_RUN) {
+        float8 sums[DRAFT_RUN] = {0};
         NO_UNROLL
         for (int h = 0; h < heads; h++)
-            sums += factors[h * head_floats] * load_eight(source, from + h * head_bytes, d);
-        store_clipped8(TYPE_OF(tensor), to, d, DIM_OF(tensor), sums);
+            EACH(n, DRAFT_RUN)
+                sums[n] += factors[h * head_floats] * load_eight(source, from + h * head_bytes, d + 8 * n);
+        EACH(n, DRAFT_RUN) {
+            if (d + 8 * n < DIM_OF(tensor))
+                store_streaming8(tensor, to, d + 8 * n, sums[n]);
+        }
     }
 }
 
 KERNEL draft_gradients(KERNEL_PARAMETERS) {
     FIND_WORK(w);
     work own = *w;
-    EACH_OWN_ROW(i, w, w->args.q_len) {
-        for (own.h = w->h; own.h < w->h + w->args.grid.fold && i < w->seq.q_len; own.h++) {
-            for (int step = 0; step < w->args.draft_steps; step++)
+    const int end_head = w->h + w->args.grid.fold;
+    /* A step at a time, so that a CPU's memory serves few streams. */
+    for (int step = 0; step < w->args.draft_steps; step++) {
+        EACH_OWN_ROW(i, w, w->args.q_len) {
+            for (own.h = w->h; own.h < end_head && i < w->seq.q_len; own.h++)
                 record_draft(&own, i, step);
-            add_drafts_to_dq(&own, i);
-        }
-        for (int step = 0; step < w->args.draft_steps; step++) {
             store_draft_gradient(w, OPERAND_DK, OPERAND_Q, DRAFT_DSCORE, i, step);
             store_draft_gradient(w, OPERAND_DV, OPERAND_DOUT, DRAFT_WEIGHT, i, step);
         }
     }
+    for (own.h = w->h; own.h < end_head; own.h++)
+        EACH_OWN_ROW(i, w, w->seq.q_len)
+    add_drafts_to_dq(&own, i);
 }

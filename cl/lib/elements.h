@@ -7,6 +7,13 @@
 #define ROW_BYTES(type, dim)                                                                                 \
     (IS_QUANTISED(type) ? (dim) / BLOCK_ELEMENTS * BLOCK_BYTES(type) : (dim) * ((type) == TYPE_F32 ? 4 : 2))
 
+/* Asks a CPU for the cache line at any address. OpenCL's own prefetch does nothing on CPU runtimes. */
+INLINE void prefetch_line(global const uchar *address) {
+#if defined(__x86_64__) || defined(__aarch64__)
+    __builtin_prefetch((const void *)(size_t)address, 0, 3);
+#endif
+}
+
 INLINE global const uchar *block_of(int type, global const uchar *row, uint d) {
     return row + d / BLOCK_ELEMENTS * BLOCK_BYTES(type);
 }
@@ -55,6 +62,16 @@ BRANCHING float4 load_padded4(int type, global const uchar *row, int d, int dim)
     return (float4)(OR_ZERO(0), OR_ZERO(1), OR_ZERO(2), OR_ZERO(3));
 }
 
+/* Eight values at any address of theirs. PoCL's vload8 and vstore8 take two instructions for it. */
+#ifdef TARGET_POCL
+typedef float8 __attribute__((aligned(4))) loose_float8;
+#define LOAD_FLOATS8(from) (*(global const loose_float8 *)(from))
+#define STORE_FLOATS8(values, to) (*(global loose_float8 *)(to) = (values))
+#else
+#define LOAD_FLOATS8(from) vload8(0, from)
+#define STORE_FLOATS8(values, to) vstore8(values, 0, to)
+#endif
+
 /* Through memory, which compiles to nothing: Oclgrind crashes on a vector that is made of two. */
 INLINE float8 join_fours(float4 low, float4 high) {
     float each[8];
@@ -81,7 +98,7 @@ BRANCHING float8 load_padded8(int type, global const uchar *row, int d, int dim)
         return vload_half8(0, (global const half *)row + d);
     if (type == TYPE_BF16)
         return as_float8(widen_bf16(convert_uint8(vload8(0, (global const ushort *)row + d))));
-    return vload8(0, (global const float *)row + d);
+    return LOAD_FLOATS8((global const float *)row + d);
 }
 
 /* Stores elements [d, d + 8) of a row of `dim`, but for those past its end. */
@@ -92,7 +109,7 @@ INLINE void store_clipped8(int type, global uchar *row, int d, int dim, float8 v
         EACH(e, dim % 8)
             store_element(type, row, d + e, each[e]);
     } else if (type == TYPE_F32) {
-        vstore8(values, 0, (global float *)row + d);
+        STORE_FLOATS8(values, (global float *)row + d);
     } else {
         /* By way of a register: PoCL's vstore_half8 needs more alignment than the standard grants it. */
         ushort8 bits = convert_ushort8(round_to_bf16(as_uint8(values)));
@@ -100,6 +117,18 @@ INLINE void store_clipped8(int type, global uchar *row, int d, int dim, float8 v
             vstore_half8_rte(values, 0, (half *)&bits);
         vstore8(bits, 0, (global ushort *)row + d);
     }
+}
+
+/* The same for a large output that is not read again soon. A CPU then need not fetch the old contents first.
+ */
+INLINE void store_streaming8(int tensor, global uchar *row, int d, float8 values) {
+#ifdef __x86_64__
+    if (TYPE_OF(tensor) == TYPE_F32 && DIM_OF(tensor) % 16 == 0 && (size_t)row % 64 == 0) {
+        __builtin_nontemporal_store(values, (global float8 *)row + d / 8);
+        return;
+    }
+#endif
+    store_clipped8(TYPE_OF(tensor), row, d, DIM_OF(tensor), values);
 }
 
 /* Whether a GPU may load `count` elements of the tensor at a time, in instructions of up to 16 bytes. */

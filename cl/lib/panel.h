@@ -70,8 +70,10 @@ INLINE void load_columns(const work *w, int tensor, int first_row, float factor,
         NO_UNROLL
         for (int d = 0; d < DIM_OF(tensor); d += 8) {
             float8 x[4];
-            EACH(r, 4)
+            EACH(r, 4) {
+                prefetch_line(first + (r + 8) * stride + ROW_BYTES(Q_TYPE, d));
                 x[r] = r < count ? load_padded8(Q_TYPE, first + r * stride, d, DIM_OF(tensor)) * factor : 0;
+            }
             transpose_halves(x);
             EACH(e, 4) {
                 columns[d + e].fours[four] = x[e].lo;
@@ -165,6 +167,36 @@ INLINE void stage_tile(const work *w, key_ranges keys, int tile, int summed, sta
     }
 }
 
+/* The next tile's keys, which are fetched a few at a time between the blocks of a product. */
+typedef struct lookahead {
+    const work *w;
+    key_ranges keys;
+    int j, end, pace;
+} lookahead;
+
+/* `summed` is as for stage_tile. */
+INLINE lookahead look_ahead(const work *w, key_ranges keys, int tile, int summed, int panels) {
+    const lookahead ahead = {w, keys, tile, min(tile + TILE_KEYS, keys.near_end),
+                             DIVIDE_UP(TILE_KEYS, panels * DIVIDE_UP(DIM_OF(summed), TILE_BLOCK))};
+    return ahead;
+}
+
+INLINE void prefetch_key(const work *w, int tensor, int j) {
+    global const uchar *row = key_row(w, tensor, j);
+    EACH(line, DIVIDE_UP(ROW_BYTES(TYPE_OF(tensor), DIM_OF(tensor)), 64))
+        prefetch_line(row + 64 * line);
+}
+
+INLINE void advance(lookahead *ahead) {
+    NO_UNROLL
+    for (const int end = min(ahead->j + ahead->pace, ahead->end); ahead->j < end; ahead->j++) {
+        if (SEES(ahead->keys, ahead->j)) {
+            prefetch_key(ahead->w, OPERAND_K, ahead->j);
+            prefetch_key(ahead->w, OPERAND_V, ahead->j);
+        }
+    }
+}
+
 INLINE key_run run_of_panel(const panel *p, int tile, const staged_tile *staged) {
     const int2 part = part_of_tile(p->keys.any, tile);
     const key_run run = {tile + part.x, part.y - part.x, (const float *)(staged->k + part.x),
@@ -213,8 +245,9 @@ INLINE void dot_keys(const column *columns, int tensor, const float *staged, int
 
 /* sums = sums * shrink + the staged rows of the tensor under their weights. `shrink` may be null. */
 INLINE void add_weighted(column *sums, const floatv *shrink, int tensor, const float *staged, int count,
-                         const column *weights) {
+                         const column *weights, lookahead *ahead) {
     for (int d = 0; d < DIM_OF(tensor); d += TILE_BLOCK) {
+        advance(ahead);
         floatv block[TILE_BLOCK][TILE_VECTORS];
         const element_walk values = {staged + d, 1, STAGED_STRIDE(tensor)};
         multiply(block, walk_columns(weights), values, count);
@@ -233,12 +266,33 @@ INLINE void finish_scores(const work *w, const panel *p, score_terms terms, key_
                 finish_score(terms, scores[key].vectors[v], distances.vectors[v] - (float)key);
 }
 
-/* The dense rules lie along keys, across the lanes, so they go one pair at a time. */
+/* The dense mask and the bias lie along keys, across the lanes, so they are transposed on their way. Returns
+ * how many of the run's keys that served. */
+INLINE int add_stored_terms(const work *w, const panel *p, key_run run, column *scores) {
+    const int count = min(run.count, w->seq.kv_len - run.first) / 8 * 8;
+    NO_UNROLL
+    for (int four = 0; four < PANEL_ROWS / 4; four++) {
+        for (int key = 0; key < count; key += 8) {
+            float8 x[4];
+            EACH(r, 4)
+                x[r] = stored_terms8(w, min(p->first_row + 4 * four + r, w->seq.q_len - 1), run.first + key);
+            transpose_halves(x);
+            EACH(e, 4) {
+                float4 *low = &scores[key + e].fours[four], *high = &scores[key + 4 + e].fours[four];
+                *low = ADD_TERM(*low, x[e].lo);
+                *high = ADD_TERM(*high, x[e].s4567);
+            }
+        }
+    }
+    return count;
+}
+
 INLINE void mask_densely(const work *w, const panel *p, key_run run, column *scores) {
-    for (int row = 0; row < PANEL_ROWS; row++) {
+    const int done = WITH_MASK_FN && w->args.with_mask_fn ? 0 : add_stored_terms(w, p, run, scores);
+    for (int row = 0; row < PANEL_ROWS && done < run.count; row++) {
         const int i = p->first_row + row;
         const key_ranges keys = keys_of_query(&w->seq, i);
-        for (int key = 0; key < run.count; key++) {
+        for (int key = done; key < run.count; key++) {
             const float term = pair_term(w, SEES(keys, run.first + key), i, run.first + key);
             scores[key].rows[row] = ADD_TERM(scores[key].rows[row], term);
         }
@@ -259,7 +313,7 @@ INLINE void score_run(const work *w, const panel *p, score_terms terms, key_run 
         finish_scores(w, p, terms, run, scores);
     if (cell == MIXED)
         mask_densely(w, p, run, scores);
-    else if (!covers(p->keys.all, run.first, run.first + run.count))
+    if (!covers(p->keys.all, run.first, run.first + run.count))
         mask_edge(p, run, scores);
 }
 

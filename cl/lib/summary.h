@@ -43,14 +43,22 @@ INLINE bool is_mixed(const work *w, int tile) {
     return cell_at(w, w->first_row, tile) == MIXED;
 }
 
+INLINE int cells_of_tile(const work *w, int rows, int tile) {
+#ifdef CELL_ROWS
+    int cells = 0;
+    for (int row = 0; row < rows; row += CELL_ROWS)
+        cells |= cell_at(w, w->first_row + row, tile);
+    return cells;
+#else
+    return cells_over(w, w->first_row, rows, tile, TILE_KEYS);
+#endif
+}
+
 /* As next_tile, but passes over tiles of which the work-group's first `rows` queries see nothing. */
 BRANCHING int next_shown_tile(const work *w, int rows, key_ranges keys, int from) {
     int tile = next_tile(keys, from, TILE_KEYS);
     for (; WITH_DENSE && tile < keys.near_end; tile = next_tile(keys, tile + TILE_KEYS, TILE_KEYS)) {
-        int cells = 0;
-        for (int row = 0; row < rows; row += cell_size(w).x)
-            cells |= cell_at(w, w->first_row + row, tile);
-        if (cells & SHOWS_SOME)
+        if (cells_of_tile(w, rows, tile) & SHOWS_SOME)
             break;
     }
     return tile;
