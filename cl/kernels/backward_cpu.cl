@@ -80,7 +80,7 @@ INLINE void add_to_keys(global float *sums, int tensor, const floatv *rows, int 
 }
 
 INLINE void differentiate_panel(const work *w, differentiating *p, score_terms terms, int tile,
-                                const staged_tile *staged, lookahead *ahead) {
+                                const staged_tile *staged, coming_keys *ahead) {
     const key_run run = run_of_panel(&p->queries, tile, staged);
     const int cell =
         run.count > 0 ? cells_over(w, p->queries.first_row, PANEL_ROWS, run.first, run.count) : 0;
@@ -120,7 +120,7 @@ INLINE void differentiate_panel(const work *w, differentiating *p, score_terms t
 }
 
 /* `w` has the head and the first row. */
-BULKY void differentiate_rows(const work *w) {
+OUT_OF_LINE void differentiate_rows(const work *w) {
     const score_terms terms = score_terms_of(w);
     const int rows = min((int)w->args.grid.tile_rows, w->seq.rows - w->first_row);
     const int panel_count = DIVIDE_UP(rows, PANEL_ROWS);
@@ -132,7 +132,7 @@ BULKY void differentiate_rows(const work *w) {
     staged_tile staged;
     for (int tile = next_shown_tile(w, rows, keys, 0), following; tile < keys.near_end; tile = following) {
         following = next_shown_tile(w, rows, keys, tile + TILE_KEYS);
-        lookahead ahead = look_ahead(w, keys, following, OPERAND_K, panel_count);
+        coming_keys ahead = expect_keys(w, keys, following, OPERAND_K, panel_count);
         stage_tile(w, keys, tile, OPERAND_K, &staged);
         for (int n = 0; n < panel_count; n++)
             differentiate_panel(w, &panels[n], terms, tile, &staged, &ahead);

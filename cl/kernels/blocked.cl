@@ -29,7 +29,7 @@ INLINE void weigh(softmax *state, int count, column *scores, floatv shrink[TILE_
 }
 
 INLINE void attend_panel(const work *w, attending *a, score_terms terms, int tile, const staged_tile *staged,
-                         lookahead *ahead) {
+                         coming_keys *ahead) {
     const panel *p = &a->queries;
     const key_run run = run_of_panel(p, tile, staged);
     const int cell = run.count > 0 ? cell_at(w, p->first_row, tile) : 0;
@@ -62,7 +62,7 @@ INLINE void finish_panel(const work *w, const attending *a) {
     store_columns(w, OPERAND_OUT, first_row, &factors, a->sums);
 }
 
-BULKY void attend_rows(const work *w) {
+OUT_OF_LINE void attend_rows(const work *w) {
     const score_terms terms = score_terms_of(w);
     const int rows = min((int)w->args.grid.tile_rows, w->seq.rows - w->first_row);
     const int panel_count = DIVIDE_UP(rows, PANEL_ROWS);
@@ -79,7 +79,7 @@ BULKY void attend_rows(const work *w) {
     staged_tile staged;
     for (int tile = next_shown_tile(w, rows, keys, 0), following; tile < keys.near_end; tile = following) {
         following = next_shown_tile(w, rows, keys, tile + TILE_KEYS);
-        lookahead ahead = look_ahead(w, keys, following, OPERAND_V, panel_count);
+        coming_keys ahead = expect_keys(w, keys, following, OPERAND_V, panel_count);
         stage_tile(w, keys, tile, OPERAND_V, &staged);
         for (int n = 0; n < panel_count; n++)
             attend_panel(w, &panels[n], terms, tile, &staged, &ahead);

@@ -23,10 +23,14 @@ INLINE global uchar *pair_row(const work *w, int tensor, int i) {
 /* Without these, a sequence's keys are always a fixed stride apart. */
 #define KEYS_MAY_SCATTER (WITH_PAGES | WITH_RING)
 
+INLINE key_place place_of(const work *w, int j) {
+    return place_of_key(&w->args, &w->seq, WITH_PAGES ? table_of(w, OPERAND_PAGES) : 0,
+                        WITH_RING && w->args.ring_turn.value, w->b, j);
+}
+
 /* Key j's row of K or V. j must be below the sequence's length, or a draft's. */
 BRANCHING global uchar *key_row(const work *w, int tensor, int j) {
-    const key_place place = place_of_key(&w->args, &w->seq, WITH_PAGES ? table_of(w, OPERAND_PAGES) : 0,
-                                         WITH_RING && w->args.ring_turn.value, w->b, j);
+    const key_place place = place_of(w, j);
     return row_at(w, tensor, place.block, w->kv_head, place.row);
 }
 

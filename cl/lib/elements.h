@@ -6,12 +6,21 @@
 
 #define ROW_BYTES(type, dim)                                                                                 \
     (IS_QUANTISED(type) ? (dim) / BLOCK_ELEMENTS * BLOCK_BYTES(type) : (dim) * ((type) == TYPE_F32 ? 4 : 2))
+#define BYTES_OF(tensor) ROW_BYTES(TYPE_OF(tensor), DIM_OF(tensor))
+#define LINE_BYTES 64
 
 /* Asks a CPU for the cache line at any address. OpenCL's own prefetch does nothing on CPU runtimes. */
 INLINE void prefetch_line(global const uchar *address) {
 #if defined(__x86_64__) || defined(__aarch64__)
     __builtin_prefetch((const void *)(size_t)address, 0, 3);
 #endif
+}
+
+/* For K or V, which need not be a constant. */
+INLINE void prefetch_row(int tensor, global const uchar *start) {
+    EACH(line, DIVIDE_UP(MAX_OF(BYTES_OF(OPERAND_K), BYTES_OF(OPERAND_V)), LINE_BYTES))
+        if (line * LINE_BYTES < BYTES_OF(tensor))
+            prefetch_line(start + line * LINE_BYTES);
 }
 
 INLINE global const uchar *block_of(int type, global const uchar *row, uint d) {

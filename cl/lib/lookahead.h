@@ -3,11 +3,6 @@
  * prefetches that it has no room for, so further ahead is slower. */
 #include "cl/lib/elements.h"
 
-/* PoCL generates a kernel's code three times over, but that of a function once. */
-#define OUT_OF_LINE static __attribute__((noinline))
-#define LINE_BYTES 64
-#define BYTES_OF(tensor) ROW_BYTES(TYPE_OF(tensor), DIM_OF(tensor))
-
 enum {
     BATCH_TILES = 16, /* are looked up at once */
     RING_TILES = 2 * BATCH_TILES,
@@ -36,24 +31,6 @@ typedef struct pacer {
     uint next, end;
     int credit, work;
 } pacer;
-
-/* OpenCL's own prefetch does nothing on CPU runtimes. */
-INLINE void prefetch_line(global const uchar *address) {
-#if defined(__x86_64__) || defined(__aarch64__)
-    __builtin_prefetch((const void *)(size_t)address, 0, 3);
-#endif
-}
-
-INLINE void prefetch_row(int tensor, global const uchar *start) {
-    EACH(line, DIVIDE_UP(MAX_OF(BYTES_OF(OPERAND_K), BYTES_OF(OPERAND_V)), LINE_BYTES))
-        if (line * LINE_BYTES < BYTES_OF(tensor))
-            prefetch_line(start + line * LINE_BYTES);
-}
-
-INLINE key_place place_of(const work *w, int j) {
-    return place_of_key(&w->args, &w->seq, WITH_PAGES ? table_of(w, OPERAND_PAGES) : 0,
-                        WITH_RING && w->args.ring_turn.value, w->b, j);
-}
 
 /* Whether keys [j, j + count) are in successive rows. A step to another page or round a ring loses rows. */
 INLINE bool lie_in_order(const work *w, int j, int count) {

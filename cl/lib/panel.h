@@ -168,31 +168,25 @@ INLINE void stage_tile(const work *w, key_ranges keys, int tile, int summed, sta
 }
 
 /* The next tile's keys, which are fetched a few at a time between the blocks of a product. */
-typedef struct lookahead {
+typedef struct coming_keys {
     const work *w;
     key_ranges keys;
     int j, end, pace;
-} lookahead;
+} coming_keys;
 
 /* `summed` is as for stage_tile. */
-INLINE lookahead look_ahead(const work *w, key_ranges keys, int tile, int summed, int panels) {
-    const lookahead ahead = {w, keys, tile, min(tile + TILE_KEYS, keys.near_end),
-                             DIVIDE_UP(TILE_KEYS, panels * DIVIDE_UP(DIM_OF(summed), TILE_BLOCK))};
+INLINE coming_keys expect_keys(const work *w, key_ranges keys, int tile, int summed, int panels) {
+    const coming_keys ahead = {w, keys, tile, min(tile + TILE_KEYS, keys.near_end),
+                               DIVIDE_UP(TILE_KEYS, panels * DIVIDE_UP(DIM_OF(summed), TILE_BLOCK))};
     return ahead;
 }
 
-INLINE void prefetch_key(const work *w, int tensor, int j) {
-    global const uchar *row = key_row(w, tensor, j);
-    EACH(line, DIVIDE_UP(ROW_BYTES(TYPE_OF(tensor), DIM_OF(tensor)), 64))
-        prefetch_line(row + 64 * line);
-}
-
-INLINE void advance(lookahead *ahead) {
+INLINE void advance(coming_keys *ahead) {
     NO_UNROLL
     for (const int end = min(ahead->j + ahead->pace, ahead->end); ahead->j < end; ahead->j++) {
         if (SEES(ahead->keys, ahead->j)) {
-            prefetch_key(ahead->w, OPERAND_K, ahead->j);
-            prefetch_key(ahead->w, OPERAND_V, ahead->j);
+            prefetch_row(OPERAND_K, key_row(ahead->w, OPERAND_K, ahead->j));
+            prefetch_row(OPERAND_V, key_row(ahead->w, OPERAND_V, ahead->j));
         }
     }
 }
@@ -245,7 +239,7 @@ INLINE void dot_keys(const column *columns, int tensor, const float *staged, int
 
 /* sums = sums * shrink + the staged rows of the tensor under their weights. `shrink` may be null. */
 INLINE void add_weighted(column *sums, const floatv *shrink, int tensor, const float *staged, int count,
-                         const column *weights, lookahead *ahead) {
+                         const column *weights, coming_keys *ahead) {
     for (int d = 0; d < DIM_OF(tensor); d += TILE_BLOCK) {
         advance(ahead);
         floatv block[TILE_BLOCK][TILE_VECTORS];

@@ -14,6 +14,9 @@
     UNROLL                                                                                                   \
     for (int n = 0; n < (count); n++)
 
+/* For the bulk of a CPU's kernel. PoCL generates a kernel's code three times over, but a function's once. */
+#define OUT_OF_LINE static __attribute__((noinline))
+
 #define OPERAND_PARAMETER(name) , global uchar *buffer_##name
 #define OPERAND_BUFFER(name) buffer_##name,
 #define KERNEL_PARAMETERS const launch_args args FOR_EACH_OPERAND(OPERAND_PARAMETER)

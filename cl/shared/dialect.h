@@ -16,12 +16,6 @@ typedef uint u32;
 #else
 #define BRANCHING INLINE
 #endif
-/* For the body of a kernel with one work-item, which PoCL would otherwise compile three times. */
-#ifdef TARGET_POCL
-#define BULKY static __attribute__((noinline))
-#else
-#define BULKY INLINE
-#endif
 #else
 #include <stdbool.h>
 #include <stdint.h>

@@ -8,11 +8,11 @@ typedef enum tile_size {
     TILE_ROWS,    /* queries per work-group */
     TILE_KEYS,    /* keys per step */
     TILE_ITEMS,   /* work-items per work-group */
-    TILE_LANES,   /* blocked: floats per register */
+    TILE_LANES,   /* CPU kernels: floats per register */
     TILE_VECTORS, /* blocked: registers across a panel of queries */
     TILE_BLOCK,   /* per block of registers: keys or value columns in blocked, rows in decode */
     TILE_ACROSS,  /* work-items that share a query in tiled, or a key in decode */
-    TILE_DEPTH,   /* tiled: columns of Q and K in local memory at once */
+    TILE_DEPTH,   /* tiled: columns in local memory at once; decode:cpu: cache lines fetched ahead */
     TILE_VALUES,  /* the most value columns that one work-group takes */
     TILE_Q_LOCAL, /* mma: 1 keeps Q in local memory, 0 in registers */
     TILE_SPLIT,   /* decode: the keys that are worth a work-group of their own */
