@@ -1,0 +1,107 @@
+"""Context-parallel attention on torch.distributed, for sequences that outgrow one machine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from . import _functions, _options
+from ._arrays import wants_gradient
+from ._library import UnsupportedError
+from ._options import Options
+from ._ring import Ring, Tensors
+from ._split import RULES, agree_on_split, visible_slices
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = ["attention"]
+
+_THE_SAME_FOR_EACH_SLICE = ("scale", "softcap", "alibi", "device", "kernel")
+
+
+class _RingAttention(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(
+        ctx: Any,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        sinks: Tensor | None,
+        ring: Ring,
+        options_for: Callable[[int, Tensor | None], Any],
+    ) -> Tensors:
+        merged: list[Tensor] = []
+
+        def attend(owner: int, keys: Tensors) -> None:
+            options = options_for(owner, sinks)
+            out, lse = _functions.attention(q, *keys, return_lse=True, **options)
+            out = out.float()  # or it would be rounded again for each slice
+            if merged:
+                out, lse = _functions.merge(merged[0], merged[1], out, lse, device=options.get("device"))
+            merged[:] = out, lse
+
+        ring.circulate((k, v), attend)
+        out, lse = merged[0].to(q.dtype), merged[1]
+        ctx.save_for_backward(q, k, v, sinks, out, lse)
+        ctx.ring, ctx.options_for = ring, options_for
+        return out, lse
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
+    def backward(ctx: Any, dout: Tensor, dlse: Tensor) -> tuple[Tensor | None, ...]:
+        q, k, v, sinks, out, lse = ctx.saved_tensors
+        dq, dsinks = torch.zeros_like(q, dtype=torch.float32), None
+
+        def differentiate(owner: int, keys: Tensors) -> Tensors:
+            nonlocal dsinks
+            options = ctx.options_for(owner, sinks)
+            part = _functions.attention_backward(dout, q, keys[0], keys[1], out, lse, dlse=dlse, **options)
+            dq.add_(part.dq)
+            if part.dsinks is not None:
+                dsinks = part.dsinks
+            return part.dk, part.dv
+
+        dk, dv = ctx.ring.circulate_and_sum((k, v), differentiate)
+        return dq, dk, dv, dsinks, None, None
+
+
+def attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    *,
+    group: Any = None,
+    return_lse: bool = False,
+    **options: Unpack[Options],
+) -> Any:
+    """This rank's slice of attention over a sequence that the ranks of `group` hold in order.
+
+    Every rank calls it, and later runs the backward pass, with its own tokens, of any number, and the same
+    options. Those describe the whole sequence. They are `clattn.attention`'s, but for dense and programmable
+    masks, lengths, storage, dropout and draft steps. The gradient of `sinks` is this rank's queries' share.
+    """
+    chosen = _options.given(options)
+    if refused := chosen.keys() - {*RULES, *_THE_SAME_FOR_EACH_SLICE, "layout", "sinks"}:
+        raise UnsupportedError(f"attention over several ranks does not take {', '.join(sorted(refused))}")
+    if wants_gradient(chosen.get("alibi")):
+        raise UnsupportedError("alibi requires a gradient, which clattn does not compute: detach it")
+    token_axis = _options.choice("layout", chosen.get("layout", "bhsd"), {"bhsd": 2, "bshd": 1})
+    sinks = torch.as_tensor(chosen["sinks"]) if "sinks" in chosen else None
+    split = agree_on_split(q, k, v, token_axis, chosen, group)
+    ring = Ring(group, visible_slices(split), split.kv_lens)
+    common = {name: chosen[name] for name in _THE_SAME_FOR_EACH_SLICE if name in chosen}
+
+    def options_for(owner: int, sinks: Tensor | None) -> dict[str, Any]:
+        return (
+            common | split.rules_between(ring.rank, owner) | {"sinks": sinks if owner == ring.rank else None}
+        )
+
+    out, lse = _RingAttention.apply(
+        *(t.transpose(token_axis, 2) for t in (q, k, v)), sinks, ring, options_for
+    )
+    out = out.transpose(token_axis, 2)
+    return (out, lse) if return_lse else out

@@ -1,0 +1,178 @@
+"""What each rank of test_distributed.py runs: its slice against dense attention in float64."""
+
+import datetime
+import runpy
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import torch
+import torch.distributed as dist
+
+import clattn
+import clattn.distributed
+from unrun_samples import unrun_sample
+
+BATCH, HEADS, KV_HEADS, HEAD_DIM = 2, 4, 2, 64
+LENGTHS = (40, 24, 33)
+MASKS = [
+    {},
+    {"causal": True},
+    {"window": 1},
+    {"window": 10},
+    {"window": 25},  # the third rank's first query just misses the first slice
+    {"window": 26},
+    {"prefix": 0},
+    {"prefix": 40},
+    {"prefix": 41},
+    {"prefix": [3, 70]},
+    {"window": 5, "prefix": 45, "keep_first": 42},
+    {"window": 1, "keep_first": 2},
+    {"window_left": 6, "window_right": 9},
+    {"causal": True, "chunk": 8},
+    {"window": 4, "q_offset": -64},  # the first slice passes over the second rank, and rows see nothing
+]
+
+
+def visible_pairs(queries, keys, options):
+    shift = options.get("q_offset", 0) + (0 if options.get("align") == "start" else keys - queries)
+    p, j = torch.arange(queries)[:, None] + shift, torch.arange(keys)
+    order = near = torch.ones(BATCH, 1, queries, keys, dtype=torch.bool)
+    if options.keys() & {"causal", "window", "prefix"}:
+        order = order & ((j <= p) | (j < torch.tensor(options.get("prefix", 0)).view(-1, 1, 1, 1)))
+    near = (
+        near & (p - j < options.get("window", torch.inf)) & (p - j <= options.get("window_left", torch.inf))
+    )
+    near = near & (j - p <= options.get("window_right", torch.inf))
+    if "chunk" in options:
+        near = near & (p // options["chunk"] == j // options["chunk"])
+    return order & (near | (j < options.get("keep_first", 0))), (p - j).abs()
+
+
+def dense_attention(q, k, v, sinks, options):
+    visible, distance = visible_pairs(q.shape[2], k.shape[2], options)
+    k, v = (t.repeat_interleave(HEADS // KV_HEADS, dim=1) for t in (k, v))
+    scores = q @ k.mT * options.get("scale", HEAD_DIM**-0.5)
+    if "softcap" in options:
+        scores = options["softcap"] * torch.tanh(scores / options["softcap"])
+    if "alibi" in options:
+        scores = scores - options["alibi"][:, None, None] * distance
+    terms = scores.exp() * visible
+    total = terms.sum(-1) + (0 if sinks is None else sinks.exp()[:, None])
+    return terms @ v / total.clamp_min(1e-300)[..., None], total.log()
+
+
+def assert_close(name, found, expected, tolerance):
+    bound = tolerance * max([1.0, *expected[expected.isfinite()].abs().tolist()])
+    torch.testing.assert_close(
+        found.double(), expected, rtol=0, atol=bound, msg=lambda text: f"{name}: {text}"
+    )
+
+
+def check(
+    options, q_lens=LENGTHS, kv_lens=LENGTHS, group=None, dtype=torch.float32, sinks=False, layout="bhsd"
+):
+    rank, ranks = dist.get_rank(group), dist.get_world_size(group)
+    q_lens, kv_lens = q_lens[:ranks], kv_lens[:ranks]
+    torch.manual_seed(0)
+    shapes = [(HEADS, q_lens), (KV_HEADS, kv_lens), (KV_HEADS, kv_lens), (HEADS, q_lens)]
+    *whole, dout = (
+        torch.randn(BATCH, h, sum(n), HEAD_DIM).to(dtype).double().requires_grad_() for h, n in shapes
+    )
+    dlse = torch.randn(BATCH, HEADS, sum(q_lens))
+    own_sinks = torch.randn(HEADS, requires_grad=True) if sinks else None
+    whole_sinks = own_sinks.detach().double().requires_grad_() if sinks else None
+
+    def mine(tensor, lengths=q_lens):
+        return tensor.detach().split(lengths, dim=2)[rank]
+
+    def laid_out(tensor):
+        return tensor.transpose(1, 2) if layout == "bshd" else tensor
+
+    own = [mine(t, n).to(dtype).requires_grad_() for t, (_, n) in zip(whole, shapes, strict=False)]
+    with (
+        mock.patch.object(dist, "irecv", wraps=dist.irecv) as received,
+        mock.patch.object(clattn._functions, "attention", wraps=clattn.attention) as attended,
+        mock.patch.object(
+            clattn._functions, "attention_backward", wraps=clattn.attention_backward
+        ) as differentiated,
+    ):
+        out, lse = clattn.distributed.attention(
+            *map(laid_out, own), group=group, layout=layout, sinks=own_sinks, return_lse=True, **options
+        )
+        received_forward = received.call_count
+        out = laid_out(out)
+        # With a sink every lse is finite, and can be part of the loss.
+        ((out * mine(dout)).sum() + ((lse * mine(dlse)).sum() if sinks else 0)).backward()
+
+    expected, expected_lse = dense_attention(*whole, whole_sinks, options)
+    ((expected * dout).sum() + ((expected_lse * dlse).sum() if sinks else 0)).backward()
+    tolerance = {torch.float32: 2e-5, torch.bfloat16: 1.6e-2}[dtype]
+    assert out.dtype == dtype
+    assert_close(f"{options} out", out, mine(expected), tolerance)
+    assert_close(f"{options} lse", lse, mine(expected_lse), tolerance)
+    for name, found, wanted, (_, lengths) in zip("qkv", own, whole, shapes, strict=False):
+        assert_close(f"{options} d{name}", found.grad, mine(wanted.grad, lengths), 3 * tolerance)
+    if sinks:
+        dist.all_reduce(own_sinks.grad, group=group)
+        assert_close(f"{options} dsinks", own_sinks.grad, whole_sinks.grad, 3 * tolerance)
+
+    # Just the slices that hold a visible key arrive, as K and V, and just their gradients return.
+    visible, _ = visible_pairs(sum(q_lens), sum(kv_lens), options)
+    sees = [[bool(block.any()) for block in rows.split(kv_lens, 3)] for rows in visible.split(q_lens, 2)]
+    needed = sum(sees[rank][other] for other in range(ranks) if other != rank)
+    needing = sum(sees[other][rank] for other in range(ranks) if other != rank)
+    assert attended.call_count == differentiated.call_count == 1 + needed, options
+    assert received_forward == 2 * needed, options
+    assert received.call_count == 2 * (needed + needed + needing), options
+
+
+def check_refusals():
+    """Each rank must raise, or the next check would wait for it."""
+    last = dist.get_rank() == dist.get_world_size() - 1
+    x = torch.randn(1, 2, 20, HEAD_DIM)
+    for message, tensors, options in [
+        ("window is 3 on rank 0, but 4 on rank", (x, x, x), {"window": 4 if last else 3}),
+        (r"q is \(1, 2, .* but \(1, 1, ", (x[:, :1] if last else x, x, x), {}),
+        ("a value for each key", (x, x, x[:, :, :5] if last else x), {}),
+        ("four axes", (x[0], x[0], x[0]), {}),
+        ("requires_grad is False on rank 0", (x.clone().requires_grad_(last), x, x), {}),
+        ("does not take dropout, kv_lens", (x, x, x), {"dropout": 0.1, "kv_lens": 3}),
+        ("layout", (x, x, x), {"layout": "sbhd"}),
+        ("align", (x, x, x), {"causal": True, "align": "middle"}),
+        ("keep_first", (x, x, x), {"window": 3, "keep_first": -1}),
+        ("prefix", (x, x, x), {"prefix": -1}),
+        ("multiples", (x, x, x), {"chunk": 8}),
+        ("k", (x, x[..., :8], x), {}),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            clattn.distributed.attention(*tensors, **options)
+
+
+def main():
+    dist.init_process_group("gloo", timeout=datetime.timedelta(minutes=10))
+    check_refusals()
+    for options in MASKS:
+        check(options)
+    check({"causal": True}, q_lens=(20, 0, 30))
+    check({"causal": True, "align": "start"}, q_lens=(20, 30, 20), kv_lens=(0, 30, 25))
+    check({"window": 30, "scale": 0.2}, sinks=True, layout="bshd")
+    check({"prefix": 50, "softcap": 2.0, "alibi": torch.tensor([0.2, 0.1, 0.05, 0.0])})
+    check({"causal": True}, dtype=torch.bfloat16)
+    if dist.get_world_size() == 3:
+        pair = dist.new_group([1, 2])
+        if dist.get_rank() > 0:
+            check({"prefix": 45}, group=pair)
+
+    tensors = {name: torch.randn(1, 2, 20, HEAD_DIM, requires_grad=True) for name in "qkv"}
+    exec(unrun_sample("distributed.md"), tensors)
+    assert tensors["v"].grad.any()
+
+    example = runpy.run_path(f"{Path(__file__).parents[2]}/examples/context_parallel.py")
+    with mock.patch.object(dist, "init_process_group"):
+        example["main"]()
+    print("every check passed")
+
+
+if __name__ == "__main__":
+    main()
