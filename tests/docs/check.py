@@ -1,0 +1,160 @@
+#!/usr/bin/env python3
+"""Runs the shell commands and the C and CMake samples of README.md and docs/, or of the pages that are named.
+
+It needs a complete build in build/. Python's samples belong to python/tests/test_docs.py.
+"""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from inputs import write_inputs
+from pages import samples
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# Patterns for the start of a command. The first that matches counts, and each must match something.
+# Names in backquotes are stages of CI.
+NOT_RUN = {
+    r"clattn (COMMAND|tuning 1)": "a synopsis, and a line of the tuning file",
+    r"scripts/test|\.ci/run|cmake (--build )?--preset": "CI runs it",
+    r"(OCL_ICD_VENDORS=\S+ )?build/tests/test_kernel (?!--list)": "`test` and `kernels-intel` run it",
+    r"tools/offline/|export ROCM": "`offline`, `oclgrind` and `barriers` run it, with their tools",
+    r"CLATTN_DEVICE=nvidia|.*--device gpu": "it needs a GPU",
+    r"tools/bench_torch.py": "it needs PyTorch, and takes minutes",
+    r"clattn bench$": "it takes minutes",
+    r"examples/\w+\.py|torchrun": "it needs PyTorch, so `python` runs the example",
+}
+# Flags that are added, so that the command takes seconds. A flag's last value counts.
+SHORTENED = {
+    r"(build/)?clattn selftest": "--kernel blocked --only f32-64/window",
+    r"(build/)?clattn tune": "--dtype f32 --dim 64 --tokens 128 --candidates 1",
+    r"clattn bench --": "--repeat 1",
+}
+
+
+class Sandbox:
+    """A user's home with clattn installed, and a copy of the checkout, made of links, to work in."""
+
+    def __init__(self, home):
+        self.home, self.folder = home, home / "clattn"
+        (self.folder / "build").mkdir(parents=True)
+        for entry in [*filter(Path.is_dir, ROOT.iterdir()), *(ROOT / "build").iterdir()]:
+            if entry != ROOT / "build":
+                (self.folder / entry.relative_to(ROOT)).symlink_to(entry)
+        # Compiled kernels are shared with the other tests, but what `clattn tune` saves must not be.
+        cache = Path(os.environ.get("XDG_CACHE_HOME", ROOT / "build/tests/cache"))
+        (cache / "clattn/kernels").mkdir(parents=True, exist_ok=True)
+        (home / ".cache/clattn").mkdir(parents=True)
+        (home / ".cache/clattn/kernels").symlink_to(cache / "clattn/kernels")
+        prefix = home / ".local"
+        self.environment = os.environ | {
+            "HOME": str(home),
+            "XDG_CACHE_HOME": str(home / ".cache"),
+            "POCL_CACHE_DIR": str(cache / "pocl"),
+            "CLATTN_DEVICE": "cpu",
+            "PATH": f"{prefix}/bin:{os.environ['PATH']}",
+            "CMAKE_PREFIX_PATH": str(prefix),
+        }
+        self.run(f"cmake --install build --prefix {shlex.quote(str(prefix))}")
+        libraries = next(prefix.rglob("libclattn.so")).parent
+        self.environment |= {"PKG_CONFIG_PATH": f"{libraries}/pkgconfig", "LD_LIBRARY_PATH": str(libraries)}
+
+    def run(self, command, folder=None):
+        result = subprocess.run(
+            ["bash", "-euo", "pipefail", "-c", command],
+            cwd=folder or self.folder,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        assert result.returncode == 0, f"exit status {result.returncode}\n{result.stdout}{result.stderr}"
+        return result.stdout
+
+    def new_folder(self):
+        return Path(tempfile.mkdtemp(dir=self.home))
+
+
+def rule_for(command, table):
+    return next((pattern for pattern in table if re.match(pattern, command)), None)
+
+
+def check_command(sandbox, sample):
+    if excuse := rule_for(sample.text, NOT_RUN):
+        for word in shlex.split(sample.text):
+            if re.match(r"(\.ci|build|examples|scripts|tools)/", word):
+                assert (ROOT / word).exists(), f"there is no {word}"
+        return f"not run: {NOT_RUN[excuse]}"
+    added = SHORTENED.get(rule_for(sample.text, SHORTENED), "")
+    if ".npy" in sample.text:
+        write_inputs(sample.text, sandbox.folder)
+    # The scripts build in the checkout that holds them, so they cannot be reached through a link.
+    printed = sandbox.run(f"{sample.text} {added}", ROOT if sample.text.startswith("scripts/") else None)
+    assert sample.output in (None, printed), f"it printed:\n{printed}"
+    return f"ran with {added}" if added else "ran"
+
+
+def check_c(sandbox, sample):
+    folder = sandbox.new_folder()
+    (folder / "sample.c").write_text(sample.text)
+    fragment = shlex.join(['-DSAMPLE="sample.c"', "-I.", str(ROOT / "tests/docs/fragment.c")])
+    source = "sample.c" if "main(" in sample.text else fragment
+    flags = "-std=c11 -Wall -Wextra -Werror -Wno-unused $(pkg-config --cflags --libs clattn)"
+    sandbox.run(f"cc {source} {flags} -o sample && ./sample", folder)
+    return "ran"
+
+
+def check_cmake(sandbox, sample):
+    """As part of a project with a program `engine`. The tests `package.*` build and run such projects."""
+    folder = sandbox.new_folder()
+    (folder / "third_party").mkdir()
+    (folder / "third_party/clattn").symlink_to(ROOT)
+    (folder / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.21)\nproject(engine C)\n"
+        f"add_executable(engine third_party/clattn/examples/host_arrays.c)\n{sample.text}"
+        "target_link_libraries(engine PRIVATE clattn::clattn)\n"
+    )
+    sandbox.run("cmake -S . -B build", folder)
+    return "configured"
+
+
+CHECKS = {"shell": check_command, "c": check_c, "cmake": check_cmake}
+
+
+def check_page(sandbox, page):
+    """Returns how many samples failed."""
+    failures = 0
+    for sample in samples(page.read_text()):
+        if sample.language in CHECKS:
+            start = time.monotonic()
+            try:
+                verdict = CHECKS[sample.language](sandbox, sample)
+            except AssertionError as error:
+                failures, verdict = failures + 1, f"FAILED: {error}"
+            print(f"{page.name}: {sample.text.splitlines()[0]}")
+            print(f"    {verdict} ({time.monotonic() - start:.1f} s)")
+    return failures
+
+
+def main():
+    manual = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    with tempfile.TemporaryDirectory() as home:
+        sandbox = Sandbox(Path(home))
+        failures = sum(check_page(sandbox, Path(page)) for page in sys.argv[1:] or manual)
+    commands = [s.text for page in manual for s in samples(page.read_text()) if s.language == "shell"]
+    for table in (NOT_RUN, SHORTENED):
+        for pattern in table.keys() - {rule_for(command, table) for command in commands}:
+            print(f"FAILED: no command in the manual matches {pattern}")
+            failures += 1
+    print(f"{failures} failed")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,48 @@
+"""Finds the commands and the code samples in a page of the manual."""
+
+import re
+import shutil
+import textwrap
+from dataclasses import dataclass
+
+FENCED = r"^```(?P<language>\w*)\n(?P<fenced>(?:.*\n)*?)```$"
+INDENTED = r"(?<=\n\n)(?P<indented>(?: {4}.*\n)+)"
+SHELLS = ("", "sh", "bash", "shell", "console")
+# Commands whether or not this machine has them.
+PROGRAMS = {"clattn", "cd", "export", "git", "pip", "python", "python3", "pytest", "source", "torchrun"}
+
+
+@dataclass
+class Sample:
+    language: str  # "shell" for one command
+    text: str
+    output: str | None = None  # what the page shows under `$ command`
+
+
+def is_command(line):
+    """Pictures and formulas are indented too."""
+    first, second, *_ = [*line.split(), "", ""]
+    is_path = re.fullmatch(r"[\w.~-]*(/[\w.-]+)+", first)
+    is_program = first in PROGRAMS or is_path or shutil.which(first)
+    return bool(re.match(r"[A-Z][A-Z_]+=", first) or (is_program and second != "="))
+
+
+def commands(block):
+    block = re.sub(r"\s*\\\n\s*", " ", block)
+    if block.startswith("$ "):
+        for session in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
+            command, _, output = session.partition("\n")
+            yield Sample("shell", command, output)
+    else:
+        for line in filter(is_command, block.splitlines()):
+            yield Sample("shell", re.sub(r"\s+# .*", "", line))
+
+
+def samples(page):
+    for block in re.finditer(f"{FENCED}|{INDENTED}", page, re.MULTILINE):
+        if block["indented"]:
+            yield from commands(textwrap.dedent(block["indented"]))
+        elif block["language"] in SHELLS:
+            yield from commands(block["fenced"])
+        else:
+            yield Sample(block["language"], block["fenced"])
