@@ -22,12 +22,13 @@ typedef struct differentiating {
 INLINE global float *key_sums(const work *w, int split, int j) {
     const ulong head = (ulong)split * w->args.kv_heads + w->kv_head;
     const ulong row = head * sum_rows(&w->args) + first_sum_row(&w->args, w->b, w->seq.kv_start) + j;
-    return (global float *)start_of(w, OPERAND_WORKSPACE) + first_key_sum(&w->args) + row * SUM_STRIDE;
+    global float *first = (global float *)start_of(w, OPERAND_WORKSPACE) + record_total(&w->args);
+    return first + -((size_t)first / sizeof(float)) % SUMS_UNIT + row * SUM_STRIDE;
 }
 
 INLINE void load_row(const work *w, int tensor, int i, float16 *to) {
     global const uchar *row = query_row(w, tensor, i);
-    const bool valid = i < w->seq.q_len;
+    const bool valid = record_entry(w, i, RECORD_FACTOR) != 0;
     for (int d = 0; d < ROUND_UP(DIM_OF(tensor), SUMS_UNIT); d += 8)
         ((float8 *)to)[d / 8] = valid ? load_eight(tensor, row, d) : 0;
 }

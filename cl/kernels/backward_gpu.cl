@@ -66,6 +66,14 @@ INLINE void find_dots(const work *w, side s, meeting at, int query_tensor, int k
     }
 }
 
+/* A query that sees nothing may hold NaN, which a weight of zero would not cancel. */
+INLINE void zero_idle_queries(int first_row, local const shared_memory *m, fetched *next) {
+    EACH(round, ROUNDS(SUMMED)) {
+        const int row = min(first_row + place_in_piece(item_id(), SUMMED, round).y, TILE_KEYS - 1);
+        next->right[round] = m->queries[row].factor == 0 ? 0 : next->right[round];
+    }
+}
+
 /* Adds the others' rows of the tensor under `weights`, which are used up. */
 INLINE void add_rows(const work *w, meeting at, int tensor, pair_values weights, row_sums sums,
                      local shared_memory *m) {
@@ -76,6 +84,8 @@ INLINE void add_rows(const work *w, meeting at, int tensor, pair_values weights,
     for (int row = 0; row < TILE_KEYS; row += TILE_DEPTH) {
         if (tensor == OPERAND_K && at.mixed)
             zero_hidden_keys(w, first + row, &next);
+        if (tensor != OPERAND_K && (at.masked || at.mixed))
+            zero_idle_queries(row, m, &next);
         group_barrier();
         store_weights(weights, m->left);
         store_piece(SUMMED, first, &next, m->right);
@@ -157,14 +167,17 @@ BRANCHING void store_four(const work *w, int tensor, int row, int d, float4 valu
     }
 }
 
-/* Rows from `length` to `end` get zeros. */
-INLINE void store_gradient(const work *w, int tensor, row_sums sums, float scale, int length, int end) {
+BRANCHING bool has_gradient(const work *w, int tensor, int row) {
+    return tensor == OPERAND_DQ ? record_entry(w, row, RECORD_FACTOR) != 0 : row < w->seq.kv_len;
+}
+
+INLINE void store_gradient(const work *w, int tensor, row_sums sums, float scale, int end) {
     EACH(r, ITEM_ROWS)
         EACH(n, ITEM_VALUES / 4) {
             const int row = w->first_row + item_row(r);
             if (row < end)
                 store_four(w, tensor, row, w->slice * SLICE_DIM + item_value(4 * n),
-                           row < length ? sums[r][n] * scale : 0);
+                           has_gradient(w, tensor, row) ? sums[r][n] * scale : 0);
         }
 }
 
@@ -184,7 +197,7 @@ SUBGROUP_ATTRIBUTE KERNEL query_gradients(KERNEL_PARAMETERS) {
         differentiate(w, OWNS_QUERIES, at, weights, gradients, &memory);
         add_rows(w, at, OPERAND_K, gradients, dq, &memory);
     }
-    store_gradient(w, OPERAND_DQ, dq, w->args.scale, w->seq.q_len, w->seq.rows);
+    store_gradient(w, OPERAND_DQ, dq, w->args.scale, w->seq.rows);
 }
 
 /* Moves on to the first tile of queries, from `from`, that has something to show. At a head's end, `w` goes
@@ -206,6 +219,8 @@ BRANCHING int next_query_tile(work *w, query_range queries, int end_head, int fr
 SUBGROUP_ATTRIBUTE KERNEL key_gradients(KERNEL_PARAMETERS) {
     local shared_memory memory;
     FIND_MOVING_WORK(w);
+    if (MAY_LEAVE_EARLY && w->first_row >= key_gradient_rows(w))
+        return;
     const query_range queries = queries_of_keys(&w->seq, w->first_row, TILE_ROWS);
     const int end_head = w->h + w->args.grid.fold;
     row_sums dk, dv;
@@ -220,6 +235,6 @@ SUBGROUP_ATTRIBUTE KERNEL key_gradients(KERNEL_PARAMETERS) {
         add_rows(w, at, OPERAND_DOUT, weights, dv, &memory);
         add_rows(w, at, OPERAND_Q, gradients, dk, &memory);
     }
-    store_gradient(w, OPERAND_DK, dk, w->args.scale, w->seq.kv_len, key_gradient_rows(w));
-    store_gradient(w, OPERAND_DV, dv, 1, w->seq.kv_len, key_gradient_rows(w));
+    store_gradient(w, OPERAND_DK, dk, w->args.scale, key_gradient_rows(w));
+    store_gradient(w, OPERAND_DV, dv, 1, key_gradient_rows(w));
 }

@@ -16,7 +16,7 @@ INLINE global float *record_of(const work *w, int i) {
            (w->h * records_per_head(&w->args) + first + i) * record_floats(&w->args);
 }
 
-/* A row past the sequence's end has no weights. */
+/* A factor of 0 marks a row without weights, as one past the sequence's end is. */
 INLINE float record_entry(const work *w, int i, int entry) {
     return i < w->seq.q_len ? record_of(w, i)[entry] : 0;
 }
@@ -42,15 +42,21 @@ KERNEL prepare_rows(KERNEL_PARAMETERS) {
     EACH_OWN_ROW(i, w, w->seq.q_len) {
         global const uchar *dout = query_row(w, OPERAND_DOUT, i);
         const float dlse = given(w, OPERAND_DLSE) ? *(global const float *)query_row(w, OPERAND_DLSE, i) : 0;
-        const float delta = dot_rows(OPERAND_DOUT, dout, OPERAND_OUT, query_row(w, OPERAND_OUT, i)) - dlse;
+        /* Such a row's Q and dout may hold anything. */
+        const float lse = saved_lse(w, i);
+        const bool sees_nothing = lse == -INFINITY || (lse == sink && fabs(lse) < COARSE_LSE);
+        const float delta =
+            (sees_nothing ? 0 : dot_rows(OPERAND_DOUT, dout, OPERAND_OUT, query_row(w, OPERAND_OUT, i))) -
+            dlse;
         /* Padding that a bias of the lowest float hides has a coarse lse, but no gradient. */
-        const bool matters = delta != 0 || dot_rows(OPERAND_DOUT, dout, OPERAND_DOUT, dout) != 0;
+        const bool matters =
+            !w->args.merged && (delta != 0 || dot_rows(OPERAND_DOUT, dout, OPERAND_DOUT, dout) != 0);
         const row_scale scale = scale_of_row(w, i, w->args.draft_steps, matters);
         global float *record = record_of(w, i);
         record[RECORD_BASE] = scale.base;
-        record[RECORD_FACTOR] = scale.factor;
+        record[RECORD_FACTOR] = sees_nothing ? 0 : scale.factor;
         record[RECORD_DELTA] = delta;
-        record[RECORD_DSINK] = sink == -INFINITY ? 0 : -delta * exp(sink - saved_lse(w, i));
+        record[RECORD_DSINK] = sink == -INFINITY ? 0 : -delta * exp(sink - lse);
     }
 }
 

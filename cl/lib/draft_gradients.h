@@ -65,9 +65,12 @@ INLINE void store_draft_gradient(const work *w, int tensor, int source, int entr
     for (int d = 0; d < DIM_OF(tensor); d += 8 * DRAFT_RUN) {
         float8 sums[DRAFT_RUN] = {0};
         NO_UNROLL
-        for (int h = 0; h < heads; h++)
-            EACH(n, DRAFT_RUN)
-                sums[n] += factors[h * head_floats] * load_eight(source, from + h * head_bytes, d + 8 * n);
+        for (int h = 0; h < heads; h++) {
+            if (factors[h * head_floats] != 0)
+                EACH(n, DRAFT_RUN)
+                    sums[n] +=
+                        factors[h * head_floats] * load_eight(source, from + h * head_bytes, d + 8 * n);
+        }
         EACH(n, DRAFT_RUN) {
             if (d + 8 * n < DIM_OF(tensor))
                 store_streaming8(tensor, to, d + 8 * n, sums[n]);

@@ -42,11 +42,10 @@ INLINE void count_score(softmax *state, float score) {
     state->total += weight_of(score, baseline(state->top));
 }
 
-/* A row with a coarse lse takes its softmax again, slowly, if it `matters`. Where that gives another lse, the
- * saved one is over more keys than this call's, and stands. */
+/* A row with a coarse lse takes its softmax again, slowly, if it `matters`. */
 BRANCHING row_scale scale_of_row(const work *w, int i, int draft_steps, bool matters) {
     const float lse = saved_lse(w, i);
-    const row_scale plain = {lse == -INFINITY ? 0 : lse * SCORE_PER_NAT, 1};
+    const row_scale plain = {isnan(lse) ? lse : clamp(lse * SCORE_PER_NAT, -FLT_MAX, FLT_MAX), 1};
     if (!matters || !isfinite(lse) || fabs(lse) < COARSE_LSE)
         return plain;
 
@@ -62,5 +61,5 @@ BRANCHING row_scale scale_of_row(const work *w, int i, int draft_steps, bool mat
     const float top = FIRST_LANE(state.top);
     const row_result own = normalise_row(w, i, top, FIRST_LANE(state.total));
     const row_scale exact = {FIRST_LANE(baseline(top)), own.factor};
-    return fabs(own.lse - lse) <= 0x1p-16F * fabs(lse) && own.factor > 0 ? exact : plain;
+    return own.factor > 0 ? exact : plain;
 }

@@ -67,9 +67,11 @@ typedef struct launch_args {
     u32 drop_below;
     float dropout_gain;
     int with_mask_fn;
+    int merged;               /* the saved lse is over more keys than the call has */
     int cell_rows, cell_keys; /* of the summary, for a kernel that did not make it */
     int summary_heads;        /* 1 if they all share one summary */
     tile_grid grid;
+    int unused; /* fills a gap, on whose size compilers might disagree */
 } launch_args;
 
 #endif

@@ -19,8 +19,9 @@ INLINE u64 records_per_head(const launch_args *args) {
     return args->q_tokens ? (u64)args->q_tokens : (u64)args->batch * (u64)args->q_len;
 }
 
-INLINE u64 first_key_sum(const launch_args *args) {
-    return ROUND_UP(records_per_head(args) * (u64)args->heads * record_floats(args), SUMS_UNIT);
+/* The sums follow, within SUMS_UNIT floats, at an address that is a multiple of as many. */
+INLINE u64 record_total(const launch_args *args) {
+    return records_per_head(args) * (u64)args->heads * record_floats(args);
 }
 
 /* The row of sums at which sequence b starts, within one key head of one split. */

@@ -46,7 +46,7 @@ clattn_status enqueue_attention(void *owner, chain *ch, const call *c, clattn_er
         return CLATTN_OK;
     TRY(enqueue_softmax(plan, ch, c, error));
     if (c->args.draft_steps)
-        TRY(launch_small(plan, ch, &plan->drafts, c, light_rows(&plan->drafts.recipe, 1, c->args.q_len),
+        TRY(launch_small(plan, ch, &plan->drafts, c, rows_from_lse(&plan->drafts.recipe, &plan->layer, c),
                          error));
     return has_operand(c, OPERAND_WEIGHTS) ? launch_over_rows(plan, ch, &plan->weights, c, error) : CLATTN_OK;
 }

@@ -111,5 +111,7 @@ clattn_status clattn_check_gradients(clattn_plan *plan, const clattn_args *args,
     REQUIRE(plan, error);
     call c;
     TRY(describe_backward(&plan->layer, args, gradients, &c, error));
+    if (c.args.merged)
+        return FAIL(error, CLATTN_UNSUPPORTED, "merged is set, but the check needs all of the keys");
     return check_call(plan, args, &c, compare_gradients, worst, error);
 }

@@ -231,6 +231,7 @@ clattn_status describe_backward(const layer *l, const clattn_args *args, const c
     TRY(read_sized("gradients", gradients, &g, sizeof g, error));
     if (is_given(&g.dsinks) && !is_given(&a.sinks))
         return INVALID(error, "dsinks is given without sinks");
+    c->args.merged = g.merged;
     const tensor_set set = {{"dq", &g.dq, OPERAND_DQ, OUTPUT},
                             {"dk", &g.dk, OPERAND_DK, OUTPUT},
                             {"dv", &g.dv, OPERAND_DV, OUTPUT},

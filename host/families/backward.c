@@ -31,7 +31,14 @@ static int count_splits(const recipe *r, const target *t, const layer *l, const 
 uint64_t backward_workspace_bytes(const recipe *r, const target *t, const layer *l, const call *c) {
     const double records = (double)records_per_head(&c->args) * l->heads * (double)record_floats(&c->args);
     const double sums = r->sums_keys_apart ? split_bytes(l, c) * count_splits(r, t, l, c) : 0;
-    return records + sums > 0x1p52 ? INT64_MAX : first_key_sum(&c->args) * sizeof(float) + (uint64_t)sums;
+    return records + sums > 0x1p52 ? INT64_MAX
+                                   : (record_total(&c->args) + SUMS_UNIT) * sizeof(float) + (uint64_t)sums;
+}
+
+/* A window bounds the queries of some neighbouring keys as it does the keys of queries. */
+static i64 most_queries(const call *c, int keys) {
+    const i64 reach = most_keys(c, keys);
+    return reach < c->args.kv_len && !c->args.rules.keep_first ? lesser(reach, c->args.q_len) : c->args.q_len;
 }
 
 /* One work-group for each split of each key head. */
@@ -49,17 +56,19 @@ clattn_status schedule_backward(const recipe *r, const target *t, const layer *l
     const launch_args *a = &c->args;
     const int fold = l->heads / l->kv_heads, dims = l->head_dim + l->value_dim,
               tile_rows = r->tiles.size[TILE_ROWS];
-    row_work work = light_rows(r, 1, a->q_len);
+    row_work work = rows_from_lse(r, l, c);
     switch (role) {
     case KERNEL_QUERY_GRADIENTS:
         if (r->sums_keys_apart)
             return schedule_splits(r, t, l, c, s, error);
-        work = (row_work){1, a->q_len, tile_rows, r->slices, most_keys(c, tile_rows) * 2 * dims};
+        work = (row_work){1, a->q_len, tile_rows, r->slices, most_keys(c, tile_rows) * 2 * dims, true};
         break;
     case KERNEL_KEY_GRADIENTS:
         work = r->sums_keys_apart
                    ? light_rows(r, fold, a->kv_len)
-                   : (row_work){fold, a->kv_len, tile_rows, r->slices, (i64)a->q_len * fold * 2 * dims};
+                   : (row_work){
+                         fold, a->kv_len, tile_rows, r->slices, most_queries(c, tile_rows) * fold * 2 * dims,
+                         false};
         break;
     case KERNEL_DRAFT_GRADIENTS:
         work = light_rows(r, fold, a->draft_steps ? a->q_len : 0);

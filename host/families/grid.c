@@ -107,9 +107,16 @@ row_work light_rows(const recipe *r, int fold, int rows) {
     return (row_work){.fold = fold, .rows = rows, .tile_rows = MAX_OF(r->items, LIGHT_ROWS), .parts = 1};
 }
 
+row_work rows_from_lse(const recipe *r, const layer *l, const call *c) {
+    row_work work = light_rows(r, 1, c->args.q_len);
+    work.products_per_row = most_keys(c, 1) * l->head_dim * 8;
+    work.may_pack = true;
+    return work;
+}
+
 row_work rows_of_pairs(const call *c, int tile_rows) {
     /* Looking at a pair may cost as much as a short dot product. */
-    return (row_work){1, c->args.q_len, tile_rows, 1, most_keys(c, tile_rows) * 64};
+    return (row_work){1, c->args.q_len, tile_rows, 1, most_keys(c, tile_rows) * 64, false};
 }
 
 clattn_status schedule_row_work(const recipe *r, const target *t, const call *c, row_work work, schedule *s,
@@ -122,7 +129,7 @@ clattn_status schedule_row_work(const recipe *r, const target *t, const call *c,
                              .splits = (u32)work.parts}};
     if (!c->args.batch || !work.rows)
         return CLATTN_OK;
-    return deal_tiles(t, c, c->args.heads / work.fold, work.rows, false, &s->grid, error);
+    return deal_tiles(t, c, c->args.heads / work.fold, work.rows, work.may_pack, &s->grid, error);
 }
 
 clattn_status schedule_combining(const recipe *r, const target *t, const call *c, const schedule *attention,

@@ -27,10 +27,14 @@ int even_tile_rows(const recipe *r, int rows, i64 least_tiles);
 typedef struct row_work {
     int fold, rows, tile_rows, parts;
     i64 products_per_row;
+    bool may_pack; /* they are queries, and rows past a packed sequence's end need no visit */
 } row_work;
 
 /* For a kernel whose work-items each take whole rows, and have little to do for one. */
 row_work light_rows(const recipe *r, int fold, int rows);
+
+/* The same over queries, each of which takes its softmax again if its lse is coarse. */
+row_work rows_from_lse(const recipe *r, const layer *l, const call *c);
 
 /* For one that takes `tile_rows` queries in a work-group, and looks at each of their pairs. */
 row_work rows_of_pairs(const call *c, int tile_rows);

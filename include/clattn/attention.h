@@ -11,7 +11,7 @@
  *
  * A row that sees nothing, or lies past its sequence's length, gets out = 0 and lse = -inf (or the sink).
  * A key that no query of its sequence sees may hold anything, NaN included. With one plan, a sequence's
- * results are the same bit for bit alone or in any batch, and from run to run.
+ * results are the same bit for bit from run to run and, but for dropout, alone or in any batch.
  */
 #ifndef CLATTN_ATTENTION_H
 #define CLATTN_ATTENTION_H
@@ -60,7 +60,7 @@ typedef struct clattn_args {
     size_t size;
 
     /* The tensors' extents, each from 0 to CLATTN_MAX_LENGTH. Where sequences are packed, paged or in rings,
-     * the lengths are bounds that no sequence exceeds: tight ones are a little faster. */
+     * the lengths are bounds that no sequence exceeds: tight ones are faster. */
     int32_t batch, q_len, kv_len;
 
     clattn_tensor q;   /* [batch, heads, q_len, head_dim] */

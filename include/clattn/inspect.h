@@ -34,7 +34,8 @@ CLATTN_API clattn_status clattn_visible_pairs(clattn_plan *plan, const clattn_ar
 CLATTN_API clattn_status clattn_check_result(clattn_plan *plan, const clattn_args *args, double *worst,
                                              clattn_error *error);
 
-/* The same for the results of clattn_backward_host, which may be three times as far off. */
+/* The same for the results of clattn_backward_host, which may be three times as far off. A merged call is
+ * CLATTN_UNSUPPORTED. */
 CLATTN_API clattn_status clattn_check_gradients(clattn_plan *plan, const clattn_args *args,
                                                 const clattn_gradients *gradients, double *worst,
                                                 clattn_error *error);

@@ -69,8 +69,9 @@ typedef struct clattn_plan_options {
     const char *backward_tiles;
 } clattn_plan_options;
 
-/* The first plan of its kind on a device compiles its kernel, which takes seconds, and checks it against a
- * computation on the host. The binary and the verdict are cached, so later ones take milliseconds. */
+/* The first plan of its kind on a device compiles its kernels, which takes seconds, and checks the tiled ones
+ * against a computation on the host. The binary and the verdict are cached, so later ones take milliseconds.
+ */
 CLATTN_API clattn_status clattn_plan_create(clattn_device *device, const clattn_plan_options *options,
                                             clattn_plan **plan, clattn_error *error);
 
