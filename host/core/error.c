@@ -1,6 +1,16 @@
 #include "host/core/error.h"
 
-#include "host/core/text.h"
+#include <locale.h>
+#include <stdio.h>
+
+bool format_text(char *buffer, size_t capacity, const char *format, va_list values) {
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), previous = uselocale(plain);
+    const int length = vsnprintf(buffer, capacity, format, values);
+    uselocale(previous);
+    if (plain)
+        freelocale(plain);
+    return length >= 0 && (size_t)length < capacity;
+}
 
 void describe_error(clattn_error *error, clattn_status status, const char *format, ...) {
     if (!error)

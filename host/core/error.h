@@ -1,6 +1,8 @@
-/* Reporting failures. */
+/* Reporting failures, and formatting messages. */
 #ifndef CLATTN_CORE_ERROR_H
 #define CLATTN_CORE_ERROR_H
+
+#include <stdarg.h>
 
 #include <clattn/base.h>
 
@@ -21,6 +23,10 @@
     } while (0)
 
 #define REQUIRE(pointer, error) TRY((pointer) ? CLATTN_OK : INVALID(error, #pointer " is NULL"))
+
+/* As vsnprintf, with a decimal point in every locale. Returns false if the text had to be cut. */
+__attribute__((format(printf, 3, 0))) bool format_text(char *buffer, size_t capacity, const char *format,
+                                                       va_list values);
 
 PRINTF_LIKE(3) void describe_error(clattn_error *error, clattn_status status, const char *format, ...);
 

@@ -2,13 +2,7 @@
 #ifndef CLATTN_CORE_TEXT_H
 #define CLATTN_CORE_TEXT_H
 
-#include <stdarg.h>
-
 #include "host/core/error.h"
-
-/* As vsnprintf, with a decimal point in every locale. Returns false if the text had to be cut. */
-__attribute__((format(printf, 3, 0))) bool format_text(char *buffer, size_t capacity, const char *format,
-                                                       va_list values);
 
 /* Appends to the string in `buffer`. Returns false if it had to be cut. */
 PRINTF_LIKE(3) bool append_text(char *buffer, size_t capacity, const char *format, ...);

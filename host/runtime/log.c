@@ -1,7 +1,5 @@
 #include "host/runtime/log.h"
 
-#include "host/core/text.h"
-
 void log_line(const logger *log, clattn_log_level level, const char *format, ...) {
     if (!log->callback)
         return;
