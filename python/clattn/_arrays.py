@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from . import _abi
 from ._library import UnsupportedError
 
 Array: TypeAlias = Any  # a numpy.ndarray or a torch.Tensor
+Kind = TypeVar("Kind")  # the same, where results follow an argument
 Extents: TypeAlias = tuple[int, int, int, int]  # batch, heads, rows, columns
 
 FLOATS = ("f32", "f16", "bf16")
@@ -106,6 +107,8 @@ def check_on_host(name: str, tensor: Array) -> None:
 
 def _readable_tensor(name: str, tensor: Array) -> Array:
     check_on_host(name, tensor)
+    if type(tensor).__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__:
+        raise UnsupportedError(f"{name} is a {type(tensor).__name__}, which has no memory of its own to read")
     if (tensor.stride(-1) == 1 or tensor.shape[-1] < 2) and not tensor.is_neg():
         return tensor
     return _distinct(tensor, tensor.stride()).contiguous().resolve_neg().expand(tensor.shape)

@@ -113,7 +113,7 @@ class Cache:
         out, args.out = new_out(q, axes, self._value_dim)
         if return_lse:
             lse, args.lse = new_lse(queries, axes)
-        self._step(library.clattn_cache_attend_host, args)
+        self._step(q, library.clattn_cache_attend_host, args)
         return (out, lse) if return_lse else out
 
     def append(self, k: Array, v: Array, *, left_pad: Array = None, kv_lens: Array = None) -> None:
@@ -123,7 +123,7 @@ class Cache:
         keys, values = self._keys_and_values(k, v, count)
         arguments = self._arguments(0, count, {"left_pad": left_pad, "kv_lens": kv_lens})
         arguments.args.k, arguments.args.v = keys.tensor, values.tensor
-        self._step(library.clattn_cache_append_host, arguments.args)
+        self._step(k, library.clattn_cache_append_host, arguments.args)
 
     def rollback(self, sequence: int, tokens: int) -> None:
         """Forgets a sequence's last tokens, such as rejected drafts."""
@@ -180,10 +180,10 @@ class Cache:
             self._tokens("v", v, self._kv_heads, count, self._value_dim),
         )
 
-    def _step(self, function: Any, args: _abi.Args) -> None:
+    def _step(self, tokens: Array, function: Any, args: _abi.Args) -> None:
         claim_driver()
         with self._lock:
             first = self._describe(0)  # stands for all in this estimate
             keys = min(first.length + args.kv_len, first.rows)
             pairs = self._batch * self._heads * args.q_len * keys
-            compute(pairs * (self._head_dim + self._value_dim), function, self._handle, byref(args))
+            compute(tokens, pairs * (self._head_dim + self._value_dim), function, self._handle, byref(args))

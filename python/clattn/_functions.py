@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ctypes import byref, c_uint64
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from . import _options, _passes
 from ._arguments import Arguments
-from ._arrays import Array, is_tensor
+from ._arrays import Array, Kind, is_tensor
 from ._library import invoke, library
 from ._options import Options, Rules
 from ._passes import Gradients
@@ -16,6 +16,36 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+@overload
+def attention(
+    q: Kind,
+    k: Array,
+    v: Array,
+    *,
+    return_lse: Literal[False] = ...,
+    return_weights: Literal[False] = ...,
+    **options: Unpack[Options],
+) -> Kind: ...
+@overload
+def attention(
+    q: Kind,
+    k: Array,
+    v: Array,
+    *,
+    return_lse: Literal[True],
+    return_weights: Literal[False] = ...,
+    **options: Unpack[Options],
+) -> tuple[Kind, Kind]: ...
+@overload
+def attention(
+    q: Kind,
+    k: Array,
+    v: Array,
+    *,
+    return_lse: bool = ...,
+    return_weights: bool = ...,
+    **options: Unpack[Options],
+) -> Any: ...
 def attention(
     q: Array,
     k: Array,
@@ -76,14 +106,14 @@ def attention_backward(
 
 
 def merge(
-    out_a: Array,
+    out_a: Kind,
     lse_a: Array,
     out_b: Array,
     lse_b: Array,
     *,
     layout: Literal["bhsd", "bshd"] | None = None,
     device: str | int | None = None,
-) -> tuple[Array, Array]:
+) -> tuple[Kind, Kind]:
     """Combines the same queries' results over two disjoint sets of keys into (out, lse) over both.
 
     Give any sinks to one of the parts only. Packed results have the layout "bshd".

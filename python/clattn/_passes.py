@@ -71,7 +71,7 @@ def forward(
         out[...] = 0
         if lse is not None:
             lse[...] = -math.inf
-    compute(problem.multiply_adds(), library.clattn_forward_host, plan, byref(args))
+    compute(q, problem.multiply_adds(), library.clattn_forward_host, plan, byref(args))
     return out, lse, weights
 
 
@@ -110,7 +110,7 @@ def backward(
         dq[...] = 0
     if problem.has_stray_tokens("cu_kv"):
         dk[...] = dv[...] = 0
-    compute(problem.multiply_adds(), library.clattn_backward_host, plan, byref(args), byref(gradients))
+    compute(q, problem.multiply_adds(), library.clattn_backward_host, plan, byref(args), byref(gradients))
     return Gradients(dq, dk, dv, dsinks)
 
 
@@ -140,7 +140,7 @@ def merge(
     )
     out, args.out = new_out(out_a, axes, dim)
     lse, args.lse = new_lse(first, axes)
-    compute(2 * math.prod(first.extents), library.clattn_merge_host, plan, byref(args))
+    compute(out_a, 2 * math.prod(first.extents), library.clattn_merge_host, plan, byref(args))
     return out, lse
 
 

@@ -13,6 +13,7 @@ import functools
 import sys
 from typing import Any
 
+from ._arrays import Array, is_tensor
 from ._library import invoke
 
 # Below this, waking the workers again costs more than their spinning does.
@@ -29,10 +30,10 @@ def _openmp() -> ctypes.CDLL | None:
     return extension if hasattr(extension, "GOMP_parallel_start") else None
 
 
-def compute(multiply_adds: int, function: Any, *arguments: object) -> None:
-    """`invoke`, with PyTorch's workers asleep if it is loaded and the work is long."""
-    torch = sys.modules.get("torch") if multiply_adds >= _LEAST_MULTIPLY_ADDS else None
-    workers = 1 if torch is None else torch.get_num_threads()
+def compute(array: Array, multiply_adds: int, function: Any, *arguments: object) -> None:
+    """`invoke`, with PyTorch's workers asleep if the work is long and `array` is a tensor."""
+    matters = multiply_adds >= _LEAST_MULTIPLY_ADDS and is_tensor(array)
+    workers = sys.modules["torch"].get_num_threads() if matters else 1
     openmp = _openmp() if workers > 1 else None
     if openmp is None:
         invoke(function, *arguments)

@@ -10,6 +10,8 @@ from torch.autograd import forward_ad
 
 from .._library import UnsupportedError
 
+_jit_trace = getattr(torch._C, "_get_tracing_state", lambda: None)  # TorchScript is on its way out
+
 
 def _refuse_tangents(tensors: Iterable[Tensor]) -> None:
     if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors):
@@ -35,5 +37,5 @@ def is_observed(values: Iterable[object]) -> bool:
         torch.overrides.has_torch_function(tensors)
         or torch._C._len_torch_dispatch_stack()
         or torch._C._are_functorch_transforms_active()
-        or torch._C._get_tracing_state()
+        or _jit_trace()
     )

@@ -1,0 +1,190 @@
+"""The operators under autograd, compilers and transforms."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils.checkpoint import checkpoint
+
+import clattn
+from clattn.torch import _operator, attention, merge
+from reference import DIM, assert_near, assert_same_gradients, every_score_option, expected, inputs
+
+
+def test_the_operator_takes_every_option():
+    assert set(_operator._OPTION_TYPES) == clattn.Options.__optional_keys__
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"window": 6, "keep_first": 1},
+        {"prefix": [30, 2], "left_pad": 3, "q_lens": [20, 7]},
+        {"prefix": 25},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_gradients(options, dtype):
+    leaves = inputs(dtype=dtype, grad=True)
+    results = clattn.attention(*leaves, return_lse=True, **options)
+    assert_same_gradients(results, expected(*leaves, **options)[:2], leaves)
+
+
+def test_gradients_with_every_score_option():
+    leaves, options = inputs(grad=True), every_score_option()
+    sinks = options["sinks"] = options["sinks"].double().requires_grad_()
+    options["bias"] = options["bias"].double().numpy()
+    *results, weights = attention(*leaves, return_lse=True, return_weights=True, **options)
+    assert not weights.requires_grad
+    wanted = expected(*leaves, **options)[:2]
+    gradients = [torch.autograd.grad(r[0].sum(), sinks, retain_graph=True)[0] for r in (results, wanted)]
+    assert_near(*gradients, times=3, dtype=torch.float32)
+    assert_same_gradients(results, wanted, leaves)
+
+
+def test_options_have_the_same_spellings_with_and_without_autograd():
+    leaves = inputs(grad=True)
+    options = {"causal": 1, "window": np.int64(7), "scale": np.float32(0.5), "softcap": 0, "device": "cpu"}
+    options |= {
+        "kv_lens": np.array([9, 30])[::-1],
+        "q_lens": (20, 19),
+        "prefix": np.int32(3),
+        "q_offset": torch.tensor(1),
+    }
+    with torch.no_grad():
+        plain = attention(*leaves, **options)
+    assert torch.equal(attention(*leaves, **options), plain)
+
+
+def test_a_loss_of_lse_alone():
+    q, k, v = inputs(grad=True)
+    assert_same_gradients([attention(q, k, v, return_lse=True)[1]], [expected(q, k, v)[1]], [q, k])
+
+
+def test_stray_tokens_get_no_gradient():
+    leaves = inputs(30, 50, batch=1, grad=True)
+    seen = torch.zeros(30, 50, dtype=torch.bool)
+    seen[2:25, 3:40] = True
+    out = attention(*(leaf[0].transpose(0, 1) for leaf in leaves), cu_q=[2, 25], cu_kv=[3, 40])
+    assert_same_gradients([out], [expected(*leaves, mask=seen)[0][0].transpose(0, 1)], leaves)
+
+
+@pytest.mark.parametrize("seed", [None, 2**64 - 3])
+def test_dropout_is_the_same_in_both_passes(seed):
+    leaves = inputs(grad=True)
+    out, weights = attention(*leaves, dropout=0.25, seed=seed, return_weights=True)
+    assert (weights == 0).float().mean() == pytest.approx(0.25, abs=0.03)
+    assert_same_gradients([out], [expected(*leaves, kept=(weights != 0) / 0.75)[0]], leaves)
+    if seed:
+        assert torch.equal(out, attention(*(leaf.detach() for leaf in leaves), dropout=0.25, seed=seed))
+
+
+def test_dropout_follows_the_generator():
+    leaves, state = inputs(grad=True), torch.get_rng_state()
+    first, second = attention(*leaves, dropout=0.25), attention(*leaves, dropout=0.25)
+    torch.set_rng_state(state)
+    again = checkpoint(attention, *leaves, dropout=0.25, use_reentrant=False)
+    assert torch.equal(first, again) and not torch.equal(first, second)
+    assert torch.equal(*(torch.autograd.grad(out.sum(), leaves)[0] for out in (first, again)))
+
+
+@pytest.mark.parametrize("layout", ["bhsd", "bshd"])
+def test_merge_is_differentiable(layout):
+    leaves = inputs(30, 30, grad=True)
+    arrange = (lambda tensor: tensor.transpose(1, 2)) if layout == "bshd" else (lambda tensor: tensor)
+    parts = []
+    for first, end in ((0, 12), (12, 30)):  # the first queries see nothing of the second part
+        tensors = map(arrange, (leaves[0], *(leaf[:, :, first:end] for leaf in leaves[1:])))
+        parts += attention(
+            *tensors, causal=True, align="start", q_offset=-first, layout=layout, return_lse=True
+        )
+    parts[2] = parts[2].masked_fill(arrange(parts[3][..., None] == -math.inf), math.nan)
+    out, lse = merge(*parts, layout=layout)
+    assert_same_gradients([arrange(out), lse], expected(*leaves, causal=True)[:2], leaves)
+
+
+def opcheck_cases():
+    transposed = [t.detach().transpose(1, 2).contiguous().transpose(1, 2).requires_grad_() for t in inputs()]
+    scores = every_score_option()
+    scores["sinks"].requires_grad_()
+    packed = [t[0].transpose(0, 1).requires_grad_() for t in inputs(40, 40)]
+    offsets = torch.tensor([0, 18, 40])
+    return {
+        "transposed": (transposed, {"window": 5, "left_pad": torch.tensor([0, 3])}),
+        "scores": ([*inputs(grad=True), True], scores),
+        "dropout": (inputs(grad=True), {"dropout": 0.25, "seed": torch.tensor(7)}),
+        "packed": ([*packed, True], {"cu_q": offsets, "cu_kv": offsets}),
+    }
+
+
+@pytest.mark.parametrize("case", opcheck_cases())
+def test_opcheck(case):
+    torch.library.opcheck(torch.ops.clattn.attention.default, *opcheck_cases()[case])
+
+
+def test_opcheck_of_the_other_operators():
+    (q, k, v), options = inputs(), {"causal": True, "sinks": torch.randn(4)}
+    out, lse = attention(q, k, v, return_lse=True, **options)
+    arguments = (torch.randn_like(out), None, q, k, v, out, lse)
+    torch.library.opcheck(torch.ops.clattn.attention_backward.default, arguments, options)
+    parts = [torch.randn_like(tensor, requires_grad=True) for tensor in 2 * (out, lse)]
+    torch.library.opcheck(torch.ops.clattn.merge.default, (*parts, None, None))
+
+
+def test_one_compiled_graph_serves_any_length():
+    def layer(q, k, v):
+        return clattn.attention(q, k, v, window=k.shape[2] - 9, left_pad=[1, 2])
+
+    compiled = torch.compile(layer, fullgraph=True, dynamic=True, backend="aot_eager")
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        for lengths in ((20, 37), (33, 50)):
+            leaves = inputs(*lengths, grad=True)
+            wanted = expected(*leaves, window=lengths[1] - 9, left_pad=[1, 2])
+            assert_same_gradients([compiled(*leaves)], wanted[:1], leaves)
+
+
+class Causal(torch.nn.Module):
+    def forward(self, q, k, v):
+        return attention(q, k, v, causal=True)
+
+
+TRACERS = {
+    "export": lambda example: torch.export.export(Causal(), example).module(),
+    "make_fx": lambda example: make_fx(Causal())(*example),
+}
+
+
+@pytest.mark.parametrize("tracer", TRACERS)
+def test_a_trace_holds_the_operator(tracer):
+    traced, others = TRACERS[tracer](tuple(inputs())), inputs()
+    assert_near(traced(*others), expected(*others, causal=True)[0])
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+def test_vmap():
+    tensors = inputs()
+    assert_near(torch.vmap(Causal())(*tensors), expected(*tensors, causal=True)[0])
+
+
+def test_meta_tensors_give_shapes():
+    out, lse = attention(*(tensor.to("meta") for tensor in inputs()), return_lse=True)
+    assert out.is_meta and (out.shape, lse.shape) == ((2, 4, 20, DIM), (2, 4, 20))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_other_derivatives_are_refused():
+    q, k, v = inputs(grad=True)
+    (dq,) = torch.autograd.grad(attention(q, k, v).sum(), q, create_graph=True)
+    with pytest.raises(clattn.UnsupportedError, match="only once"):
+        dq.sum().backward()
+    with forward_ad.dual_level(), pytest.raises(clattn.UnsupportedError, match="forward-mode"):
+        attention(forward_ad.make_dual(q.detach(), q.detach()), k.detach(), v.detach())
+    with pytest.raises(clattn.UnsupportedError, match="bias requires a gradient"):
+        torch.ops.clattn.attention(
+            q, k, v, **{**every_score_option(), "bias": torch.ones(1, requires_grad=True)}
+        )
