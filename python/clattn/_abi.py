@@ -105,7 +105,7 @@ class Args(Sized):
 
 
 class Gradients(Sized):
-    _fields_ = _fields(("dout dlse dq dk dv", Tensor), ("dsinks", Array))
+    _fields_ = _fields(("dout dlse dq dk dv", Tensor), ("dsinks", Array), ("merged", c_bool))
 
 
 class MergeArgs(Sized):

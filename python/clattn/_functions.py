@@ -96,13 +96,14 @@ def attention_backward(
     lse: Array,
     *,
     dlse: Array | None = None,
+    merged: bool = False,
     **options: Unpack[Options],
 ) -> Gradients:
     """Returns the gradients of a loss, given those of `attention`'s out and lse and the same options.
 
-    `out` and `lse` may be merged results over more keys than k. dq is then these keys' share.
+    With `merged`, `out` and `lse` are results over more keys than k, and dq is these keys' share.
     """
-    return _passes.backward(dout, dlse, q, k, v, out, lse, options)
+    return _passes.backward(dout, dlse, q, k, v, out, lse, options, _options.flag("merged", merged))
 
 
 def merge(

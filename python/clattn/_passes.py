@@ -84,9 +84,10 @@ def backward(
     out: Array,
     lse: Array,
     options: Mapping[str, Any],
+    merged: bool = False,
 ) -> Gradients:
     problem = Problem(q, k, v, options)
-    args, axes, gradients = problem.args, problem.q_axes, _abi.Gradients()
+    args, axes, gradients = problem.args, problem.q_axes, _abi.Gradients(merged=merged)
     extents = (*problem.q.extents[:3], problem.v.extents[3])
     inputs = {
         "out": exact_operand("out", out, axes, extents, [problem.q.dtype]),

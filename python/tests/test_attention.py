@@ -149,9 +149,22 @@ def test_backward_on_arrays_with_a_merged_result():
 
     q, k, v, sinks, dout, dlse = (tensor.detach().numpy() for tensor in (*leaves, dout, dlse))
     out, lse = clattn.attention(q, k, v, sinks=sinks, return_lse=True)
-    first = clattn.attention_backward(dout, q, k[:, :, :9], v[:, :, :9], out, lse, dlse=dlse, sinks=sinks)
-    second = clattn.attention_backward(dout, q, k[:, :, 9:], v[:, :, 9:], out, lse, dlse=dlse)
+    first = clattn.attention_backward(
+        dout, q, k[:, :, :9], v[:, :, :9], out, lse, dlse=dlse, merged=True, sinks=sinks
+    )
+    second = clattn.attention_backward(dout, q, k[:, :, 9:], v[:, :, 9:], out, lse, dlse=dlse, merged=True)
     assert second.dsinks is None
     dk, dv = (np.concatenate([first[n], second[n]], 2) for n in (1, 2))
     for gradient, other in zip((first.dq + second.dq, dk, dv, first.dsinks), wanted, strict=True):
         assert_near(gradient, other, times=3)
+
+
+def test_a_merged_lse_is_trusted_however_large():
+    q, k, v = arrays()
+    q[..., 0] = 0
+    wanted = expected(q, k, v)[2][..., :9].reshape(2, 2, 40, 9).sum(2)
+    k[..., 0], q[..., 0] = 100, 88  # adds 1,100 to every score
+    out, lse = clattn.attention(q, k, v, return_lse=True)
+    dv = clattn.attention_backward(np.ones_like(out), q, k[:, :, :9], v[:, :, :9], out, lse, merged=True).dv
+    # A float32 of that size is good to 1e-4, and so is a weight.
+    np.testing.assert_allclose(dv[..., 0], wanted, rtol=2e-3)
