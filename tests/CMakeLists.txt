@@ -7,6 +7,8 @@ set(CLATTN_TEST_CACHE "${CMAKE_CURRENT_BINARY_DIR}/cache" CACHE PATH
 # For every test that may reach OpenCL, here and below, so that none touches the user's caches or tuning. They
 # run on the CPU even beside a GPU, which cannot run every kernel.
 set(CLATTN_TEST_ENVIRONMENT CLATTN_DEVICE=cpu "XDG_CACHE_HOME=${CLATTN_TEST_CACHE}" "POCL_CACHE_DIR=${CLATTN_TEST_CACHE}/pocl")
+# Or PoCL compiles each kernel a second time, for its work-group size. The kernels' own tests ask for that.
+list(APPEND CLATTN_TEST_ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)
 if(CLATTN_SANITIZE)
     # PoCL alone: Intel's GPU driver, for one, loads libraries in a way that makes AddressSanitizer abort.
     find_file(CLATTN_POCL_ICD pocl.icd PATHS /etc/OpenCL/vendors REQUIRED)
@@ -61,6 +63,8 @@ endfunction()
 add_cmocka_test(unit/blocks)
 add_cmocka_test(unit/oracle)
 add_cmocka_test(unit/oracle_training)
+add_cmocka_test(unit/tile_walks)
+target_include_directories(test_tile_walks PRIVATE "${PROJECT_SOURCE_DIR}")
 add_cmocka_test(unit/types)
 add_cmocka_test(unit/visible_keys)
 
@@ -73,12 +77,15 @@ add_cmocka_test(api/call_arguments)
 add_cmocka_test(api/check_result)
 add_cmocka_test(api/decode_plan)
 add_cmocka_test(api/host_tables)
+add_cmocka_test(api/interface)
+add_test(NAME api.all_is_pinned COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/api/all_is_pinned" $<TARGET_FILE:clattn_shared>)
 add_cmocka_test(api/mask_fn)
 add_cmocka_test(api/memory WRAP clCreateBuffer clGetDeviceInfo)
 add_cmocka_test(api/merge)
 add_cmocka_test(api/own_context)
 add_cmocka_test(api/plan)
 add_cmocka_test(api/struct_sizes)
+add_cmocka_test(api/training_arguments)
 add_cmocka_test(api/tune WRAP clCreateProgramWithSource COST 15)
 if(TARGET clattn_clblast)
     add_cmocka_test(api/clblast LIBRARIES clattn_clblast COST 30)

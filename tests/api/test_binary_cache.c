@@ -24,7 +24,9 @@ static void the_second_plan_is_cached(void **state) {
     clattn_plan_options more_heads = plain_options;
     more_heads.heads *= 3;
     assert_true(works_from_cache(s, more_heads));
-    assert_false(works_from_cache(s, featured_options));
+    clattn_plan_options narrower = plain_options;
+    narrower.head_dim = 8;
+    assert_false(works_from_cache(s, narrower));
     assert_true(works_from_cache(s, plain_options));
     assert_string_equal(s->warnings, "");
 }

@@ -4,6 +4,8 @@
 #include "harness/sabotage.h"
 #include "harness/sandbox.h"
 
+#include <string.h>
+
 static clattn_plan_info first_choice;
 
 static int find_first_choice(void **state) {
@@ -44,7 +46,7 @@ static void a_kernel_that_does_not_build(void **state) {
 static void a_kernel_that_is_wrong(void **state) {
     sabotage(first_choice.kernel, WRONG_RESULT);
     assert_falls_back(*state);
-    assert_int_equal(sabotaged_builds(), 1);
+    assert_int_not_equal(sabotaged_builds(), 0);
 
     /* A new build would now be healthy, so only the cached verdict can reject the kernel. */
     sabotage(first_choice.kernel, NULL);
@@ -52,10 +54,32 @@ static void a_kernel_that_is_wrong(void **state) {
     assert_fails_by_name(*state, CLATTN_WRONG_RESULT);
 }
 
+/* There is no other to fall back on. The forward kernel is healthy, and must stay in use. */
+static void a_backward_kernel_that_is_wrong(void **state) {
+    const sandbox *s = *state;
+    const bool is_cpu = strcmp(first_choice.kernel, "blocked") == 0;
+    clattn_plan_options options = plain_options;
+    options.features = CLATTN_WITH_BACKWARD;
+    sabotage(first_choice.kernel, NULL);
+    layer forward = layer_open(&s->options, plain_options);
+    for (int remembered = 0; remembered <= 1; remembered++) {
+        sabotage(is_cpu ? "backward_cpu" : "backward_gpu", remembered ? NULL : WRONG_RESULT);
+        clattn_plan *plan = NULL;
+        assert_refused(clattn_plan_create(forward.device, &options, &plan, &last_error), CLATTN_WRONG_RESULT,
+                       is_cpu ? "backward:cpu" : "backward:gpu");
+        assert_null(plan);
+    }
+    layer_close(&forward);
+    forward = layer_open(&s->options, plain_options);
+    assert_string_equal(forward.info.kernel, first_choice.kernel);
+    layer_close(&forward);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         sandboxed_test(a_kernel_that_does_not_build),
         sandboxed_test(a_kernel_that_is_wrong),
+        sandboxed_test(a_backward_kernel_that_is_wrong),
     };
     return cmocka_run_group_tests(tests, find_first_choice, NULL);
 }

@@ -181,8 +181,12 @@ static void steps_keep_their_order_on_any_queue(void **state) {
 
 static int set_up_quantised_layer(void **state) {
     clattn_plan_options options = serving_options;
-    options.k_type = CLATTN_Q4_0; /* the other way round from the kernels' own tests */
-    options.v_type = CLATTN_Q8_0;
+    options.head_dim = 64; /* with these, the kernels are those that their own tests compile */
+    options.value_dim = 32;
+    options.type = CLATTN_F16;
+    options.k_type = CLATTN_Q8_0;
+    options.v_type = CLATTN_Q4_0;
+    options.features |= ALL_STORES;
     return set_up_layer(state, options);
 }
 

@@ -119,6 +119,9 @@ static void bad_steps(void **state) {
     assert_step_refused(args.left_pad = too_many, "left_pad");
     assert_step_refused(args.kv_lens.buffer = args.q.buffer, "kv_lens");
     assert_step_refused(args.softcap = 1, "softcap");
+    assert_step_refused(args.dropout = 0.5F, "dropout");
+    assert_step_refused(args.draft_steps = 1, "draft_steps");
+    assert_step_refused(args.weights = args.out, "weights");
     assert_step_refused(args.v = (clattn_tensor){0}, "v");
     assert_step_refused(args.out.offset += 4, "out"); /* which only the step's second piece would pass */
     trial_free(&step);

@@ -68,6 +68,7 @@ static void a_missing_page_needs_a_mask_that_hides_it(void **state) {
     unsigned char shown[PAGES_EACH * PAGE_SIZE] = {0};
     clattn_plan_options options = plain_options; /* without mask_fn, which the host cannot evaluate */
     options.features = CLATTN_WITH_MASK | CLATTN_WITH_PAGES;
+    options.kernel = "simple"; /* which compiles fastest */
     layer masked = layer_open(NULL, options);
     trial t = staged_on_host(&masked, paging);
     assert_true(t.args.kv_len <= COUNT(shown));

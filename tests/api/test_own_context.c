@@ -1,7 +1,7 @@
-/* An engine's own context, out-of-order queue and events. */
+/* An engine's own context, out-of-order queue, events and workspace. */
 #include "harness/checks.h"
+#include "harness/generate.h"
 #include "harness/queues.h"
-#include "harness/trial.h"
 
 static struct {
     cl_device_id id;
@@ -22,7 +22,7 @@ static int set_up(void **state) {
     engine.queue = out_of_order_queue(engine.context, engine.id);
     const clattn_device_options options = {
         .size = sizeof options, .context = engine.context, .id = engine.id};
-    engine.layer = layer_open(&options, plain_options);
+    engine.layer = layer_open(&options, training_options);
     return 0;
 }
 
@@ -38,32 +38,58 @@ static void the_device_is_the_engines(void **state) {
     assert_ptr_equal(clattn_device_id(engine.layer.device), engine.id);
 }
 
-/* The gate opens only after clattn_forward has returned, so a hidden wait hangs until CTest's limit. */
+static cl_mem workspace_for(const trial *t) {
+    uint64_t bytes = 0;
+    assert_ok(clattn_backward_workspace_size(t->layer->plan, &t->args, &bytes, &last_error));
+    return scratch_buffer(t->layer->device, bytes);
+}
+
+static clattn_launch launch_after(const cl_event *event, cl_event *done) {
+    return (clattn_launch){.size = sizeof(clattn_launch),
+                           .queue = engine.queue,
+                           .wait_list = event,
+                           .wait_count = 1,
+                           .done = done};
+}
+
+static void assert_pending_on_the_queue(cl_event event) {
+    cl_command_queue used = NULL;
+    assert_cl(clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &used, NULL));
+    assert_ptr_equal(used, engine.queue);
+    assert_false(is_complete(event));
+}
+
+/* Each call is several kernels, which only events keep in order. The gate opens after both calls have
+ * returned, so a hidden wait hangs until CTest's limit. */
 static void check_behind_a_gate(int q_len) {
-    trial t = trial_new(&engine.layer, 2, q_len, 50, 1);
+    enum { GATE, FORWARD, BACKWARD, EVENTS };
+    trial t = trial_new(&engine.layer, 2, q_len, 50 + 2 * q_len, 1);
     t.problem.rules.window = 9;
+    t.problem.with_weights = true;
+    add_drafts(&t, 2);
+    add_sinks(&t);
     trial_stage(&t);
 
-    cl_event gate = clCreateUserEvent(engine.context, NULL);
-    cl_event done = NULL;
-    const clattn_launch launch = {
-        .size = sizeof launch, .queue = engine.queue, .wait_list = &gate, .wait_count = 1, .done = &done};
+    cl_event events[EVENTS] = {[GATE] = clCreateUserEvent(engine.context, NULL)};
+    clattn_launch launch = launch_after(&events[GATE], &events[FORWARD]);
     assert_ok(clattn_forward(engine.layer.plan, &t.args, &launch, &last_error));
-    cl_command_queue used = NULL;
-    assert_cl(clGetEventInfo(done, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &used, NULL));
-    assert_ptr_equal(used, engine.queue);
+    launch = launch_after(&events[FORWARD], &events[BACKWARD]);
+    launch.workspace = workspace_for(&t);
+    assert_ok(clattn_backward(engine.layer.plan, &t.args, &t.gradients, &launch, &last_error));
     assert_cl(clFlush(engine.queue));
 
-    /* A whole call on another queue gives the gated one time to run, if it wrongly could. */
+    /* Whole calls on another queue give the gated ones time to run, if they wrongly could. */
     trial other = trial_new(&engine.layer, 2, 40, 50, 2);
     trial_check(&other);
-    assert_false(is_complete(done));
+    assert_pending_on_the_queue(events[FORWARD]);
+    assert_pending_on_the_queue(events[BACKWARD]);
 
-    assert_cl(clSetUserEventStatus(gate, CL_COMPLETE));
-    assert_cl(clWaitForEvents(1, &done));
+    assert_cl(clSetUserEventStatus(events[GATE], CL_COMPLETE));
+    assert_cl(clWaitForEvents(1, &events[BACKWARD]));
     trial_finish(&t);
-    assert_cl(clReleaseEvent(gate));
-    assert_cl(clReleaseEvent(done));
+    scratch_release(launch.workspace);
+    for (int n = 0; n < EVENTS; n++)
+        assert_cl(clReleaseEvent(events[n]));
 }
 
 static void work_waits_for_its_events_and_the_call_does_not(void **state) {
@@ -84,7 +110,7 @@ static void a_context_needs_an_id_and_no_selector(void **state) {
 }
 
 static void another_contexts_objects_are_refused(void **state) {
-    layer stranger = layer_open(NULL, plain_options);
+    layer stranger = layer_open(NULL, training_options);
     trial t = trial_new(&stranger, 1, 2, 2, 1);
     trial_stage(&t);
     const clattn_launch launch = {.size = sizeof launch, .queue = engine.queue};
@@ -92,6 +118,14 @@ static void another_contexts_objects_are_refused(void **state) {
                    "queue");
     assert_refused(clattn_forward(engine.layer.plan, &t.args, NULL, &last_error), CLATTN_INVALID_ARGUMENT,
                    "q");
+
+    trial own = trial_new(&engine.layer, 1, 2, 2, 1);
+    trial_stage(&own);
+    const clattn_launch foreign = {.size = sizeof foreign, .workspace = workspace_for(&t)};
+    assert_refused(clattn_backward(engine.layer.plan, &own.args, &own.gradients, &foreign, &last_error),
+                   CLATTN_INVALID_ARGUMENT, "workspace");
+    scratch_release(foreign.workspace);
+    trial_free(&own);
     trial_free(&t);
     layer_close(&stranger);
 }

@@ -67,7 +67,7 @@ static void later_plans_get_the_best_tiles(void **state) {
     clattn_plan_info tuned = checked_plan(box, plain_options);
     assert_true(tuned.tuned);
     assert_string_equal(tuned.tiles, s.best);
-    assert_false(checked_plan(box, featured_options).tuned); /* its head size differs */
+    assert_false(checked_plan(box, serving_options).tuned); /* its head size differs */
     assert_string_equal(box->warnings, "");
 }
 

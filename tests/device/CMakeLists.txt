@@ -1,4 +1,5 @@
-add_executable(test_kernel test_kernel.c bad_tables.c batches.c bounds.c caches.c masks.c scores.c summaries.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(test_kernel ${sources})
 configure_test_target(test_kernel)
 target_link_libraries(test_kernel PRIVATE harness clattn::clattn)
 set_target_properties(test_kernel PROPERTIES RUNTIME_OUTPUT_DIRECTORY "$<1:${PROJECT_BINARY_DIR}/tests>")

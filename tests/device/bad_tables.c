@@ -5,6 +5,8 @@
 #include "harness/checks.h"
 #include "harness/trial.h"
 
+#include <math.h>
+
 enum { BATCH = 5, VICTIM = 2, PAGE_SIZE = 4, RING_SLOTS = 6 };
 
 /* Loose bounds, since tight ones would by themselves keep a sequence out of its neighbours. */
@@ -16,6 +18,7 @@ static trial small_trial(const layer *l, arrangement a) {
     for (int b = 0; b < BATCH; b++)
         t.problem.sequences[b] = (sequence){.q_len = q_lens[b], .kv_len = kv_lens[b]};
     t.problem.rules.causal = true;
+    t.problem.with_weights = l->options.features & CLATTN_WITH_WEIGHTS;
     t.arrangement = a;
     trial_stage(&t);
     return t;
@@ -49,7 +52,8 @@ static void check_offsets(const layer *l, operand table, int tokens) {
     check_offset(l, table, VICTIM, tokens);
 }
 
-static void bad_offsets(const layer *l) {
+void bad_tables_of_offsets(void **state) {
+    const layer *l = *state;
     trial t = small_trial(l, packing);
     check_offsets(l, CU_Q, t.args.q_tokens);
     check_offsets(l, CU_KV, t.args.kv_tokens);
@@ -78,9 +82,39 @@ static void bad_lengths(const layer *l, arrangement a) {
     }
 }
 
-void bad_tables(void **state) {
-    bad_offsets(*state);
+void bad_tables_of_caches(void **state) {
     pages_outside_the_pool(*state);
     bad_lengths(*state, paging);
     bad_lengths(*state, (arrangement){.keys = RING, .ring_slots = RING_SLOTS});
+}
+
+/* Every slot is in use and there are gaps all round, so NaN can only come from outside the sequence. */
+static void check_garbage(const layer *l, operand table, int32_t garbage) {
+    trial t = trial_new(l, 3, 5, 9, 1);
+    t.all_tables = true;
+    t.problem.rules.own_prefixes = true;
+    trial_place_all(&t, (placement){.layout = CLATTN_STRIDED});
+    trial_stage(&t);
+    storage_set_entry(l->device, &t.stored[table], 1, garbage);
+    trial_run(&t);
+    trial_collect(&t);
+    const operand outputs[] = {OUT, DQ, DK, DV};
+    for (int which = 0; which < COUNT(outputs); which++) {
+        const tensor *got = result_tensor(&t.got, outputs[which]);
+        for (size_t n = 0; n < tensor_count(got); n++)
+            if (isnan(got->values[n]))
+                fail_with("%d in %s gave NaN in %s", garbage, operand_names[table],
+                          operand_names[outputs[which]]);
+    }
+    trial_compare_sequence(&t, 0);
+    trial_compare_sequence(&t, 2);
+    trial_free(&t);
+}
+
+void bad_tables_of_lengths(void **state) {
+    const operand tables[] = {Q_LENS, KV_LENS, LEFT_PAD, PREFIXES};
+    const int32_t garbage[] = {INT32_MIN, -1, 6, 10, INT32_MAX};
+    for (int n = 0; n < COUNT(tables); n++)
+        for (int m = 0; m < COUNT(garbage); m++)
+            check_garbage(*state, tables[n], garbage[m]);
 }

@@ -1,4 +1,5 @@
-/* What every kernel must pass. Each case's state is a layer. */
+/* What every kernel must pass. Each case's state is a layer, and if that has a backward kernel, the case
+ * checks gradients too. */
 #ifndef DEVICE_CASES_H
 #define DEVICE_CASES_H
 
@@ -11,13 +12,17 @@ void masks_at_tile_edges(void **state);
 /* scores.c */
 void random_problems(void **state);
 void huge_scores(void **state);
+void ties_among_huge_scores(void **state);
 void keys_hidden_by_the_dense_mask(void **state);
 void keys_hidden_by_the_bias(void **state);
 void the_lowest_bias_hides_nothing(void **state);
+void ties_among_drafts(void **state);
 
 /* batches.c */
 void packed_batches(void **state);
+void one_long_sequence_among_short_ones(void **state);
 void batch_invariance(void **state);
+void nan_stays_in_its_sequence(void **state);
 
 /* caches.c */
 void pages_of_any_size(void **state);
@@ -31,11 +36,31 @@ void patchy_biases(void **state);
 void documents_by_mask_fn(void **state);
 void mask_fn_gets_every_variable(void **state);
 
-/* bad_tables.c */
-void bad_tables(void **state);
+/* training.c */
+void dropout_keeps_the_documented_keys(void **state);
+void dropout_does_not_depend_on_storage(void **state);
+void weights_explain_the_output(void **state);
+void drafts_show_one_key_a_step(void **state);
+void drafts_under_every_option(void **state);
 
-/* bounds.c */
+/* gradients.c */
+void gradients_repeat_bit_for_bit(void **state);
+void gradients_of_parts_add_up(void **state);
+
+/* addresses.c */
+void addresses_past_4_gib(void **state);
+
+/* million.c */
+void a_million_keys(void **state);
+void a_million_queries(void **state);
+
+/* bad_tables.c */
+void bad_tables_of_lengths(void **state);
+void bad_tables_of_offsets(void **state);
+void bad_tables_of_caches(void **state);
+
+/* empty.c */
 void empty_extents(void **state);
-void garbage_in_device_tables(void **state);
+void queries_that_see_nothing(void **state);
 
 #endif

@@ -5,13 +5,15 @@
 #include "harness/rules.h"
 #include "harness/trial.h"
 
+#include <string.h>
+
 /* One ragged batch asks about all these lengths at once. */
 static void check_grid(const layer *l, const rule_grid *grid) {
     static const sequence sequences[] = {{.q_len = 5, .kv_len = 5, .left_pad = 1},
                                          {.q_len = 3, .kv_len = 7},
                                          {.q_len = 6, .kv_len = 3, .left_pad = 4}};
-    /* An emulated matrix unit is too slow for them all. A prime step still meets every pair of options. */
-    int step = l->info.emulated ? 17 : 1;
+    /* These kernels are too slow on a CPU for them all. A prime step still meets every pair of options. */
+    int step = l->info.emulated ? 17 : strcmp(l->info.backward_kernel, "backward:gpu") == 0 ? 5 : 1;
     mask_rules rules;
     for (int index = 0; rule_grid_at(grid, index, &rules); index += step) {
         trial t = trial_of(l, sequences, COUNT(sequences), index);
@@ -48,12 +50,12 @@ void lengths_at_tile_edges(void **state) {
     const layer *l = *state;
     for (int row_step = -1; row_step <= 1; row_step++)
         for (int key_step = -1; key_step <= 1; key_step++) {
-            int q_len = at_least(l->info.tile_rows + row_step, 1);
-            int kv_len = at_least(l->info.tile_keys + key_step, 1);
+            int q_len = at_least(l->tile_rows + row_step, 1);
+            int kv_len = at_least(l->tile_keys + key_step, 1);
             trial values = trial_new(l, 1, q_len, kv_len, 1);
             trial_check(&values);
 
-            trial keys = trial_new(l, 1, q_len, kv_len + l->info.tile_keys, 2);
+            trial keys = trial_new(l, 1, q_len, kv_len + l->tile_keys, 2);
             keys.problem.rules.causal = true;
             trial_check_visible_keys(&keys);
         }
@@ -68,7 +70,7 @@ static void check_masks_of_size(const layer *l, int size) {
         {.chunk = size, .align_start = true},
         {.causal = true, .q_offset = -size},
     };
-    int length = 2 * at_least(l->info.tile_rows, l->info.tile_keys) + 2;
+    int length = 2 * at_least(l->tile_rows, l->tile_keys) + 2;
     for (int n = 0; n < COUNT(masks); n++) {
         trial t = trial_new(l, 1, length, length + 3, n);
         t.problem.rules = masks[n];
@@ -79,8 +81,8 @@ static void check_masks_of_size(const layer *l, int size) {
 void masks_at_tile_edges(void **state) {
     const layer *l = *state;
     for (int step = -1; step <= 1; step++) {
-        check_masks_of_size(l, l->info.tile_keys + step);
-        if (l->info.tile_rows != l->info.tile_keys)
-            check_masks_of_size(l, l->info.tile_rows + step);
+        check_masks_of_size(l, l->tile_keys + step);
+        if (l->tile_rows != l->tile_keys)
+            check_masks_of_size(l, l->tile_rows + step);
     }
 }

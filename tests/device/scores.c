@@ -1,6 +1,7 @@
 /* The arithmetic: every option at random, and the values that break a careless softmax. */
 #include "device/cases.h"
 
+#include "harness/checks.h"
 #include "harness/generate.h"
 
 #include <math.h>
@@ -35,6 +36,36 @@ void huge_scores(void **state) {
     trial_check(&t);
 }
 
+/* Half of the keys tie at `score`, and the others at half of it. Beside such a score, a float lse loses much
+ * or all of the log of their number, which the gradients and the weights must not. */
+static void check_ties(const layer *l, double score, int draft_steps) {
+    trial t = trial_new(l, 1, 9, LONGEST, 1);
+    problem *p = &t.problem;
+    p->scale = 4;
+    p->rules.window = LONGEST / 2;
+    add_drafts(&t, draft_steps);
+    p->with_weights = l->options.features & CLATTN_WITH_WEIGHTS;
+    tensor_fill(&p->q, 0);
+    for (size_t row = 0; row < tensor_count(&p->q) / p->q.columns; row++)
+        p->q.values[row * p->q.columns] = (row % 2 ? score : -score) / p->scale;
+    for (size_t row = 0; row < tensor_count(&p->k) / p->k.columns; row++)
+        p->k.values[row * p->k.columns] = row % 2 ? 1 : 0.5;
+    if (l->options.type == CLATTN_F16 && p->dout.values) /* or dk would overflow */
+        p->dout = randomised(&t.random, p->dout, CLATTN_F16, -0.125, 0.125);
+    trial_check(&t);
+}
+
+static void check_huge_ties(const layer *l, int draft_steps) {
+    const double scores[] = {0x1p10, 0x1p17, 0x1p40, 0x1p100};
+    const double largest_query = format_largest(format_of(l->options.type));
+    for (int n = 0; n < COUNT(scores) && scores[n] / 4 <= largest_query; n++)
+        check_ties(l, scores[n], draft_steps);
+}
+
+void ties_among_huge_scores(void **state) {
+    check_huge_ties(*state, 0);
+}
+
 /* Hides single keys and a long first run from every query, so that they hold NaN, and all from query 1. */
 static void hide_keys(tensor *pairs, double hidden) {
     for (size_t n = 0; n < tensor_count(pairs); n++) {
@@ -63,11 +94,25 @@ void keys_hidden_by_the_bias(void **state) {
     }
 }
 
-/* Query 1 meets nothing but the lowest finite bias, and so averages all the values. */
-void the_lowest_bias_hides_nothing(void **state) {
-    trial t = trial_new(*state, 1, 3, LONGEST, 1);
-    tensor_fill(&t.problem.q, 0);
+/* Query 1 meets nothing but the lowest finite bias, and so averages all the values. That of f16 is too small
+ * to swallow the scores whole, and float32 would leave a few bits of each. */
+static void check_lowest_bias(const layer *l, int draft_steps) {
+    trial t = trial_new(l, 1, 3, LONGEST, 1);
+    add_drafts(&t, draft_steps);
+    const clattn_plan_options *o = &l->options;
+    if (o->bias_type == CLATTN_F16)
+        tensor_fill(&t.problem.q, 0);
+    t.problem.with_weights = o->features & CLATTN_WITH_WEIGHTS;
     t.problem.bias = tensor_new(1, 1, 3, LONGEST);
-    hide_keys(&t.problem.bias, -format_largest(format_of(t.layer->options.bias_type)));
+    hide_keys(&t.problem.bias, -format_largest(format_of(o->bias_type)));
     trial_check(&t);
+}
+
+void the_lowest_bias_hides_nothing(void **state) {
+    check_lowest_bias(*state, 0);
+}
+
+void ties_among_drafts(void **state) {
+    check_huge_ties(*state, 2);
+    check_lowest_bias(*state, 2);
 }

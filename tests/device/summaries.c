@@ -15,11 +15,11 @@ static const struct {
 
 /* Taller tiles are summarised in parts, and would only make the oracle slow. */
 static int patch_rows(const layer *l) {
-    return (int)fmin(fmax(l->info.tile_rows, 8), 128);
+    return (int)fmin(fmax(l->tile_rows, 8), 128);
 }
 
 static int patch_keys(const layer *l) {
-    return (int)fmax(l->info.tile_keys, 32);
+    return (int)fmax(l->tile_keys, 32);
 }
 
 /* Patches the size of a tile, whose kinds vary along every axis. */

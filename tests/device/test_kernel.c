@@ -1,88 +1,79 @@
-/* Runs one kernel through cases.h on the device that CLATTN_DEVICE selects. Every layer below compiles the
- * kernel once more, which takes seconds, so there are few layers and many calls. */
+/* Runs one kernel through cases.h on the device that CLATTN_DEVICE selects. */
 #include "device/cases.h"
+#include "device/layers.h"
 #include "harness/checks.h"
 #include "harness/layer.h"
-#include "oracle/mask_fn.h"
+#include "oracle/rows.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
-static const char usage[] = "usage: test_kernel KERNEL [all|half] [CASE] [TILES]\n"
-                            "       test_kernel --list\n"
-                            "'half' keeps to f16 and bf16. CASE may hold * and ?.\n";
+static const char usage[] =
+    "usage: test_kernel KERNEL [LAYERS] [CASE] [TILES] [BACKWARD_TILES]\n"
+    "       test_kernel --list\n"
+    "LAYERS is 'all', or names from layers.c with commas between. CASE may hold * and ?.\n";
 
-typedef struct layer_under_test {
-    clattn_plan_options options;
-    bool sweeps_masks; /* masks do not depend on types or head sizes, so one layer in each list does */
-} layer_under_test;
-
-static const layer_under_test layers[] = {
-    {.options = {.heads = 2, .head_dim = 16}, .sweeps_masks = true},
-    {.options =
-         {.heads = 4, .kv_heads = 2, .head_dim = 64, .features = ALL_FEATURES, .mask_fn = STEERED_MASK_FN}},
-    {.options = {.heads = 1, .head_dim = CLATTN_MAX_HEAD_DIM}},
-    {.options = {.heads = 6,
-                 .kv_heads = 2,
-                 .head_dim = 7,
-                 .value_dim = 1,
-                 .k_type = CLATTN_BF16,
-                 .v_type = CLATTN_F16,
-                 .bias_type = CLATTN_BF16,
-                 .features = CLATTN_WITH_BIAS | CLATTN_WITH_SOFTCAP}},
-    {.options = {.heads = 2, .kv_heads = 1, .head_dim = 128, .type = CLATTN_F16}},
-    {.options =
-         {.heads = 1, .head_dim = 1, .value_dim = 19, .type = CLATTN_F16, .features = CLATTN_WITH_MASK},
-     .sweeps_masks = true},
-    {.options = {.heads = 3,
-                 .kv_heads = 1,
-                 .head_dim = 40,
-                 .value_dim = 24,
-                 .type = CLATTN_BF16,
-                 .bias_type = CLATTN_F16,
-                 .features = ALL_FEATURES,
-                 .mask_fn = STEERED_MASK_FN}},
-    {.options = {.heads = 4,
-                 .kv_heads = 1,
-                 .head_dim = 64,
-                 .value_dim = 32,
-                 .type = CLATTN_F16,
-                 .k_type = CLATTN_Q8_0,
-                 .v_type = CLATTN_Q4_0,
-                 .features = ALL_STORES}},
-};
-
+/* A plan gets these by naming the forward kernel beside them. */
 static const struct {
+    const char *name, *beside;
+} backward_kernels[] = {{"backward:cpu", "blocked"}, {"backward:gpu", "tiled"}};
+
+typedef struct kernel_case {
     struct CMUnitTest test;
-    uint32_t feature;
+    uint32_t needs; /* features */
     bool uses_mask_fn;
-    bool is_sweep;
-} cases[] = {
-    {.test = cmocka_unit_test(every_small_mask), .is_sweep = true},
-    {.test = cmocka_unit_test(masks_at_the_ends_of_the_int_range), .is_sweep = true},
-    {.test = cmocka_unit_test(masks_at_tile_edges), .is_sweep = true},
-    {.test = cmocka_unit_test(lengths_at_tile_edges)},
-    {.test = cmocka_unit_test(random_problems)},
-    {.test = cmocka_unit_test(huge_scores)},
-    {.test = cmocka_unit_test(keys_hidden_by_the_dense_mask), .feature = CLATTN_WITH_MASK},
-    {.test = cmocka_unit_test(keys_hidden_by_the_bias), .feature = CLATTN_WITH_BIAS},
-    {.test = cmocka_unit_test(the_lowest_bias_hides_nothing), .feature = CLATTN_WITH_BIAS},
-    {.test = cmocka_unit_test(packed_batches)},
-    {.test = cmocka_unit_test(batch_invariance)},
-    {.test = cmocka_unit_test(pages_of_any_size), .feature = CLATTN_WITH_PAGES},
-    {.test = cmocka_unit_test(pages_hidden_by_the_dense_mask),
-     .feature = CLATTN_WITH_PAGES | CLATTN_WITH_MASK},
-    {.test = cmocka_unit_test(rings_around_each_wrap), .feature = CLATTN_WITH_RING},
-    {.test = cmocka_unit_test(long_caches_with_sinks)},
-    {.test = cmocka_unit_test(patchy_dense_masks), .feature = CLATTN_WITH_MASK},
-    {.test = cmocka_unit_test(patchy_biases), .feature = CLATTN_WITH_BIAS},
-    {.test = cmocka_unit_test(documents_by_mask_fn), .uses_mask_fn = true},
-    {.test = cmocka_unit_test(mask_fn_gets_every_variable), .uses_mask_fn = true},
-    {.test = cmocka_unit_test(bad_tables), .feature = ALL_STORES},
-    {.test = cmocka_unit_test(empty_extents)},
-    {.test = cmocka_unit_test(garbage_in_device_tables)},
+    purpose purpose; /* of the layers that it runs on */
+    bool is_forward_only;
+} kernel_case;
+
+#define CASE(name) .test = cmocka_unit_test(name)
+
+static const kernel_case cases[] = {
+    {CASE(every_small_mask), .purpose = SWEEPS},
+    {CASE(masks_at_the_ends_of_the_int_range), .purpose = SWEEPS},
+    {CASE(masks_at_tile_edges), .purpose = SWEEPS},
+    {CASE(lengths_at_tile_edges)},
+    {CASE(random_problems)},
+    {CASE(huge_scores), .is_forward_only = true},
+    {CASE(ties_among_huge_scores)},
+    {CASE(keys_hidden_by_the_dense_mask), .needs = CLATTN_WITH_MASK},
+    {CASE(keys_hidden_by_the_bias), .needs = CLATTN_WITH_BIAS},
+    {CASE(the_lowest_bias_hides_nothing), .needs = CLATTN_WITH_BIAS},
+    {CASE(ties_among_drafts), .needs = ALL_FEATURES},
+    {CASE(packed_batches)},
+    {CASE(one_long_sequence_among_short_ones)},
+    {CASE(batch_invariance), .is_forward_only = true},
+    {CASE(nan_stays_in_its_sequence)},
+    {CASE(pages_of_any_size), .needs = CLATTN_WITH_PAGES, .is_forward_only = true},
+    {CASE(pages_hidden_by_the_dense_mask), .needs = CLATTN_WITH_PAGES | CLATTN_WITH_MASK,
+     .is_forward_only = true},
+    {CASE(rings_around_each_wrap), .needs = CLATTN_WITH_RING, .is_forward_only = true},
+    {CASE(long_caches_with_sinks), .is_forward_only = true},
+    {CASE(patchy_dense_masks), .needs = CLATTN_WITH_MASK},
+    {CASE(patchy_biases), .needs = CLATTN_WITH_BIAS},
+    {CASE(documents_by_mask_fn), .uses_mask_fn = true},
+    {CASE(mask_fn_gets_every_variable), .uses_mask_fn = true},
+    {CASE(dropout_keeps_the_documented_keys), .needs = CLATTN_WITH_DROPOUT},
+    {CASE(dropout_does_not_depend_on_storage), .needs = ALL_FEATURES},
+    {CASE(weights_explain_the_output), .needs = ALL_FEATURES},
+    {CASE(drafts_show_one_key_a_step), .needs = ALL_FEATURES},
+    {CASE(drafts_under_every_option), .needs = ALL_FEATURES},
+    {CASE(gradients_repeat_bit_for_bit), .needs = CLATTN_WITH_BACKWARD},
+    {CASE(gradients_of_parts_add_up), .needs = CLATTN_WITH_BACKWARD},
+    {CASE(addresses_past_4_gib), .needs = ALL_FEATURES},
+    {CASE(a_million_keys), .is_forward_only = true},
+    {CASE(a_million_queries), .purpose = MILLION},
+    {CASE(empty_extents)},
+    {CASE(queries_that_see_nothing)},
+    {CASE(bad_tables_of_lengths)},
+    {CASE(bad_tables_of_offsets)},
+    {CASE(bad_tables_of_caches), .needs = ALL_STORES, .is_forward_only = true},
 };
+
+typedef struct request {
+    const char *kernel, *layers, *pattern, *tiles, *backward_tiles;
+} request;
 
 /* cmocka passes nothing to a group's set-up. */
 static clattn_plan_options next_options;
@@ -96,52 +87,89 @@ static int set_up_next_layer(void **state) {
                   describe_device(clattn_device_id(l->device)).name, clattn_type_name(o->type),
                   clattn_type_name(o->k_type), clattn_type_name(o->v_type), o->head_dim, o->value_dim,
                   o->features);
+    if (o->features & CLATTN_WITH_BACKWARD)
+        print_message("%s (%s)\n", l->info.backward_kernel, l->info.backward_tiles);
     return 0;
 }
 
-/* Returns how many cases were chosen. */
-static int choose_cases(const layer_under_test *l, const char *pattern, struct CMUnitTest *chosen) {
-    int count = 0;
-    for (int n = 0; n < COUNT(cases); n++) {
-        bool applies = !(cases[n].feature & ~l->options.features) &&
-                       (!cases[n].is_sweep || l->sweeps_masks) &&
-                       (!cases[n].uses_mask_fn || l->options.mask_fn);
-        if (applies && fnmatch(pattern, cases[n].test.name, 0) == 0)
-            chosen[count++] = cases[n].test;
-    }
-    return count;
+static clattn_plan_options options_for(const request *r, const layer_under_test *l) {
+    clattn_plan_options o = l->options;
+    o.kernel = r->kernel;
+    o.tiles = r->tiles;
+    o.backward_tiles = r->backward_tiles;
+    for (int n = 0; n < COUNT(backward_kernels); n++)
+        if (strcmp(r->kernel, backward_kernels[n].name) == 0) {
+            o.kernel = backward_kernels[n].beside;
+            o.features |= CLATTN_WITH_BACKWARD;
+        }
+    return o;
 }
 
-static bool kernel_passes(const char *kernel, bool half_only, const char *pattern, const char *tiles) {
+/* Matrix units take only f16 and bf16, and quantised keys have no gradient. */
+static bool kernel_takes(const clattn_plan_options *o) {
+    if (o->features & CLATTN_WITH_BACKWARD)
+        return !is_quantised(format_of(o->k_type));
+    return strncmp(o->kernel, "mma", strlen("mma")) != 0 || o->type != CLATTN_TYPE_DEFAULT;
+}
+
+static bool case_applies(const kernel_case *c, const clattn_plan_options *o, purpose of_layer) {
+    bool fits = c->purpose == of_layer || (c->purpose == GENERAL && of_layer != MILLION);
+    return fits && !(c->needs & ~o->features) && (!c->uses_mask_fn || o->mask_fn) &&
+           !(c->is_forward_only && o->features & CLATTN_WITH_BACKWARD);
+}
+
+static bool is_listed(const layer_under_test *l, const char *list) {
+    return strcmp(list, "all") == 0 ? l->purpose <= SWEEPS : strstr(list, l->name) != NULL;
+}
+
+/* A misspelt name must not pass for a test of its layer. */
+static bool names_layers(const char *list) {
+    size_t letters = 0;
+    for (const layer_under_test *l = layers; l < layers + layer_count; l++)
+        letters += strstr(list, l->name) ? strlen(l->name) + strlen(",") : 0;
+    return strcmp(list, "all") == 0 || letters == strlen(list) + 1;
+}
+
+static bool kernel_passes(const request *r) {
     int ran = 0;
     bool passed = true;
-    for (int n = 0; n < COUNT(layers); n++) {
-        struct CMUnitTest chosen[COUNT(cases)];
-        int count = choose_cases(&layers[n], pattern, chosen);
-        if (count == 0 || (half_only && layers[n].options.type == CLATTN_TYPE_DEFAULT))
+    for (const layer_under_test *l = layers; l < layers + layer_count; l++) {
+        next_options = options_for(r, l);
+        if (!is_listed(l, r->layers) || !kernel_takes(&next_options))
             continue;
-        next_options = layers[n].options;
-        next_options.kernel = kernel;
-        next_options.tiles = tiles;
-        passed &= _cmocka_run_group_tests(kernel, chosen, count, set_up_next_layer, tear_down_layer) == 0;
+        struct CMUnitTest chosen[COUNT(cases)];
+        int count = 0;
+        for (const kernel_case *c = cases; c < cases + COUNT(cases); c++)
+            if (case_applies(c, &next_options, l->purpose) && fnmatch(r->pattern, c->test.name, 0) == 0)
+                chosen[count++] = c->test;
+        if (count)
+            passed &= !_cmocka_run_group_tests(r->kernel, chosen, count, set_up_next_layer, tear_down_layer);
         ran += count;
     }
     if (ran == 0)
-        print_error("no case is named %s\n", pattern);
+        print_error("no case named %s suits the layers %s\n", r->pattern, r->layers);
     return passed && ran > 0;
 }
 
+static void list_kernels(void) {
+    for (size_t n = 0; clattn_kernel_name(n); n++)
+        puts(clattn_kernel_name(n));
+    for (int n = 0; n < COUNT(backward_kernels); n++)
+        puts(backward_kernels[n].name);
+}
+
 int main(int argc, char **argv) {
-    const char *list = argc > 2 ? argv[2] : "all";
-    bool half_only = strcmp(list, "half") == 0;
-    if (argc < 2 || argc > 5 || (!half_only && strcmp(list, "all") != 0)) {
+    const request r = {.kernel = argv[1],
+                       .layers = argc > 2 ? argv[2] : "all",
+                       .pattern = argc > 3 ? argv[3] : "*",
+                       .tiles = argc > 4 ? argv[4] : NULL,
+                       .backward_tiles = argc > 5 ? argv[5] : NULL};
+    if (argc < 2 || argc > 6 || !names_layers(r.layers)) {
         fputs(usage, stderr);
         return 2;
     }
-    if (strcmp(argv[1], "--list") == 0) {
-        for (size_t n = 0; clattn_kernel_name(n); n++)
-            puts(clattn_kernel_name(n));
-        return 0;
-    }
-    return !kernel_passes(argv[1], half_only, argc > 3 ? argv[3] : "*", argc > 4 ? argv[4] : NULL);
+    if (strcmp(r.kernel, "--list") != 0)
+        return !kernel_passes(&r);
+    list_kernels();
+    return 0;
 }

@@ -43,6 +43,23 @@ void add_sinks(trial *t) {
     t->problem.sinks = randomised(&t->random, tensor_new(1, 1, 1, t->problem.q.heads), CLATTN_F32, -2, 5);
 }
 
+void add_dropout(trial *t, float chance) {
+    t->problem.dropout = chance;
+    t->problem.dropout_seed = random_bits(&t->random);
+}
+
+void add_dlse(trial *t) {
+    if (t->problem.dout.values)
+        t->problem.dlse = randomised(&t->random, tensor_like(&t->problem.q, 1), CLATTN_F32, -4, 4);
+}
+
+void add_drafts(trial *t, int steps) {
+    problem *p = &t->problem;
+    p->rules.draft_steps = steps;
+    for (int b = 0; b < p->q.batch; b++)
+        p->sequences[b].kv_len = oracle_first_draft(p);
+}
+
 void add_stripes(trial *t) {
     tensor aux = tensor_new(1, 1, 1, 2);
     aux.values[0] = STRIPES;
@@ -73,6 +90,7 @@ trial complete_trial(const layer *l, placement where) {
     add_alibi(&t);
     add_sinks(&t);
     add_stripes(&t);
+    add_dlse(&t);
     trial_place_all(&t, where);
     return t;
 }
@@ -129,6 +147,14 @@ static void vary_scores(trial *t) {
         add_sinks(t);
 }
 
+static void vary_training(trial *t) {
+    if (sometimes_uses(t, CLATTN_WITH_DROPOUT))
+        add_dropout(t, (float)random_real(&t->random, 0, 0.7));
+    t->problem.with_weights = sometimes_uses(t, CLATTN_WITH_WEIGHTS);
+    if (one_in(&t->random, 2))
+        add_dlse(t);
+}
+
 static void vary_mask_fn(trial *t) {
     if (!t->layer->options.mask_fn || one_in(&t->random, 2))
         return;
@@ -139,11 +165,11 @@ static void vary_mask_fn(trial *t) {
 }
 
 static key_store random_store(trial *t) {
-    if (one_in(&t->random, 3))
+    if (t->problem.rules.draft_steps || one_in(&t->random, 3))
         return PADDED;
-    if (sometimes_uses(t, CLATTN_WITH_PAGES))
+    if (!t->problem.dout.values && sometimes_uses(t, CLATTN_WITH_PAGES))
         return PAGED;
-    if (sometimes_uses(t, CLATTN_WITH_RING))
+    if (!t->problem.dout.values && sometimes_uses(t, CLATTN_WITH_RING))
         return RING;
     return one_in(&t->random, 2) ? PACKED : PADDED;
 }
@@ -151,7 +177,7 @@ static key_store random_store(trial *t) {
 /* After the rules and the lengths, which say how small a ring may be. */
 static void vary_arrangement(trial *t) {
     arrangement *a = &t->arrangement;
-    a->packed_queries = one_in(&t->random, a->keys == PACKED ? 2 : 4);
+    a->packed_queries = !t->problem.rules.draft_steps && one_in(&t->random, a->keys == PACKED ? 2 : 4);
     a->spare = sometimes(&t->random, 1, 3);
     if (a->keys == PAGED)
         a->page_size =
@@ -168,9 +194,13 @@ static void vary_places(trial *t) {
         t->places[n].misaligned = one_in(&t->random, 4);
         t->places[n].unguarded = one_in(&t->random, 4);
     }
-    t->without_lse = one_in(&t->random, 5);
+    const problem *p = &t->problem;
+    t->without_lse = !p->dout.values && !p->with_weights && !p->rules.draft_steps && one_in(&t->random, 5);
+    t->without_dsinks = one_in(&t->random, 4);
     t->with_summary = one_in(&t->random, 2);
     t->all_tables = one_in(&t->random, 5);
+    t->spoils_idle_queries = one_in(&t->random, 2);
+    t->workspace_on_host = one_in(&t->random, 2);
 }
 
 trial random_trial(const layer *l, int longest, uint64_t seed) {
@@ -179,12 +209,16 @@ trial random_trial(const layer *l, int longest, uint64_t seed) {
     bool decodes = one_in(&extents, 3);
     int q_len = random_int(&extents, 1, decodes ? 4 : longest);
     int kv_len = random_int(&extents, 1, decodes && one_in(&extents, 2) ? 6 * longest : longest);
-    trial t = trial_new(l, batch, q_len, kv_len, seed);
+    int steps =
+        l->options.features & CLATTN_WITH_DRAFTS && one_in(&extents, 5) ? random_int(&extents, 1, 3) : 0;
+    trial t = trial_new(l, batch, q_len, kv_len + steps * q_len, seed);
     t.problem.rules = random_rules(&t.random, kv_len);
+    add_drafts(&t, steps);
     t.arrangement.keys = random_store(&t);
     if (one_in(&t.random, 2))
         vary_sequences(&t);
     vary_scores(&t);
+    vary_training(&t);
     vary_mask_fn(&t);
     vary_arrangement(&t);
     vary_places(&t);

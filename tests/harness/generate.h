@@ -13,6 +13,15 @@ void add_bias(trial *t);
 void add_alibi(trial *t);
 void add_sinks(trial *t);
 
+/* With a seed of 64 random bits. */
+void add_dropout(trial *t, float chance);
+
+/* Does nothing to a trial without gradients. */
+void add_dlse(trial *t);
+
+/* Makes drafts of the last keys, and takes them off the sequences, which must have been whole. */
+void add_drafts(trial *t, int steps);
+
 /* For a layer with STEERED_MASK_FN. The documents have random lengths, from half of `longest` up. */
 void add_stripes(trial *t);
 void add_documents(trial *t, int longest);

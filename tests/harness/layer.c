@@ -7,12 +7,14 @@
 
 const clattn_plan_options plain_options = {.size = sizeof plain_options, .heads = 2, .head_dim = 16};
 
-const clattn_plan_options featured_options = {.size = sizeof featured_options,
-                                              .heads = 4,
-                                              .kv_heads = 2,
-                                              .head_dim = 64,
-                                              .features = ALL_FEATURES,
-                                              .mask_fn = STEERED_MASK_FN};
+#define FEATURED_OPTIONS(more_features)                                                                      \
+    {                                                                                                        \
+        .size = sizeof(clattn_plan_options), .heads = 4, .kv_heads = 2, .head_dim = 64,                      \
+        .features = ALL_FEATURES | (more_features), .mask_fn = STEERED_MASK_FN                               \
+    }
+
+const clattn_plan_options featured_options = FEATURED_OPTIONS(0);
+const clattn_plan_options training_options = FEATURED_OPTIONS(CLATTN_WITH_BACKWARD);
 
 const clattn_plan_options serving_options = {.size = sizeof serving_options,
                                              .heads = 4,
@@ -36,6 +38,8 @@ layer layer_open(const clattn_device_options *device_options, clattn_plan_option
     assert_ok(clattn_device_create(device_options, &l.device, &last_error));
     assert_ok(clattn_plan_create(l.device, &options, &l.plan, &last_error));
     assert_ok(clattn_plan_describe(l.plan, &l.info, &last_error));
+    l.tile_rows = *l.info.backward_kernel ? l.info.backward_tile_rows : l.info.tile_rows;
+    l.tile_keys = *l.info.backward_kernel ? l.info.backward_tile_keys : l.info.tile_keys;
     return l;
 }
 
@@ -59,6 +63,10 @@ int set_up_plain_layer(void **state) {
 
 int set_up_featured_layer(void **state) {
     return set_up_layer(state, featured_options);
+}
+
+int set_up_training_layer(void **state) {
+    return set_up_layer(state, training_options);
 }
 
 int set_up_serving_layer(void **state) {

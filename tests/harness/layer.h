@@ -8,18 +8,21 @@
 
 enum {
     ALL_STORES = CLATTN_WITH_PAGES | CLATTN_WITH_RING,
-    ALL_FEATURES = CLATTN_WITH_SOFTCAP | CLATTN_WITH_ALIBI | CLATTN_WITH_MASK | CLATTN_WITH_BIAS | ALL_STORES
+    ALL_FEATURES = CLATTN_WITH_SOFTCAP | CLATTN_WITH_ALIBI | CLATTN_WITH_MASK | CLATTN_WITH_BIAS |
+                   ALL_STORES | CLATTN_WITH_DROPOUT | CLATTN_WITH_WEIGHTS | CLATTN_WITH_DRAFTS
 };
 
 /* For tests that are not about a kernel. They all share these, so that few kernels are compiled. The
- * second has ALL_FEATURES and STEERED_MASK_FN, and the third rings and a decode kernel. */
-extern const clattn_plan_options plain_options, featured_options, serving_options;
+ * second has ALL_FEATURES and STEERED_MASK_FN, the third a backward pass as well, and the last rings and a
+ * decode kernel. */
+extern const clattn_plan_options plain_options, featured_options, training_options, serving_options;
 
 typedef struct layer {
     clattn_device *device;
     clattn_plan *plan;
     clattn_plan_options options; /* with the documented defaults filled in */
     clattn_plan_info info;
+    int tile_rows, tile_keys; /* of the backward kernel if there is one, else of the forward one */
 } layer;
 
 /* `device_options` may be NULL, which honours CLATTN_DEVICE. */
@@ -30,6 +33,7 @@ void layer_close(layer *l);
 int set_up_layer(void **state, clattn_plan_options options);
 int set_up_plain_layer(void **state);
 int set_up_featured_layer(void **state);
+int set_up_training_layer(void **state);
 int set_up_serving_layer(void **state);
 int tear_down_layer(void **state);
 

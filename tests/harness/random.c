@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* SplitMix64, whose neighbouring seeds give unrelated streams. */
-static uint64_t next_bits(generator *g) {
+uint64_t random_bits(generator *g) {
     g->state += 0x9e3779b97f4a7c15U;
     uint64_t z = g->state;
     z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9U;
@@ -12,7 +12,7 @@ static uint64_t next_bits(generator *g) {
 }
 
 double random_real(generator *g, double low, double high) {
-    return low + (high - low) * (double)(next_bits(g) >> 11) * 0x1p-53;
+    return low + (high - low) * (double)(random_bits(g) >> 11) * 0x1p-53;
 }
 
 int random_int(generator *g, int low, int high) {

@@ -9,6 +9,8 @@ typedef struct generator {
     uint64_t state; /* starts as the seed */
 } generator;
 
+uint64_t random_bits(generator *g);
+
 double random_real(generator *g, double low, double high);
 
 /* From `low` to `high`, both included. */

@@ -12,13 +12,14 @@ void rules_to_args(const mask_rules *rules, clattn_args *args, clattn_distances 
     args->prefix = rules->prefix;
     args->keep_first = rules->keep_first;
     args->chunk = rules->chunk;
+    args->draft_steps = rules->draft_steps;
 }
 
 void rules_print(const mask_rules *rules) {
     print_error("causal %d, align_start %d, q_offset %d, window %d, prefix %d, own_prefixes %d, "
-                "keep_first %d, chunk %d\n",
+                "keep_first %d, chunk %d, draft_steps %d\n",
                 rules->causal, rules->align_start, rules->q_offset, rules->window, rules->prefix,
-                rules->own_prefixes, rules->keep_first, rules->chunk);
+                rules->own_prefixes, rules->keep_first, rules->chunk, rules->draft_steps);
     if (rules->has_distances)
         print_error("distances %d and %d\n", rules->left, rules->right);
 }

@@ -13,14 +13,59 @@ static void poison_row(tensor *t, int b, int row) {
 
 static void poison_unused_rows(problem *p) {
     for (int b = 0; b < p->q.batch; b++) {
-        for (int query = p->sequences[b].q_len; query < p->q.rows; query++)
+        for (int query = p->sequences[b].q_len; query < p->q.rows; query++) {
             poison_row(&p->q, b, query);
+            poison_row(&p->dout, b, query);
+            poison_row(&p->dlse, b, query);
+        }
         for (int slot = 0; slot < p->k.rows; slot++)
             if (!oracle_any_query_sees(p, b, slot)) {
                 poison_row(&p->k, b, slot);
                 poison_row(&p->v, b, slot);
             }
     }
+}
+
+static void poison_idle_queries(problem *p) {
+    tensor *inputs[] = {&p->q, &p->dout};
+    for (int row = 0; row < p->q.batch * p->q.heads * p->q.rows; row++) {
+        int matrix = row / p->q.rows;
+        if (oracle_sees_any_key(p, matrix / p->q.heads, matrix % p->q.heads, row % p->q.rows))
+            continue;
+        for (size_t n = 0; n < sizeof inputs / sizeof inputs[0]; n++)
+            for (int column = 0; column < inputs[n]->columns; column++)
+                inputs[n]->values[(size_t)row * inputs[n]->columns + column] = NAN;
+    }
+}
+
+bool trial_is_packed(const trial *t, operand which) {
+    if (which == K || which == V || which == DK || which == DV)
+        return t->arrangement.keys == PACKED;
+    return t->arrangement.packed_queries && which < FIRST_ARRAY && which != MASK && which != BIAS &&
+           which != WEIGHTS;
+}
+
+clattn_tensor *trial_tensor(trial *t, operand which) {
+    clattn_args *a = &t->args;
+    clattn_gradients *g = &t->gradients;
+    clattn_tensor *fields[FIRST_ARRAY] = {&a->q,    &a->k,    &a->v,       &a->out,  &a->lse,
+                                          &a->mask, &a->bias, &a->weights, &g->dout, &g->dlse,
+                                          &g->dq,   &g->dk,   &g->dv};
+    return fields[which];
+}
+
+clattn_array *trial_array(trial *t, operand which) {
+    clattn_args *a = &t->args;
+    clattn_array *fields[OPERAND_COUNT - FIRST_ARRAY] = {
+        &t->gradients.dsinks, &a->alibi, &a->sinks, &a->q_lens,     &a->kv_lens, &a->left_pad,
+        &a->prefixes,         &a->cu_q,  &a->cu_kv, &a->page_table, &a->aux};
+    return fields[which - FIRST_ARRAY];
+}
+
+static void order_packed_axes(trial *t) {
+    for (operand n = 0; n < OPERAND_COUNT; n++)
+        if (trial_is_packed(t, n))
+            t->places[n].order = n == LSE || n == DLSE ? HEADS_THEN_ROWS : ROWS_THEN_HEADS;
 }
 
 static clattn_tensor stage_input(trial *t, operand which, const tensor *values, format f) {
@@ -64,7 +109,7 @@ static bool needs_table(const trial *t, operand which) {
         return false;
     bool needed = t->all_tables;
     for (int b = 0; b < p->q.batch; b++) {
-        sequence defaults = {.q_len = p->q.rows, .kv_len = p->k.rows - p->sequences[b].left_pad};
+        sequence defaults = {.q_len = p->q.rows, .kv_len = oracle_first_draft(p) - p->sequences[b].left_pad};
         needed = needed || table_entry(&p->sequences[b], which) != table_entry(&defaults, which);
     }
     return needed;
@@ -91,8 +136,6 @@ static void stage_queries(trial *t, const tensor *q) {
 static void stage_packed_queries(trial *t) {
     tensor offsets = query_offsets(&t->problem, &t->arrangement);
     tensor q = packed(&t->problem.q, &offsets);
-    t->places[Q].order = t->places[OUT].order = ROWS_THEN_HEADS;
-    t->places[LSE].order = HEADS_THEN_ROWS;
     stage_queries(t, &q);
     t->args.cu_q = stage_array(t, CU_Q, &offsets, FORMAT_INT32);
     t->args.q_tokens = q.rows;
@@ -115,7 +158,6 @@ static void stage_padded_keys(trial *t) {
 static void stage_packed_keys(trial *t) {
     const problem *p = &t->problem;
     tensor offsets = key_offsets(p, &t->arrangement);
-    t->places[K].order = t->places[V].order = ROWS_THEN_HEADS;
     stage_keys(t, packed(&p->k, &offsets), packed(&p->v, &offsets));
     t->args.cu_kv = stage_array(t, CU_KV, &offsets, FORMAT_INT32);
     t->args.kv_tokens = t->stored[K].shape.rows;
@@ -142,6 +184,38 @@ static void stage_rings(trial *t) {
     t->args.ring_slots = slots;
 }
 
+/* A tensor with a row for each query, which may be absent. */
+static clattn_tensor stage_beside_queries(trial *t, operand which, const tensor *values, format f) {
+    if (!t->arrangement.packed_queries || !values->values)
+        return stage_input(t, which, values, f);
+    tensor offsets = query_offsets(&t->problem, &t->arrangement);
+    tensor tokens = packed(values, &offsets);
+    stage_input(t, which, &tokens, f);
+    tensor_free(&tokens);
+    tensor_free(&offsets);
+    return t->stored[which].view;
+}
+
+static clattn_tensor stage_gradient(trial *t, operand which, operand of) {
+    const storage *input = &t->stored[of];
+    return stage_output(t, which, input->shape, input->shape.columns, input->format);
+}
+
+static void stage_gradients(trial *t) {
+    t->gradients = (clattn_gradients){
+        .size = sizeof t->gradients,
+        .dout = stage_beside_queries(t, DOUT, &t->problem.dout, t->stored[OUT].format),
+        .dlse = stage_beside_queries(t, DLSE, &t->problem.dlse, FORMAT_F32),
+        .dq = stage_gradient(t, DQ, Q),
+        .dk = stage_gradient(t, DK, K),
+        .dv = stage_gradient(t, DV, V),
+    };
+    if (t->problem.sinks.values && !t->without_dsinks) {
+        stage_gradient(t, DSINKS, SINKS);
+        t->gradients.dsinks = storage_as_array(&t->stored[DSINKS]);
+    }
+}
+
 /* Tests write simple numbers into K and V, and blocks do not hold even those exactly. */
 static void round_if_quantised(tensor *values, clattn_type type) {
     if (is_quantised(format_of(type)))
@@ -158,6 +232,9 @@ void trial_stage(trial *t) {
     round_if_quantised(&p->k, o->k_type);
     round_if_quantised(&p->v, o->v_type);
     poison_unused_rows(p);
+    if (t->spoils_idle_queries)
+        poison_idle_queries(p);
+    order_packed_axes(t);
     t->args = (clattn_args){
         .size = sizeof t->args,
         .batch = p->q.batch,
@@ -175,6 +252,8 @@ void trial_stage(trial *t) {
         .bias = stage_pairwise(t, BIAS, &p->bias, format_of(o->bias_type)),
         .aux = stage_array(t, AUX, &p->aux, FORMAT_INT32),
         .aux_length = p->aux.columns,
+        .dropout = (float)p->dropout,
+        .seed = p->dropout_seed,
     };
     rules_to_args(&p->rules, &t->args, &t->distances);
 
@@ -187,4 +266,8 @@ void trial_stage(trial *t) {
                                             [PAGED] = stage_pages,
                                             [RING] = stage_rings};
     stage_store[t->arrangement.keys](t);
+    if (p->with_weights)
+        t->args.weights = stage_output(t, WEIGHTS, p->q, p->k.rows, format_of(o->type));
+    if (p->dout.values)
+        stage_gradients(t);
 }

@@ -52,8 +52,9 @@ static unsigned char *poisoned_bytes(size_t size, uint16_t poison) {
     unsigned char *bytes = size ? malloc(size) : NULL;
     if (!bytes)
         fail_with("cannot allocate %zu bytes", size);
-    for (size_t n = 0; n < size; n++)
-        bytes[n] = ((const unsigned char *)&poison)[n % sizeof poison];
+    for (size_t n = 0; n < size / sizeof poison; n++)
+        memcpy(bytes + n * sizeof poison, &poison, sizeof poison);
+    memcpy(bytes + size - size % sizeof poison, &poison, size % sizeof poison);
     return bytes;
 }
 
@@ -125,6 +126,8 @@ void storage_collect(clattn_device *device, storage *s, const char *name) {
                                       s->bytes, 0, NULL, NULL));
     for (size_t row = 0; s->is_output && row < row_count(s); row++)
         memcpy(s->original + row_offset(s, row), s->bytes + row_offset(s, row), row_bytes(s));
+    if (s->size == 0 || memcmp(s->bytes, s->original, s->size) == 0)
+        return;
     for (size_t n = 0; n < s->size; n++)
         if (s->bytes[n] != s->original[n])
             fail_with("byte %zu of the %zu around %s was overwritten", n, s->size, name);
@@ -149,4 +152,26 @@ cl_mem scratch_buffer(clattn_device *device, uint64_t size) {
 void scratch_release(cl_mem buffer) {
     if (buffer)
         assert_cl(clReleaseMemObject(buffer));
+}
+
+enum { SCRATCH_START = GUARD_BYTES + sizeof(float) };
+
+scratch scratch_open(clattn_device *device, uint64_t size, bool on_host) {
+    if (!on_host || size == 0)
+        return (scratch){.buffer = scratch_buffer(device, size)};
+    scratch s = {.memory = poisoned_bytes(SCRATCH_START + size + GUARD_BYTES, INPUT_POISON), .size = size};
+    cl_int status = CL_SUCCESS;
+    s.buffer = clCreateBuffer(clattn_device_context(device), CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, size,
+                              s.memory + SCRATCH_START, &status);
+    assert_cl(status);
+    return s;
+}
+
+void scratch_close(scratch *s) {
+    scratch_release(s->buffer);
+    for (size_t n = 0; s->memory && n < SCRATCH_START + GUARD_BYTES; n++)
+        if (s->memory[n < SCRATCH_START ? n : n + s->size] != (unsigned char)INPUT_POISON)
+            fail_with("a byte beside the workspace was overwritten");
+    free(s->memory);
+    *s = (scratch){0};
 }

@@ -51,4 +51,16 @@ tensor storage_values(const storage *s);
 cl_mem scratch_buffer(clattn_device *device, uint64_t size);
 void scratch_release(cl_mem buffer);
 
+/* The same, or a buffer over host memory that is guarded, and aligned to a float and no more. */
+typedef struct scratch {
+    cl_mem buffer;
+    unsigned char *memory;
+    size_t size;
+} scratch;
+
+scratch scratch_open(clattn_device *device, uint64_t size, bool on_host);
+
+/* Checks the guards. The work must be finished. */
+void scratch_close(scratch *s);
+
 #endif

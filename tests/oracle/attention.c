@@ -107,8 +107,9 @@ static void backward_row(query_row at, double *shares, result *r) {
     softmax(at, shares);
     const double *dout = of_query(at, &p->dout);
     /* What a rise of any logit does to the loss through the denominator, per unit of that logit's share. */
-    double through_sum =
-        (p->dlse.values ? *of_query(at, &p->dlse) : 0) - dot(dout, of_query(at, &r->out), p->v.columns);
+    double through_sum = p->dlse.values ? *of_query(at, &p->dlse) : 0;
+    if (oracle_sees_any_key(p, at.b, at.head, at.query)) /* else out is constant, and dout may be NaN */
+        through_sum -= dot(dout, of_query(at, &r->out), p->v.columns);
     for (int slot = 0; slot < p->k.rows; slot++) {
         if (shares[slot] == 0)
             continue;

@@ -57,6 +57,16 @@ size_t format_bytes(format f) {
     return bytes[f];
 }
 
+/* Copies of a constant size are several times as fast, and tests spend much of their time here. */
+static void copy_element(format f, void *to, const void *from) {
+    if (format_bytes(f) == 4)
+        memcpy(to, from, 4);
+    else if (format_bytes(f) == 2)
+        memcpy(to, from, 2);
+    else
+        memcpy(to, from, 1);
+}
+
 double format_largest(format f) {
     return f == FORMAT_F32 ? FLT_MAX : decode(f, infinity_code(f) - 1);
 }
@@ -77,12 +87,12 @@ void format_store(format f, double value, void *element) {
         bits.byte = (uint8_t)value;
     else
         bits.code = encode(f, value);
-    memcpy(element, &bits, format_bytes(f));
+    copy_element(f, element, &bits);
 }
 
 double format_load(format f, const void *element) {
     element_bits bits = {0};
-    memcpy(&bits, element, format_bytes(f));
+    copy_element(f, &bits, element);
     if (f == FORMAT_F32)
         return bits.f32;
     if (f == FORMAT_INT32)

@@ -32,6 +32,13 @@ bool oracle_any_query_sees(const problem *p, int b, int slot) {
     return false;
 }
 
+bool oracle_sees_any_key(const problem *p, int b, int head, int query) {
+    for (int slot = 0; slot < p->k.rows; slot++)
+        if (oracle_sees(p, b, head, query, slot))
+            return true;
+    return false;
+}
+
 void problem_free(problem *p) {
     tensor *tensors[] = {&p->q,    &p->k,    &p->v,   &p->alibi, &p->sinks,
                          &p->mask, &p->bias, &p->aux, &p->dout,  &p->dlse};

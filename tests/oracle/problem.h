@@ -28,6 +28,7 @@ int oracle_first_draft(const problem *p);
 /* The structured rules, the drafts, the dense mask, the bias and mask_fn together. */
 bool oracle_sees(const problem *p, int b, int head, int query, int slot);
 bool oracle_any_query_sees(const problem *p, int b, int slot);
+bool oracle_sees_any_key(const problem *p, int b, int head, int query);
 
 void problem_free(problem *p);
 

@@ -26,22 +26,9 @@ void tensor_free(tensor *t) {
     *t = (tensor){0};
 }
 
-size_t tensor_count(const tensor *t) {
-    return (size_t)t->batch * t->heads * t->rows * t->columns;
-}
-
 void tensor_fill(tensor *t, double value) {
     for (size_t n = 0; n < tensor_count(t); n++)
         t->values[n] = value;
-}
-
-static size_t broadcast(int index, int extent) {
-    return extent == 1 ? 0 : (size_t)index;
-}
-
-double *tensor_row(const tensor *t, int sequence, int head, int row) {
-    size_t matrix = broadcast(sequence, t->batch) * t->heads + broadcast(head, t->heads);
-    return t->values + (matrix * t->rows + broadcast(row, t->rows)) * t->columns;
 }
 
 void tensor_copy_token(tensor *to, int to_sequence, int to_row, const tensor *from, int from_sequence,

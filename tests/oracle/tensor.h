@@ -15,11 +15,17 @@ tensor tensor_like(const tensor *t, int columns);
 tensor tensor_clone(const tensor *t);
 void tensor_free(tensor *t);
 
-size_t tensor_count(const tensor *t);
+static inline size_t tensor_count(const tensor *t) {
+    return (size_t)t->batch * t->heads * t->rows * t->columns;
+}
+
 void tensor_fill(tensor *t, double value);
 
 /* An axis of extent 1 takes any index, as in NumPy's broadcasting. */
-double *tensor_row(const tensor *t, int sequence, int head, int row);
+static inline double *tensor_row(const tensor *t, int b, int head, int row) {
+    size_t matrix = (size_t)(t->batch == 1 ? 0 : b) * t->heads + (t->heads == 1 ? 0 : head);
+    return t->values + (matrix * t->rows + (t->rows == 1 ? 0 : row)) * t->columns;
+}
 
 /* Copies one row of every head. */
 void tensor_copy_token(tensor *to, int to_sequence, int to_row, const tensor *from, int from_sequence,

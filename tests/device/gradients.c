@@ -1,0 +1,95 @@
+/* What only a backward kernel has to pass. Every other case checks its gradients too. */
+#include "device/cases.h"
+
+#include "harness/checks.h"
+#include "harness/generate.h"
+
+#include <float.h>
+
+static const operand gradients[] = {DQ, DK, DV, DSINKS};
+
+/* Many work-groups add to each gradient here, in an order that must not depend on their timing. */
+void gradients_repeat_bit_for_bit(void **state) {
+    const layer *l = *state;
+    trial t = trial_new(l, 2, l->tile_rows + 9, 2 * l->tile_keys + 9, 1);
+    t.problem.rules.causal = true;
+    add_sinks(&t);
+    t.workspace_on_host = true;
+    trial_stage(&t);
+    trial_run(&t);
+    trial_read_back(&t);
+    result first = t.got;
+    t.got = (result){0};
+    for (int round = 0; round < 3; round++) {
+        trial_backward(&t);
+        trial_read_back(&t);
+        for (int n = 0; n < COUNT(gradients); n++) {
+            const tensor *again = result_tensor(&t.got, gradients[n]);
+            assert_memory_equal(again->values, result_tensor(&first, gradients[n])->values,
+                                tensor_count(again) * sizeof(double));
+        }
+    }
+    result_free(&first);
+    trial_finish(&t);
+}
+
+enum { QUERIES = 30, KEYS = 80 };
+
+/* As some models mask their padding. It leaves those rows' scores and lse with ten bits after the point. */
+static void lower_every_third_row(trial *t) {
+    const double bias = format_round(format_of(t->layer->options.bias_type), -10000);
+    t->problem.bias = tensor_new(1, 1, QUERIES, KEYS);
+    for (int n = 0; n < QUERIES * KEYS; n++)
+        t->problem.bias.values[n] = n / KEYS % 3 ? 0 : bias;
+    t->extra_tolerance = 2 * FLT_EPSILON * -bias;
+}
+
+/* The same tensors every time, of which the keys from `begin` to `end` count. Each query keeps its place. */
+static trial over_keys(const layer *l, int begin, int end, bool with_padding_bias) {
+    trial t = trial_new(l, 1, QUERIES, KEYS, 1);
+    t.problem.sequences[0] = (sequence){.q_len = QUERIES, .kv_len = end - begin, .left_pad = begin};
+    t.problem.rules = (mask_rules){.window = 60, .align_start = true, .q_offset = KEYS - QUERIES - begin};
+    add_dlse(&t);
+    if (with_padding_bias)
+        lower_every_third_row(&t);
+    else if (begin == 0)
+        add_sinks(&t);
+    trial_stage(&t);
+    return t;
+}
+
+static void add_part(trial *whole, int begin, int end) {
+    trial part = over_keys(whole->layer, begin, end, whole->problem.bias.values);
+    part.args.out = whole->args.out;
+    part.args.lse = whole->args.lse;
+    part.gradients.merged = true;
+    trial_backward(&part);
+    trial_read_back(&part);
+    for (int n = 0; n < COUNT(gradients); n++) {
+        const tensor *share = result_tensor(&part.got, gradients[n]);
+        for (size_t m = 0; m < tensor_count(share); m++)
+            result_tensor(&whole->got, gradients[n])->values[m] += share->values[m];
+    }
+    trial_free(&part);
+}
+
+/* As when keys are spread over devices. Some queries see nothing of the first part, and some of the last. */
+static void check_parts(const layer *l, bool with_padding_bias) {
+    trial whole = over_keys(l, 0, KEYS, with_padding_bias);
+    trial_forward(&whole);
+    trial_collect(&whole);
+    for (int n = 0; n < COUNT(gradients); n++)
+        tensor_fill(result_tensor(&whole.got, gradients[n]), 0);
+    add_part(&whole, 0, 7);
+    add_part(&whole, 7, 65);
+    add_part(&whole, 65, KEYS);
+    trial_compare(&whole);
+    trial_free(&whole);
+}
+
+void gradients_of_parts_add_up(void **state) {
+    const layer *l = *state;
+    check_parts(l, false);
+    if (l->options.features & CLATTN_WITH_BIAS)
+        check_parts(l, true);
+}
