@@ -23,7 +23,7 @@ INLINE void add_run(const work *w, score_terms terms, int i, int first_step) {
     if (top == -INFINITY)
         return;
 
-    const float earlier = weight_of(earlier_top, top) / scale.factor;
+    const float earlier = weight_of(earlier_top, top) / (scale.factor == 0 ? 1 : scale.factor);
     float total = earlier;
     EACH(n, RUN) {
         total += weights[n] = weight_of(weights[n], top);

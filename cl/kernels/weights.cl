@@ -6,7 +6,7 @@ KERNEL weights(KERNEL_PARAMETERS) {
     const int i = w->first_row;
     const score_terms terms = score_terms_of(w);
     const key_ranges keys = keys_of_query(&w->seq, i);
-    row_scale scale = {0, 0};
+    row_scale scale = {0, 0, 0};
     if (i < w->seq.q_len)
         scale = scale_of_row(w, i, w->args.draft_steps, true);
     for (int column = (int)get_local_id(0); column < slot_count(&w->args); column += GROUP_ITEMS) {

@@ -42,21 +42,18 @@ KERNEL prepare_rows(KERNEL_PARAMETERS) {
     EACH_OWN_ROW(i, w, w->seq.q_len) {
         global const uchar *dout = query_row(w, OPERAND_DOUT, i);
         const float dlse = given(w, OPERAND_DLSE) ? *(global const float *)query_row(w, OPERAND_DLSE, i) : 0;
-        /* Such a row's Q and dout may hold anything. */
-        const float lse = saved_lse(w, i);
-        const bool sees_nothing = lse == -INFINITY || (lse == sink && fabs(lse) < COARSE_LSE);
-        const float delta =
-            (sees_nothing ? 0 : dot_rows(OPERAND_DOUT, dout, OPERAND_OUT, query_row(w, OPERAND_OUT, i))) -
-            dlse;
+        const float through_out = dot_rows(OPERAND_DOUT, dout, OPERAND_OUT, query_row(w, OPERAND_OUT, i));
         /* Padding that a bias of the lowest float hides has a coarse lse, but no gradient. */
         const bool matters =
-            !w->args.merged && (delta != 0 || dot_rows(OPERAND_DOUT, dout, OPERAND_DOUT, dout) != 0);
+            !w->args.merged && (dlse != 0 || dot_rows(OPERAND_DOUT, dout, OPERAND_DOUT, dout) != 0);
         const row_scale scale = scale_of_row(w, i, w->args.draft_steps, matters);
+        /* In a row without weights, Q and dout may hold anything. */
+        const float delta = (scale.factor == 0 ? 0 : through_out) - dlse;
         global float *record = record_of(w, i);
         record[RECORD_BASE] = scale.base;
-        record[RECORD_FACTOR] = sees_nothing ? 0 : scale.factor;
+        record[RECORD_FACTOR] = scale.factor;
         record[RECORD_DELTA] = delta;
-        record[RECORD_DSINK] = sink == -INFINITY ? 0 : -delta * exp(sink - lse);
+        record[RECORD_DSINK] = sink == -INFINITY ? 0 : -delta * scale.sink_share;
     }
 }
 

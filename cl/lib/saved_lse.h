@@ -23,9 +23,9 @@ INLINE float repeat_score(const work *w, score_terms terms, int i, int j, float 
 #endif
 }
 
-/* A weight is factor * weight_of(score, base). */
+/* A weight is factor * weight_of(score, base). The factor is 0 for a row in which no key has any. */
 typedef struct row_scale {
-    float base, factor;
+    float base, factor, sink_share;
 } row_scale;
 
 /* No score exceeds the base but by rounding, which for huge scores would overflow. */
@@ -44,10 +44,11 @@ INLINE void count_score(softmax *state, float score) {
 
 /* A row with a coarse lse takes its softmax again, slowly, if it `matters`. */
 BRANCHING row_scale scale_of_row(const work *w, int i, int draft_steps, bool matters) {
-    const float lse = saved_lse(w, i);
-    const row_scale plain = {isnan(lse) ? lse : clamp(lse * SCORE_PER_NAT, -FLT_MAX, FLT_MAX), 1};
+    const float lse = saved_lse(w, i), sink = head_entry(w, OPERAND_SINKS, -INFINITY);
+    const float base = isnan(lse) ? lse : clamp(lse * SCORE_PER_NAT, -FLT_MAX, FLT_MAX);
+    const row_scale keyless = {base, 0, 1}, plain = {base, 1, exp(sink - lse)};
     if (!matters || !isfinite(lse) || fabs(lse) < COARSE_LSE)
-        return plain;
+        return lse == sink || lse == -INFINITY ? keyless : plain;
 
     const score_terms terms = score_terms_of(w);
     const key_ranges keys = disjoint(keys_of_query(&w->seq, i));
@@ -60,6 +61,6 @@ BRANCHING row_scale scale_of_row(const work *w, int i, int draft_steps, bool mat
     }
     const float top = FIRST_LANE(state.top);
     const row_result own = normalise_row(w, i, top, FIRST_LANE(state.total));
-    const row_scale exact = {FIRST_LANE(baseline(top)), own.factor};
-    return own.factor > 0 ? exact : plain;
+    const row_scale exact = {FIRST_LANE(baseline(top)), own.factor, 1 - own.factor * FIRST_LANE(state.total)};
+    return own.factor == 0 ? keyless : exact;
 }
