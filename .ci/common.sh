@@ -48,7 +48,27 @@ conformance() {
     python -B "$suite" build/clattn "$@"
 }
 
-# The named cases of serving and of programmable masks, but for the one that needs a backward pass.
-serving_conformance() {
-    conformance serving custom --only '^(?!.*gradients)' "$@"
+# random_conformance GROUP COUNT KERNEL TYPE...
+# Runs those of the group's random cases that have one of the types. Each set of score terms is another kernel to
+# compile, so only a full run has the cases with any.
+# It must follow a call of `conformance`, which looks for the suite and sets Python up.
+random_conformance() {
+    local group=$1 count=$2 kernel=$3 chosen
+    shift 3
+    chosen=$(
+        PYTHONPATH=../shared/conformance python -B - "$group" "$count" "$(is_full_run || echo softcap alibi)" "$@" <<'END'
+import sys
+import cases, numpy
+
+group, count, left_out, types = sys.argv[1], int(sys.argv[2]), set(sys.argv[3].split()), sys.argv[4:]
+options = (cases.random_problem(numpy.random.default_rng([0, n]), group).options for n in range(count))
+print(*(n for n, o in enumerate(options) if o["dtype"] in types and not left_out & o.keys()), sep="|")
+END
+    )
+    conformance "$group" --random "$count" --only "_($chosen)\$" --flags="--kernel $kernel"
+}
+
+training_conformance() {
+    conformance training --flags="--kernel $1"
+    random_conformance training "$(is_full_run && echo 200 || echo 100)" "$1" f32 f16 bf16
 }

@@ -56,28 +56,9 @@ list_twins() {
     build/tests/test_kernel --list | grep '^mma:'
 }
 
-# Runs those of the suite's 100 random cases that have one of the types. Each set of score terms is another
-# kernel to compile, so only a full run has the cases with any.
-# It must follow a call of `conformance`, which looks for the suite and sets Python up.
-random_conformance() {
-    local kernel=$1 chosen
-    shift
-    chosen=$(
-        PYTHONPATH=../shared/conformance python -B - "$(is_full_run || echo softcap alibi)" "$@" <<'END'
-import sys
-import cases, numpy
-
-left_out, types = set(sys.argv[1].split()), sys.argv[2:]
-options = (cases.random_problem(numpy.random.default_rng([0, n]), "forward").options for n in range(100))
-print(*(n for n, o in enumerate(options) if o["dtype"] in types and not left_out & o.keys()), sep="|")
-END
-    )
-    conformance forward --random 100 --only "_($chosen)\$" --flags="--kernel $kernel"
-}
-
 tiled_conformance() {
     conformance forward --flags='--kernel tiled'
-    random_conformance tiled f32 f16 bf16
+    random_conformance forward 100 tiled f32 f16 bf16
 }
 
 twin_conformance() {
@@ -85,6 +66,6 @@ twin_conformance() {
     twins=$(list_twins)
     for twin in $twins; do
         conformance forward --only '^forward/b?f16' --flags="--kernel $twin"
-        random_conformance "$twin" f16 bf16
+        random_conformance forward 100 "$twin" f16 bf16
     done
 }
