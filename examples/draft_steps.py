@@ -2,7 +2,7 @@
 """Trains a draft model as EAGLE-3 does: several steps ahead, each fed with the step before's own output.
 
 At step s, position i stands for token i + s. It sees the first step's keys up to i, and its own key of each
-later step. The texts repeat a few random tokens, so the draft can only be right by looking back.
+later step. The texts repeat a few distinct tokens, so the draft has to look back for what came next.
 """
 
 import torch
@@ -27,7 +27,6 @@ class Draft(nn.Module):  # type: ignore[misc]
         super().__init__()
         self.target = nn.Embedding(VOCABULARY, WIDTH).requires_grad_(False)  # stands in for the large model
         self.embed = nn.Embedding(VOCABULARY, WIDTH)
-        self.place = nn.Embedding(TEXT, WIDTH)
         self.norm = nn.RMSNorm(WIDTH)
         self.qkv = nn.Linear(2 * WIDTH, 3 * WIDTH)
         self.out = nn.Linear(WIDTH, WIDTH)
@@ -39,8 +38,7 @@ class Draft(nn.Module):  # type: ignore[misc]
         keys, values, losses = [], [], []
         for step in range(STEPS):
             known = torch.arange(TOKENS) + step + 1
-            embedded = self.embed(text[:, known]) + self.place(known)
-            fused = self.qkv(torch.cat([self.norm(hidden), embedded], dim=-1))
+            fused = self.qkv(torch.cat([self.norm(hidden), self.embed(text[:, known])], dim=-1))
             q, k, v = fused.unflatten(-1, (3, HEADS, HEAD_DIM)).unbind(2)
             keys.append(k)
             values.append(v)
@@ -53,14 +51,14 @@ class Draft(nn.Module):  # type: ignore[misc]
 
 
 def random_texts(batch: int) -> torch.Tensor:
-    return torch.randint(VOCABULARY, (batch, PERIOD))[:, torch.arange(TEXT) % PERIOD]
+    return torch.rand(batch, VOCABULARY).argsort()[:, torch.arange(TEXT) % PERIOD]
 
 
 def main() -> None:
     torch.manual_seed(0)
     draft = Draft()
     optimiser = torch.optim.Adam(draft.parameters(), lr=3e-3)
-    for update in range(151):
+    for update in range(121):
         losses = draft(random_texts(8))
         optimiser.zero_grad()
         losses.sum().backward()

@@ -58,7 +58,7 @@ class _RingAttention(torch.autograd.Function):  # type: ignore[misc]
 
         def differentiate(owner: int, keys: Tensors) -> Tensors:
             nonlocal dsinks
-            options = ctx.options_for(owner, sinks)
+            options = ctx.options_for(owner, sinks) | {"merged": True}
             part = _functions.attention_backward(dout, q, keys[0], keys[1], out, lse, dlse=dlse, **options)
             dq.add_(part.dq)
             if part.dsinks is not None:

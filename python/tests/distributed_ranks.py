@@ -127,6 +127,18 @@ def check(
     assert received.call_count == 2 * (needed + needed + needing), options
 
 
+def check_large_scores():
+    """Beyond an lse of 1024, the backward pass must not take one slice's keys for all of a row's."""
+    rank, ranks = dist.get_rank(), dist.get_world_size()
+    torch.manual_seed(0)
+    q, k, v, dout = torch.randn(4, 1, 2, 20 * ranks, HEAD_DIM)
+    q[..., 0] = k[..., 0] = 128  # adds 2048 to every score, whose last bit is then worth 2^-12
+    own = [t.chunk(ranks, 2)[rank].requires_grad_() for t in (q, k, v)]
+    clattn.distributed.attention(*own).backward(dout.chunk(ranks, 2)[rank])
+    weights = (q.double() @ k.double().mT * HEAD_DIM**-0.5).softmax(-1)
+    assert_close("dv of large scores", own[2].grad, (weights.mT @ dout.double()).chunk(ranks, 2)[rank], 2**-8)
+
+
 def check_refusals():
     """Each rank must raise, or the next check would wait for it."""
     last = dist.get_rank() == dist.get_world_size() - 1
@@ -152,6 +164,7 @@ def check_refusals():
 def main():
     dist.init_process_group("gloo", timeout=datetime.timedelta(minutes=10))
     check_refusals()
+    check_large_scores()
     for options in MASKS:
         check(options)
     check({"causal": True}, q_lens=(20, 0, 30))

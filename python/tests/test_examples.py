@@ -77,4 +77,4 @@ def test_the_draft_model_learns_at_every_step(capsys):
         [float(x) for x in line.split(":")[1].split()] for line in capsys.readouterr().out.splitlines()
     )
     assert min(first) > 2.5  # chance is ln 16
-    assert max(last) < 1
+    assert max(last) < 0.3
