@@ -1,11 +1,11 @@
 """A fixture for tests of small models, where PyTorch's threads would only wait for each other."""
 
 import pytest
+import torch
 
 
 @pytest.fixture(autouse=True)
 def one_thread():
-    torch = pytest.importorskip("torch")
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     yield

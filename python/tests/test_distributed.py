@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-pytest.importorskip("torch")
-
 
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_ranks_under_torchrun(ranks):

@@ -5,11 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
+import transformers
 
 from one_thread import one_thread  # noqa: F401
 from unrun_samples import unrun_sample
-
-torch = pytest.importorskip("torch")
 
 
 def load(name):
@@ -21,7 +21,6 @@ def load(name):
 
 @pytest.fixture
 def smollm2():
-    transformers = pytest.importorskip("transformers")
     example = load("smollm2")
     try:
         transformers.utils.cached_file(example.MODEL, "model.safetensors")

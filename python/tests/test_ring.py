@@ -7,10 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
+import torch
 
-torch = pytest.importorskip("torch")
-
-from clattn import _ring  # noqa: E402
+from clattn import _ring
 
 PATIENCE = 60  # seconds, after which the ranks are taken to be in a deadlock
 

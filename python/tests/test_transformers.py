@@ -5,13 +5,11 @@ import functools
 import pickle
 
 import pytest
+import torch
+import transformers
 
+import clattn.transformers
 from one_thread import one_thread  # noqa: F401
-
-torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
-
-import clattn.transformers  # noqa: E402
 
 WINDOW, PROMPT, GENERATED = 8, 21, 20
 # One head size, so that the models share kernels. Large weights make the attention far from uniform.
