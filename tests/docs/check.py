@@ -28,7 +28,6 @@ NOT_RUN = {
     r"CLATTN_DEVICE=nvidia|.*--device gpu": "it needs a GPU",
     r"tools/bench_torch.py": "it needs PyTorch, and takes minutes",
     r"pip install \.": "`python` builds and installs the package",
-    r"python python/bench_calls.py": "it needs PyTorch, and only times things",
     r"clattn bench$": "it takes minutes",
     r"examples/\w+\.py|torchrun": "it needs PyTorch, so `python` runs the example",
 }
