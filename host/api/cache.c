@@ -65,16 +65,16 @@ static clattn_status allocate(clattn_cache *cache, clattn_error *error) {
     cache->wraps = o->window && ring < o->capacity;
     cache->rows = cache->wraps ? (int)ring : o->capacity;
 
-    cache->sequences = calloc((size_t)o->batch, sizeof *cache->sequences);
-    cache->block = calloc((size_t)o->batch, sizeof *cache->block);
-    cache->host_tables = calloc(table_entries(cache), sizeof *cache->host_tables);
-    if (!cache->sequences || !cache->block || !cache->host_tables)
-        return NO_MEMORY(error);
     TRY(allocate_tensor(cache, "the cache's k", l->head_dim, l->k_type, &cache->k, error));
     TRY(allocate_tensor(cache, "the cache's v", l->value_dim, l->v_type, &cache->v, error));
     TRY(allocate_workspace(cache, error));
     TRY(create_buffer(cache->plan->device, "the cache's tables", table_entries(cache) * sizeof(int32_t),
                       &cache->tables, error));
+    cache->sequences = calloc((size_t)o->batch, sizeof *cache->sequences);
+    cache->block = calloc((size_t)o->batch, sizeof *cache->block);
+    cache->host_tables = calloc(table_entries(cache), sizeof *cache->host_tables);
+    if (!cache->sequences || !cache->block || !cache->host_tables)
+        return NO_MEMORY(error);
 
     const layer stored = {.head_dim = l->head_dim,
                           .value_dim = l->value_dim,

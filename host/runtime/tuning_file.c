@@ -65,9 +65,10 @@ static clattn_status open_contents(const char *contents, size_t bytes, line *l, 
         return FAIL(why, CLATTN_UNSUPPORTED,
                     "it has format %d, of a newer release, and this one reads format %d", version,
                     FORMAT_VERSION);
-    if (version != FORMAT_VERSION || strlen(contents) != bytes)
-        return FAIL(why, CLATTN_IO_FAILED, "it is not UTF-8 text that starts with the line '%s%d'", title,
-                    FORMAT_VERSION);
+    if (strlen(contents) != bytes)
+        return FAIL(why, CLATTN_IO_FAILED, "it has zero bytes, as UTF-16 does, and must be UTF-8 text");
+    if (version != FORMAT_VERSION)
+        return FAIL(why, CLATTN_IO_FAILED, "it does not start with the line '%s%d'", title, FORMAT_VERSION);
     return CLATTN_OK;
 }
 
@@ -153,7 +154,7 @@ static clattn_status open_to_update(const char *path, char **contents, line *cur
         return cannot("read", path, error);
     if (!may_write(path))
         return cannot("write", path, error);
-    if (bytes == 0) {
+    if (!*contents || bytes == 0) {
         free(*contents);
         *contents = calloc(LINE_BYTES, 1);
         if (!*contents)
