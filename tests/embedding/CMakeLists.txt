@@ -1,1 +1,48 @@
 # What an engine that links the library for weeks relies on.
+
+add_library(embedding_wrappers OBJECT support/wrappers.c)
+add_library(embedding_support STATIC support/builds.c support/process.c support/sweep.c support/files.c support/watch.c)
+foreach(target embedding_wrappers embedding_support)
+    configure_test_target(${target})
+    target_link_libraries(${target} PUBLIC harness Threads::Threads)
+endforeach()
+
+set(watched "${CMAKE_CURRENT_BINARY_DIR}/watched${CMAKE_C_OUTPUT_EXTENSION}")
+set(fallible_calls "${CMAKE_CURRENT_BINARY_DIR}/fallible_calls.txt")
+add_custom_command(OUTPUT "${watched}" "${fallible_calls}"
+    COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DLINKER=${CMAKE_LINKER}" "-DLIBRARY=$<TARGET_FILE:clattn_static>"
+            "-DWRAPPERS=$<TARGET_OBJECTS:embedding_wrappers>" "-DOUTPUT=${watched}" "-DCALLS=${fallible_calls}"
+            -P "${CMAKE_CURRENT_SOURCE_DIR}/support/watch.cmake"
+    DEPENDS clattn_static embedding_wrappers $<TARGET_OBJECTS:embedding_wrappers> support/watch.cmake
+    VERBATIM)
+add_library(clattn_watched STATIC "${watched}" $<TARGET_OBJECTS:embedding_wrappers>)
+set_target_properties(clattn_watched PROPERTIES LINKER_LANGUAGE C)
+target_link_libraries(clattn_watched PUBLIC embedding_support)
+
+# Builds test_NAME.c and any more sources with this form of the library, and runs it as embedding.NAME.
+function(add_embedding_test name library)
+    add_executable(embedding_${name} test_${name}.c ${ARGN})
+    configure_test_target(embedding_${name})
+    target_link_libraries(embedding_${name} PRIVATE embedding_support ${library})
+    add_test(NAME embedding.${name} COMMAND embedding_${name})
+    set_tests_properties(embedding.${name} PROPERTIES
+        TIMEOUT ${CLATTN_TEST_TIMEOUT} ENVIRONMENT "${CLATTN_TEST_ENVIRONMENT}")
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS faults/*.c)
+add_embedding_test(faults clattn_watched ${sources})
+target_compile_definitions(embedding_faults PRIVATE FALLIBLE_CALLS="${fallible_calls}")
+
+add_embedding_test(endurance clattn_watched)
+add_embedding_test(kernel_cache clattn::clattn)
+add_embedding_test(locale clattn::clattn)
+add_embedding_test(threads clattn::static)
+target_link_options(embedding_threads PRIVATE LINKER:--wrap=clEnqueueNDRangeKernel)
+add_embedding_test(tuning_file clattn_internal)
+target_compile_definitions(embedding_tuning_file PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+
+add_executable(racy EXCLUDE_FROM_ALL racy.c)
+configure_test_target(racy)
+target_link_libraries(racy PRIVATE harness clattn::clattn Threads::Threads)
+
+add_subdirectory(../fuzz ../fuzz)

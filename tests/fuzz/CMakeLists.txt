@@ -1,0 +1,27 @@
+# The parsers under a fuzzer: see fuzz.h.
+option(CLATTN_FUZZ "Link tests/fuzz with libFuzzer, for which the C flags need -fsanitize=fuzzer-no-link" OFF)
+
+add_library(fuzz_replay OBJECT replay.c)
+configure_test_target(fuzz_replay)
+add_custom_target(fuzzers)
+
+function(add_fuzzer name library)
+    add_executable(fuzz_${name} fuzz_${name}.c)
+    configure_test_target(fuzz_${name})
+    add_dependencies(fuzzers fuzz_${name})
+    if(CLATTN_FUZZ)
+        target_link_libraries(fuzz_${name} PRIVATE ${library} -fsanitize=fuzzer)
+    else()
+        target_link_libraries(fuzz_${name} PRIVATE ${library} fuzz_replay)
+    endif()
+    file(GLOB inputs CONFIGURE_DEPENDS inputs/${name}/*)
+    add_test(NAME fuzz.${name} COMMAND fuzz_${name} ${inputs})
+endfunction()
+
+foreach(name cache_entry selector tiles tuning_file)
+    add_fuzzer(${name} clattn_internal)
+endforeach()
+if(CLATTN_BUILD_TOOLS)
+    add_fuzzer(flags clattn_cli_parts)
+    add_fuzzer(npy clattn_cli_parts)
+endif()

@@ -1,0 +1,34 @@
+/* A line of flags is refused with a reason, or means what its spelling by the tool means. */
+#include "fuzz/fuzz.h"
+
+#include "commands/command.h"
+
+/* NULL if the line is refused. */
+static const char *respelled(const command *c, const char *line, scope *owner) {
+    clattn_error error = {0};
+    void *options = scope_alloc(owner, 1, c->options_size, &error);
+    if (flags_parse_line(c->sections, line, options, owner, &error))
+        return flags_spell(c->sections, options, owner, &error);
+    PROMISE(exit_status(&error) == 2 && *error.message);
+    return NULL;
+}
+
+/* The first byte chooses the command. */
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    static const command *const commands[] = {&run_command,      &mask_command, &bench_command,
+                                              &selftest_command, &tune_command, &demo_command,
+                                              &devices_command};
+    if (size == 0)
+        return 0;
+    const command *c = commands[(uint8_t)(bytes[0] - '0') % COUNT_OF(commands)];
+    char *line = as_text(bytes + 1, size - 1);
+    scope owner = {0};
+    const char *once = respelled(c, line, &owner);
+    if (once && !strpbrk(line, "'=")) { /* these allow values that have no spelling */
+        const char *twice = respelled(c, once, &owner);
+        PROMISE(twice && strcmp(once, twice) == 0);
+    }
+    scope_end(&owner);
+    free(line);
+    return 0;
+}
