@@ -6,6 +6,7 @@
  * them. */
 #define SCALES_QUERIES false
 #include "cl/lib/backward.h"
+#include "cl/lib/dropped_tile.h"
 #include "cl/lib/pieces.h"
 #include "cl/lib/summary.h"
 
@@ -19,6 +20,7 @@ typedef struct query_facts {
 typedef struct shared_memory {
     float4 left[LEFT_SIZE], right[RIGHT_SIZE];
     query_facts queries[MAX_OF(TILE_ROWS, TILE_KEYS)];
+    uchar dropped[DROPPED_BYTES];
 } shared_memory;
 
 typedef float pair_values[ITEM_ROWS][ITEM_KEYS];
@@ -96,23 +98,14 @@ INLINE void add_rows(const work *w, meeting at, int tensor, pair_values weights,
     }
 }
 
-/* The (query, key) of this work-item's pair, from the meeting's first. */
-INLINE int2 place_of_pair(side s, int r, int n) {
-    return s == OWNS_QUERIES ? (int2)(item_row(r), item_key(n)) : (int2)(item_key(n), item_row(r));
+/* The (query, key) of a work-item's pair, from the meeting's first. */
+INLINE int2 place_of_pair(side s, uint item, int r, int n) {
+    const int own = item / TILE_ACROSS + r * DOWN, other = item % TILE_ACROSS + n * TILE_ACROSS;
+    return s == OWNS_QUERIES ? (int2)(own, other) : (int2)(other, own);
 }
 
-/* A bit for each of one row's pairs. The loop keeps the generator's code and registers to one copy. */
-BRANCHING uint dropped_pairs(const work *w, side s, meeting at, int r) {
-    uint bits = 0;
-    NO_UNROLL
-    for (int n = 0; n < ITEM_KEYS; n++) {
-        const int2 place = place_of_pair(s, r, n);
-        bits |= (uint)is_dropped(w, at.first_query + place.x, at.first_key + place.y) << n;
-    }
-    return bits;
-}
-
-/* From dot(q, k) and dot(dout, v) to the weight that V had, and the score's gradient. */
+/* From dot(q, k) and dot(dout, v) to the weight that V had, but for dropout's gain, and the score's gradient.
+ */
 BRANCHING float2 differentiate_pair(const work *w, score_terms terms, meeting at, int2 place, float2 dots,
                                     float gain, local const shared_memory *m) {
     local const query_facts *query = &m->queries[place.x];
@@ -122,21 +115,25 @@ BRANCHING float2 differentiate_pair(const work *w, score_terms terms, meeting at
     const float scaled = dots.x * terms.dot_scale;
     const float score = ADD_TERM(finish_score(terms, scaled, distance_of(w, i, j)), term);
     const float weight = saved_weight(score, query->base, query->factor);
-    return (float2)(weight * gain,
+    return (float2)(gain == 0 ? 0 : weight,
                     score_gradient(weight, dots.y * gain, query->delta, softcap_slope(terms, scaled)));
 }
 
 INLINE void differentiate(const work *w, side s, meeting at, pair_values weights, pair_values gradients,
                           local shared_memory *m) {
+    const int keys = s == OWNS_QUERIES ? TILE_KEYS : TILE_ROWS;
+    draw_dropped(w, at.first_query, at.first_key, keys, m->dropped);
     find_dots(w, s, at, OPERAND_Q, OPERAND_K, weights, m);
     find_dots(w, s, at, OPERAND_DOUT, OPERAND_V, gradients, m);
     const score_terms terms = score_terms_of(w);
+    const uint item = fresh_item_id(at.first_query | at.first_key);
     EACH(r, ITEM_ROWS) {
-        const uint dropped = drops_any(w) ? dropped_pairs(w, s, at, r) : 0;
         EACH(n, ITEM_KEYS) {
-            const float2 pair = differentiate_pair(w, terms, at, place_of_pair(s, r, n),
-                                                   (float2)(weights[r][n], gradients[r][n]),
-                                                   dropped >> n & 1 ? 0 : dropout_gain(w), m);
+            const int2 place = place_of_pair(s, item, r, n);
+            const bool dropped = drops_any(w) && was_dropped(m->dropped, keys, place.x, place.y);
+            const float2 pair =
+                differentiate_pair(w, terms, at, place, (float2)(weights[r][n], gradients[r][n]),
+                                   dropped ? 0 : dropout_gain(w), m);
             weights[r][n] = pair.x;
             gradients[r][n] = pair.y;
         }
@@ -236,5 +233,6 @@ SUBGROUP_ATTRIBUTE KERNEL key_gradients(KERNEL_PARAMETERS) {
         add_rows(w, at, OPERAND_Q, gradients, dk, &memory);
     }
     store_gradient(w, OPERAND_DK, dk, w->args.scale, key_gradient_rows(w));
-    store_gradient(w, OPERAND_DV, dv, 1, key_gradient_rows(w));
+    /* Even without dropout: given a constant, Intel's compiler would keep a second copy of dV. */
+    store_gradient(w, OPERAND_DV, dv, w->args.dropout_gain, key_gradient_rows(w));
 }

@@ -78,7 +78,8 @@ INLINE bool matters(local const shared_memory *m, int key, float nothing) {
 /* A key that is not needed gives way to the tile's first that may be read. That costs no memory traffic, and
  * leaves no branch between the loads. With dense rules, `weights` holds each pair's term. */
 INLINE void score_keys(const work *w, key_ranges keys, int tile, bool aligned, local shared_memory *m) {
-    const int team = item_id() / TILE_ACROSS, part = item_id() % TILE_ACROSS;
+    const uint item = fresh_item_id(tile);
+    const int team = item / TILE_ACROSS, part = item % TILE_ACROSS;
     global const uchar *rows[TEAM_KEYS];
     float dots[TEAM_KEYS][TILE_ROWS];
     EACH(n, TEAM_KEYS) {
@@ -137,7 +138,8 @@ INLINE void weigh(const work *own, int i, int tile, const float *pair_terms, sof
 
 /* A key without weight is not read: it may be hidden, and hold NaN. */
 INLINE void add_values(const work *w, int tile, bool aligned, local const shared_memory *m, float8 *sums) {
-    const int team = item_id() / VALUE_CHUNKS, d = w->slice * SLICE_DIM + item_id() % VALUE_CHUNKS * 8;
+    const uint item = fresh_item_id(tile);
+    const int team = item / VALUE_CHUNKS, d = w->slice * SLICE_DIM + item % VALUE_CHUNKS * 8;
     EACH(row, TILE_ROWS)
         sums[row] *= m->shrink[row];
     if (team >= VALUE_TEAMS || d >= VALUE_DIM)
@@ -179,7 +181,7 @@ INLINE void store_rows(const work *w, int rows, bool whole, const float8 *sums, 
     }
 }
 
-KERNEL attend(KERNEL_PARAMETERS) {
+SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     local shared_memory memory;
     local shared_memory *const m = &memory;
     FIND_WORK(w);

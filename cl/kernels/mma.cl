@@ -109,6 +109,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     const local_tile q_tile = k_tile;
 #endif
     local key_ranges row_keys[TILE_ROWS];
+    local uchar dropped[DROPPED_BYTES];
 #ifdef EMULATED
     local uint scratch[GROUP_ITEMS * (A_WORDS + B_WORDS)] __attribute__((aligned(32)));
 #else
@@ -133,6 +134,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
         finish_copy(w, k, tile);
         group_barrier(); /* K has arrived, and V is free */
         start_copy(w, v, keys.any, tile);
+        draw_dropped(w, w->first_row, tile, TILE_KEYS, dropped);
         clear_scores(&t);
         add_dots(&t, q, q_tile, k_tile, scratch);
         pin_scores(&t);
@@ -143,7 +145,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
         start_copy(w, k, keys.any, following);
         finish_scores(w, &t, terms, keys.all, row_keys, tile);
         weigh_scores(&t, scratch);
-        drop_weights(w, &t, tile);
+        drop_weights(w, &t, dropped);
         add_values(&t, v_tile, scratch);
         tile = following;
     }

@@ -15,6 +15,7 @@ INLINE void fetch_keys(const work *w, key_ranges keys, int tile, int d, fetched 
 SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     local float4 left[LEFT_SIZE], right[RIGHT_SIZE];
     local key_ranges row_keys[TILE_ROWS];
+    local uchar dropped[DROPPED_BYTES];
     /* Reductions come between the products, when `left` is free. */
     local uint *const scratch = (local uint *)left;
 
@@ -31,6 +32,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
 
     while (tile < keys.any.near_end) {
         const int following = next_shown_tile(w, TILE_ROWS, keys.any, tile + TILE_KEYS);
+        draw_dropped(w, w->first_row, tile, TILE_KEYS, dropped);
         clear_scores(&t);
         NO_UNROLL
         for (int d = 0; d < HEAD_DIM; d += TILE_DEPTH) {
@@ -46,7 +48,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
         fetch_summed(w, OPERAND_V, keys.any, tile, &next);
         finish_scores(w, &t, terms, keys.all, row_keys, tile);
         weigh_scores(&t, scratch);
-        drop_weights(w, &t, tile);
+        drop_weights(w, &t, dropped);
 
         NO_UNROLL
         for (int key = 0; key < TILE_KEYS; key += TILE_DEPTH) {

@@ -3,7 +3,10 @@
 #include "cl/lib/work.h"
 
 #if SUBGROUP_LANES && defined(TARGET_INTEL)
-#define SUBGROUP_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(SUBGROUP_LANES)))
+#define REQUIRED_LANES SUBGROUP_LANES
+#endif
+#ifdef REQUIRED_LANES
+#define SUBGROUP_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(REQUIRED_LANES)))
 #else
 #define SUBGROUP_ATTRIBUTE
 #endif

@@ -25,6 +25,9 @@ INLINE float dot_rows(int a_tensor, global const uchar *a, int b_tensor, global 
 }
 
 BRANCHING float scaled_dot(const work *w, score_terms terms, int i, int j) {
+#ifdef TARGET_INTEL
+    i += j >> 31; /* adds 0, but keeps the compiler from holding all of the query across a loop over keys */
+#endif
     return dot_rows(OPERAND_Q, query_row(w, OPERAND_Q, i), OPERAND_K, key_row(w, OPERAND_K, j)) *
            terms.dot_scale;
 }

@@ -4,6 +4,7 @@
  * each, the sums in vectors of SUM_RUN, at the places that item_row, item_key and item_value give. ROW_PEERS
  * is the bits in which the ids of the work-items that share a query differ. VALUES_PAIRED stores neighbouring
  * sums two at a time. */
+#include "cl/lib/dropped_tile.h"
 #include "cl/lib/lanes.h"
 #include "cl/lib/softmax.h"
 #include "cl/lib/summary.h"
@@ -92,32 +93,12 @@ INLINE void weigh_scores(register_tile *t, local uint *scratch) {
     }
 }
 
-/* A bit for each of up to 32 of query i's weights from the n-th. The loop keeps the generator's code and
- * registers to one copy. */
-BRANCHING uint dropped_keys(const work *w, int i, int tile, int first) {
-    philox_block words = {0, 0, 0, 0};
-    uint bits = 0, drawn = UINT_MAX;
-    NO_UNROLL
-    for (int n = 0; n < min(32, ITEM_KEYS - first); n++) {
-        const uint j = tile + item_key(first + n);
-        if (j / 4 != drawn)
-            words = draw_four(w, w->h, i, drawn = j / 4);
-        bits |= (uint)DROPS(w, nth_word(words, j % 4)) << n;
-    }
-    return bits;
-}
-
-INLINE void drop_weights(const work *w, register_tile *t, int tile) {
+INLINE void drop_weights(const work *w, register_tile *t, local const uchar *dropped) {
     if (!drops_any(w))
         return;
-    EACH(r, ITEM_ROWS) {
-        uint bits = 0;
-        EACH(n, ITEM_KEYS) {
-            if (n % 32 == 0)
-                bits = dropped_keys(w, w->first_row + item_row(r), tile, n);
-            t->scores[r][n] = bits >> n % 32 & 1 ? 0 : t->scores[r][n];
-        }
-    }
+    EACH(r, ITEM_ROWS)
+        EACH(n, ITEM_KEYS)
+            t->scores[r][n] = was_dropped(dropped, TILE_KEYS, item_row(r), item_key(n)) ? 0 : t->scores[r][n];
 }
 
 INLINE void store_sums(const work *w, int i, row_result result, const float *sums) {

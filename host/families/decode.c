@@ -1,4 +1,5 @@
 /* The two decode kernels. They take any number of queries, and are fast for a few. */
+#include "host/core/text.h"
 #include "host/families/family.h"
 
 extern const char decode_cpu_source[], decode_gpu_source[];
@@ -59,7 +60,7 @@ static void fit_gpu(const family *f, const target *t, const layer *l, tiles *siz
 }
 
 static const char *configure_gpu(const family *f, const target *t, const layer *l, recipe *r) {
-    (void)f, (void)t;
+    (void)f;
     const int *size = r->tiles.size, items = size[TILE_ITEMS], width = value_slice_width(l, &r->tiles, 8);
     if (!is_power_of_two(items) || !is_power_of_two(size[TILE_ROWS]) || !is_power_of_two(size[TILE_ACROSS]) ||
         size[TILE_ROWS] > 16 || size[TILE_ACROSS] > 16 || items < 16)
@@ -75,6 +76,10 @@ static const char *configure_gpu(const family *f, const target *t, const layer *
     r->local_bytes = gpu_local_bytes(l, &r->tiles);
     r->registers = size[TILE_KEYS] * size[TILE_ACROSS] / items * (size[TILE_ROWS] + 16) + 8 * size[TILE_ROWS];
     define_slices(l, width, r);
+    /* Unasked, Intel's compiler takes wider subgroups, which have fewer registers for each lane. */
+    if (*more_registers(t) && items % t->info.subgroup_size == 0)
+        append_text(r->options, sizeof r->options, " -DREQUIRED_LANES=%d%s", t->info.subgroup_size,
+                    more_registers(t));
     return NULL;
 }
 

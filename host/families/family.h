@@ -93,6 +93,9 @@ clattn_status make_recipe(const family *f, const target *t, const layer *l, cons
 /* For a source without tiles, whose work-groups each take one row. */
 recipe make_plain_recipe(const char *name, const char *source, const target *t, const layer *l);
 
+/* The local memory of dropped_tile.h. */
+int dropped_bytes(const layer *l, const tiles *sizes);
+
 /* Splits the value columns evenly into slices of at most TILE_VALUES, each a multiple of `unit` wide. */
 int value_slice_width(const layer *l, const tiles *sizes, int unit);
 void define_slices(const layer *l, int width, recipe *r);

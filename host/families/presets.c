@@ -26,6 +26,7 @@ static const preset presets[] = {
     /* NEON takes 8 lanes in pairs of registers. */
     {"decode:cpu", "16 lanes", ANY, "rows=64 keys=16 lanes=16 block=4 depth=96 split=256"},
     {"decode:cpu", "", ANY, "rows=64 keys=16 lanes=8 block=4 depth=96 split=256"},
+    {"decode:gpu", "intel", ANY, "rows=4 keys=64 items=128 across=4 values=576 split=256"},
     {"decode:gpu", "", ANY, "rows=8 keys=128 items=128 across=4 values=576 split=256"},
 
     /* Intel's lanes have 128 registers, or 256 beside a matrix unit. */
@@ -39,7 +40,9 @@ static const preset presets[] = {
     {"backward:cpu", "4 lanes", ANY, "rows=128 keys=64 lanes=4 vectors=4 block=4"},
     {"backward:cpu", "", ANY, "rows=96 keys=64 lanes=8 vectors=3 block=4"},
 
-    {"backward:gpu", "intel", ANY, "rows=32 keys=32 items=256 across=16 depth=16 values=128"},
+    {"backward:gpu", "dpas16", ANY, "rows=64 keys=64 items=256 across=16 depth=16 values=128"},
+    {"backward:gpu", "dpas8", ANY, "rows=64 keys=64 items=256 across=16 depth=16 values=128"},
+    {"backward:gpu", "intel", ANY, "rows=32 keys=16 items=256 across=16 depth=16 values=128"},
     {"backward:gpu", "", ANY, "rows=64 keys=64 items=256 across=16 depth=16 values=128"},
 
     {"mma:nvidia", "", 64, "rows=128 keys=64 items=128 values=128 q_local=0"},
@@ -53,6 +56,14 @@ static const preset presets[] = {
     {"mma:dpas", "", ANY, "rows=128 keys=32 items=128 values=128 q_local=1"},
 };
 
+/* With dropout these come first, where the rows above leave no registers for it. */
+static const preset dropout_presets[] = {
+    {"tiled", "dpas16", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
+    {"tiled", "nvidia", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
+    {"backward:gpu", "nvidia", ANY, "rows=64 keys=32 items=256 across=16 depth=16 values=128"},
+    {"mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0"},
+};
+
 static bool in_scope(const char *scope, const target *t) {
     char lanes[32] = "";
     append_text(lanes, sizeof lanes, "%d lanes", t->info.vector_width);
@@ -62,8 +73,9 @@ static bool in_scope(const char *scope, const target *t) {
 }
 
 bool preset_tiles(const family *f, const target *t, const layer *l, int index, tiles *sizes) {
-    for (size_t n = 0; n < LENGTH_OF(presets); n++) {
-        const preset *p = &presets[n];
+    const size_t first = l->features & CLATTN_WITH_DROPOUT ? LENGTH_OF(dropout_presets) : 0;
+    for (size_t n = 0; n < first + LENGTH_OF(presets); n++) {
+        const preset *p = n < first ? &dropout_presets[n] : &presets[n - first];
         const bool applies = starts_with(f->name, p->family) && in_scope(p->scope, t) &&
                              greater(l->head_dim, l->value_dim) <= p->max_dim;
         if (applies && index-- == 0) {

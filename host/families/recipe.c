@@ -82,10 +82,17 @@ recipe make_plain_recipe(const char *name, const char *source, const target *t, 
     while (r.items > t->info.max_group_size)
         r.items /= 2;
     define_layer(t, l, &r);
+    /* A run of draft steps waits in registers. */
+    if (l->features & CLATTN_WITH_DRAFTS)
+        append_text(r.options, sizeof r.options, "%s", more_registers(t));
     /* Quantising divides, and must give the host's bits. */
     if (t->divides_exactly)
         append_text(r.options, sizeof r.options, " -cl-fp32-correctly-rounded-divide-sqrt");
     return r;
+}
+
+int dropped_bytes(const layer *l, const tiles *sizes) {
+    return l->features & CLATTN_WITH_DROPOUT ? sizes->size[TILE_ROWS] * sizes->size[TILE_KEYS] / 4 : 1;
 }
 
 int value_slice_width(const layer *l, const tiles *sizes, int unit) {

@@ -21,7 +21,9 @@ static int local_bytes(const family *f, const layer *l, const tiles *sizes) {
     const int right = MAX_OF(size[TILE_KEYS] * pitch, size[TILE_DEPTH] * slice_width(f, l, sizes));
     const int queries = f->differentiates ? MAX_OF(size[TILE_ROWS], size[TILE_KEYS]) : size[TILE_ROWS];
     const int per_query = (int)(sizeof(key_ranges) + (f->differentiates ? 3 * sizeof(float) : 0));
-    return ROUND_UP((size[TILE_ROWS] * pitch + right) * (int)sizeof(float) + queries * per_query, 16);
+    return ROUND_UP((size[TILE_ROWS] * pitch + right) * (int)sizeof(float) + queries * per_query +
+                        dropped_bytes(l, sizes),
+                    16);
 }
 
 static void fit(const family *f, const target *t, const layer *l, tiles *sizes) {
@@ -49,8 +51,8 @@ static const char *configure(const family *f, const target *t, const layer *l, r
         return "items must be a multiple of across and 256 at most, and rows a multiple of items / across";
     if (size[TILE_DEPTH] % across || size[TILE_KEYS] % size[TILE_DEPTH])
         return "depth must be a multiple of across, and keys of depth";
-    if (f->differentiates && size[TILE_KEYS] > 32 * across)
-        return "keys may be 32 * across at most";
+    if (f->differentiates && size[TILE_ROWS] % 4)
+        return "rows must be a multiple of 4";
 
     const int width = slice_width(f, l, &r->tiles), item_rows = size[TILE_ROWS] * across / size[TILE_ITEMS];
     r->items = size[TILE_ITEMS];
