@@ -148,6 +148,21 @@ def test_one_compiled_graph_serves_any_length():
             assert_same_gradients([compiled(*leaves)], wanted[:1], leaves)
 
 
+def test_the_default_compiler_takes_both_passes_and_merge(monkeypatch, tmp_path):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+
+    def layer(q, k, v):
+        return attention(q, k, v, layout="bshd", device="cpu", kernel="blocked")
+
+    leaves = inputs(grad=True)
+    tensors = [leaf.transpose(1, 2) for leaf in leaves]
+    out = torch.compile(layer, fullgraph=True)(*tensors)
+    assert_same_gradients([out.transpose(1, 2)], expected(*leaves)[:1], leaves)
+    with torch.no_grad():
+        parts = 2 * attention(*tensors, layout="bshd", return_lse=True)
+        assert_near(torch.compile(merge, fullgraph=True)(*parts, layout="bshd", device="cpu")[0], out)
+
+
 class Causal(torch.nn.Module):
     def forward(self, q, k, v):
         return attention(q, k, v, causal=True)

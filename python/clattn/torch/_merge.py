@@ -16,7 +16,7 @@ from ._operator import empty_lse
 
 torch.library.define(
     "clattn::merge",
-    "(Tensor out_a, Tensor lse_a, Tensor out_b, Tensor lse_b, str? layout, str? device)"
+    "(Tensor out_a, Tensor lse_a, Tensor out_b, Tensor lse_b, str? axis_order, str? device_selector)"
     " -> (Tensor out, Tensor lse)",
     tags=torch.Tag.pt2_compliant_tag,
 )

@@ -52,7 +52,9 @@ _OPTION_TYPES = {
     "device": "str",
     "kernel": "str",
 }
-_OPTIONS = ", ".join(f"{kind}? {name}=None" for name, kind in _OPTION_TYPES.items())
+# PyTorch's compilers give arguments of these names meanings of their own.
+_RENAMED = {"layout": "axis_order", "device": "device_selector", "kernel": "kernel_name"}
+_OPTIONS = ", ".join(f"{kind}? {_RENAMED.get(name, name)}=None" for name, kind in _OPTION_TYPES.items())
 
 # The results that were not asked for are empty.
 torch.library.define(
@@ -119,25 +121,39 @@ def _fake_backward(
     return *(empty_like(tensor, tensor.shape[-1]) for tensor in (q, k, v)), dsinks
 
 
-def _save(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
-    q, k, v, _, *values = inputs
-    out, lse, weights = output
-    options = _named(values)
-    _refuse_gradients([name for name, value in options.items() if getattr(value, "requires_grad", False)])
-    ctx.tensor_names = [name for name in options if _OPTION_TYPES[name] == "Tensor"]
-    ctx.save_for_backward(q, k, v, out, lse, *(options.pop(name) for name in ctx.tensor_names))
-    ctx.options = options
-    ctx.mark_non_differentiable(weights)
-    ctx.set_materialize_grads(False)
+def _below_autograd(inputs: Sequence[Any]) -> Any:
+    with torch._C._AutoDispatchBelowAutograd():
+        return torch.ops.clattn.attention.default(*inputs)
 
 
-def _differentiate(ctx: Any, dout: Tensor | None, dlse: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
-    q, k, v, out, lse, *tensors = ctx.saved_tensors
-    options = {**ctx.options, **dict(zip(ctx.tensor_names, tensors, strict=True))}
-    dout = torch.zeros_like(out) if dout is None else dout
-    dq, dk, dv, dsinks = torch.ops.clattn.attention_backward.default(dout, dlse, q, k, v, out, lse, **options)
-    of_options = {"sinks": dsinks.to(options["sinks"].dtype)} if "sinks" in options else {}
-    return (dq, dk, dv, None, *map(of_options.get, _OPTION_TYPES))[: len(ctx.needs_input_grad)]
+# register_autograd would do, but for each call it takes time that is quadratic in the number of arguments.
+class _Attention(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, ...]:
+        options = _named(inputs[4:])
+        _refuse_gradients([name for name, value in options.items() if getattr(value, "requires_grad", False)])
+        out, lse, weights = _below_autograd(inputs)
+        ctx.tensor_names = [name for name in options if _OPTION_TYPES[name] == "Tensor"]
+        ctx.save_for_backward(*inputs[:3], out, lse, *(options.pop(name) for name in ctx.tensor_names))
+        ctx.options = options
+        ctx.mark_non_differentiable(weights)
+        ctx.set_materialize_grads(False)
+        return out, lse, weights
+
+    @staticmethod
+    def backward(ctx: Any, dout: Tensor | None, dlse: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+        q, k, v, out, lse, *tensors = ctx.saved_tensors
+        options = {**ctx.options, **dict(zip(ctx.tensor_names, tensors, strict=True))}
+        dout = torch.zeros_like(out) if dout is None else dout
+        dq, dk, dv, dsinks = torch.ops.clattn.attention_backward.default(
+            dout, dlse, q, k, v, out, lse, *map(options.get, _OPTION_TYPES)
+        )
+        of_options = {"sinks": dsinks.to(options["sinks"].dtype)} if "sinks" in options else {}
+        return (dq, dk, dv, None, *map(of_options.get, _OPTION_TYPES))[: len(ctx.needs_input_grad)]
+
+
+def _with_autograd(*inputs: Any) -> Any:
+    return _Attention.apply(*inputs) if any(map(wants_gradient, inputs)) else _below_autograd(inputs)
 
 
 def _refuse_second_derivative(*_: Any) -> None:
@@ -152,7 +168,7 @@ def _refuse_gradients(names: Sequence[str]) -> None:
 
 torch.library.impl("clattn::attention", "default", _forward)
 torch.library.register_fake("clattn::attention", _fake_forward)
-torch.library.register_autograd("clattn::attention", _differentiate, setup_context=_save)
+torch.library.impl("clattn::attention", "Autograd", _with_autograd)
 torch.library.impl("clattn::attention_backward", "default", _backward)
 torch.library.register_fake("clattn::attention_backward", _fake_backward)
 torch.library.register_autograd("clattn::attention_backward", _refuse_second_derivative)
@@ -182,7 +198,7 @@ def _call_operator(q: Tensor, k: Tensor, v: Tensor, return_weights: bool, option
             chosen[name] = str(value)
         elif _OPTION_TYPES[name] == "Tensor" and not isinstance(value, Tensor):
             chosen[name] = _seed_tensor(value) if name == "seed" else _as_tensor(value)
-    return torch.ops.clattn.attention.default(q, k, v, return_weights, **chosen)
+    return torch.ops.clattn.attention.default(q, k, v, return_weights, *map(chosen.get, _OPTION_TYPES))
 
 
 @overload
