@@ -53,6 +53,10 @@ INLINE floatv fold_vectors(floatv *vectors, int count, int bit) {
     return vectors[0];
 }
 
+/* As vload, which PoCL takes element by element and does not always put together again. */
+#define LOAD_LANES(element, address) \
+    (((global const struct __attribute__((packed)) { VECTOR_OF(element) lanes; } *)(address))->lanes)
+
 INLINE floatv widen_halves(VECTOR_OF(ushort) bits) {
 #if LANES == 16 && defined(__AVX512F__)
     return __builtin_ia32_vcvtph2ps512_mask(as_short16(bits), (floatv)0, -1, 4); /* PoCL takes two steps */
@@ -63,8 +67,8 @@ INLINE floatv widen_halves(VECTOR_OF(ushort) bits) {
 
 /* The vector from element e of a quantised block. */
 INLINE floatv load_quantised(int type, global const uchar *block, uint e) {
-    global const char *codes = (global const char *)block + 2 + (type == TYPE_Q8_0 ? e : e % 16);
-    const intv bytes = VECTOR_OF(convert_int)(VECTOR_OF(vload)(0, codes));
+    global const uchar *codes = block + 2 + (type == TYPE_Q8_0 ? e : e % 16);
+    const intv bytes = VECTOR_OF(convert_int)(LOAD_LANES(char, codes));
     return widen_halves(*(global const ushort *)block) *
            VECTOR_OF(convert_float)(type == TYPE_Q8_0 ? bytes : (bytes >> (int)(e / 16 * 4) & 15) - 8);
 }
@@ -80,8 +84,8 @@ INLINE floatv load_vector(int type, global const uchar *row, size_t n, int dim) 
     if (IS_QUANTISED(type))
         return load_quantised(type, block_of(type, row, n * LANES), n * LANES % BLOCK_ELEMENTS);
     if (type == TYPE_F32)
-        return VECTOR_OF(vload)(n, (global const float *)row);
-    const VECTOR_OF(ushort) bits = VECTOR_OF(vload)(n, (global const ushort *)row);
+        return LOAD_LANES(float, row + n * LANES * 4);
+    const VECTOR_OF(ushort) bits = LOAD_LANES(ushort, row + n * LANES * 2);
     return type == TYPE_F16 ? widen_halves(bits)
                             : VECTOR_OF(as_float)(widen_bf16(VECTOR_OF(convert_uint)(bits)));
 }

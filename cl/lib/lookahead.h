@@ -4,7 +4,8 @@
 #include "cl/lib/elements.h"
 
 enum {
-    BATCH_TILES = 16, /* are looked up at once */
+    RUN_KEYS = TILE_KEYS % 16 ? 8 : 16, /* are looked up as one, where they lie in order */
+    BATCH_TILES = TILE_KEYS < 32 ? 16 : 8,
     RING_TILES = 2 * BATCH_TILES,
     FURTHEST_TILES = 4,
     TILE_STARTS = 2 * TILE_KEYS
@@ -32,48 +33,55 @@ typedef struct pacer {
     int credit, work;
 } pacer;
 
-/* Whether keys [j, j + count) are in successive rows. A step to another page or round a ring loses rows. */
-INLINE bool lie_in_order(const work *w, int j, int count) {
-    return place_of(w, j + count - 1).row == place_of(w, j).row + count - 1;
+/* A step to another page, or round a ring, loses rows. */
+INLINE bool lies_in_order(const work *w, int j) {
+    return place_of(w, j + RUN_KEYS - 1).row == place_of(w, j).row + RUN_KEYS - 1;
 }
 
-/* Keys that may not be read get the first key of the tile that may. */
-INLINE void find_tile(const work *w, key_ranges keys, int first_key, tile *t) {
-    if (covers(keys, first_key, first_key + TILE_KEYS) && lie_in_order(w, first_key, TILE_KEYS)) {
-        global const uchar *k = key_row(w, OPERAND_K, first_key), *v = key_row(w, OPERAND_V, first_key);
-        for (int key = 0; key < TILE_KEYS; key++) {
-            t->k[key] = k + key * row_stride(w, OPERAND_K);
-            t->v[key] = v + key * row_stride(w, OPERAND_V);
+/* Finds the rows of the run from key `first`. Keys that may not be read get those of `stand_in`. */
+INLINE void find_run(const work *w, key_ranges keys, int first, int stand_in, global const uchar **k,
+                     global const uchar **v) {
+    if (covers(keys, first, first + RUN_KEYS) && lies_in_order(w, first)) {
+        global const uchar *first_k = key_row(w, OPERAND_K, first), *first_v = key_row(w, OPERAND_V, first);
+        EACH(n, RUN_KEYS) {
+            k[n] = first_k + n * row_stride(w, OPERAND_K);
+            v[n] = first_v + n * row_stride(w, OPERAND_V);
         }
         return;
     }
-    const int stand_in = next_tile(keys, first_key, 1);
     NO_UNROLL
-    for (int key = 0; key < TILE_KEYS; key++) {
-        const int j = SEES(keys, first_key + key) ? first_key + key : stand_in;
-        global const uchar *k = key_row(w, OPERAND_K, j), *v = key_row(w, OPERAND_V, j);
-        t->k[key] = k;
-        t->v[key] = v;
+    for (int n = 0; n < RUN_KEYS; n++) {
+        const int j = SEES(keys, first + n) ? first + n : stand_in;
+        k[n] = key_row(w, OPERAND_K, j);
+        v[n] = key_row(w, OPERAND_V, j);
     }
 }
 
-/* A core stands still while it translates an address that it has not seen lately, as at each page of a paged
- * cache. But it translates several at once, so the ends of a batch of tiles are touched together. */
+/* Prefetches one byte of one key of every run, in the tiles from `first`. */
+INLINE void touch_runs(const lookahead *ahead, uint first, int key, int k_byte, int v_byte) {
+    for (uint n = first; n < ahead->found; n++) {
+        const tile *t = &ahead->ring.tiles[n % RING_TILES];
+        EACH(run, TILE_KEYS / RUN_KEYS) {
+            prefetch_line(t->k[run * RUN_KEYS + key] + k_byte);
+            prefetch_line(t->v[run * RUN_KEYS + key] + v_byte);
+        }
+    }
+}
+
 OUT_OF_LINE void find_batch(const work *restrict w, lookahead *restrict ahead) {
     const uint first = ahead->found;
     for (; ahead->found < first + BATCH_TILES && ahead->next_key < ahead->end_key; ahead->found++) {
-        find_tile(w, ahead->keys, ahead->next_key, &ahead->ring.tiles[ahead->found % RING_TILES]);
-        ahead->next_key = next_tile(ahead->keys, ahead->next_key + TILE_KEYS, TILE_KEYS);
+        tile *t = &ahead->ring.tiles[ahead->found % RING_TILES];
+        const int j = ahead->next_key;
+        NO_UNROLL
+        for (int key = 0; key < TILE_KEYS; key += RUN_KEYS)
+            find_run(w, ahead->keys, j + key, next_tile(ahead->keys, j, 1), t->k + key, t->v + key);
+        ahead->next_key = next_tile(ahead->keys, j + TILE_KEYS, TILE_KEYS);
     }
-    for (uint n = first; n < ahead->found; n++) {
-        const tile *t = &ahead->ring.tiles[n % RING_TILES];
-        prefetch_line(t->k[0]);
-        prefetch_line(t->v[0]);
-    }
-    for (uint n = first; n < ahead->found; n++) {
-        const tile *t = &ahead->ring.tiles[n % RING_TILES];
-        prefetch_line(t->k[TILE_KEYS - 1] + BYTES_OF(OPERAND_K) - 1);
-        prefetch_line(t->v[TILE_KEYS - 1] + BYTES_OF(OPERAND_V) - 1);
+    /* A core stands still while it translates the address of a new page, but it translates several at once. */
+    if (WITH_PAGES) {
+        touch_runs(ahead, first, 0, 0, 0);
+        touch_runs(ahead, first, RUN_KEYS - 1, BYTES_OF(OPERAND_K) - 1, BYTES_OF(OPERAND_V) - 1);
     }
 }
 
@@ -90,7 +98,7 @@ INLINE tile *take_tile(const work *w, lookahead *ahead, int work, pacer *pace) {
     if (ahead->found - ahead->taken <= FURTHEST_TILES && ahead->next_key < ahead->end_key)
         find_batch(w, ahead);
     const int rows = 2 * TILE_DEPTH * LINE_BYTES / (BYTES_OF(OPERAND_K) + BYTES_OF(OPERAND_V));
-    const uint first = ahead->taken * TILE_STARTS + clamp(rows, TILE_KEYS, FURTHEST_TILES * TILE_STARTS);
+    const uint first = ahead->taken * TILE_STARTS + clamp(rows, 16, FURTHEST_TILES * TILE_STARTS);
     const pacer fresh = {ahead->ring.starts, first, min(first + TILE_STARTS, ahead->found * TILE_STARTS), 0,
                          work};
     *pace = fresh;
