@@ -20,6 +20,9 @@ enum { TALL = 4, WIDEST = 8 };
 #define EACH_ROW(r) EACH_BELOW(r, height, TALL)
 #define EACH_ACROSS(n) EACH_BELOW(n, width, WIDEST)
 
+/* The steps that a block takes between prefetches, in which a tall one reads up to eight cache lines. */
+enum { STEPS = LANES == 8 ? 8 : K_TYPE == TYPE_F32 ? 2 : 4 };
+
 typedef union per_key {
     floatv vectors[KEY_VECTORS];
     float each[TILE_KEYS];
@@ -76,15 +79,23 @@ INLINE bool mask_tile(const work *w, row *rows, int count, int first_key, tile *
 
 /* Each row's products with the keys at `k`, lane by lane. */
 INLINE void multiply_keys(const row *rows, int height, int width, global const uchar *const *k,
-                          floatv dots[TALL][WIDEST]) {
+                          floatv dots[TALL][WIDEST], pacer *pace) {
     EACH_ROW(r)
     EACH_ACROSS(n)
     dots[r][n] = 0;
-    _Pragma("unroll 4") for (int d = 0; d < HEAD_VECTORS; d++) {
-        EACH_ACROSS(n) {
-            const floatv elements = load_vector(K_TYPE, k[n], d, HEAD_DIM);
-            EACH_ROW(r)
-            dots[r][n] += rows[r].q[d] * elements;
+    enum { PARTS = DIVIDE_UP(HEAD_VECTORS, STEPS) };
+    NO_UNROLL
+    for (uint part = 0; part < PARTS; part++) {
+        keep_pace(pace, height * width * HEAD_VECTORS / PARTS);
+        EACH(step, STEPS) {
+            const uint d = part * STEPS + step;
+            if (HEAD_VECTORS % STEPS && d >= HEAD_VECTORS)
+                continue;
+            EACH_ACROSS(n) {
+                const floatv elements = load_vector(K_TYPE, k[n], d, HEAD_DIM);
+                EACH_ROW(r)
+                dots[r][n] += rows[r].q[d] * elements;
+            }
         }
     }
 }
@@ -97,8 +108,7 @@ INLINE void score_block(row *rows, int height, const tile *t, pacer *pace) {
         NO_UNROLL
         for (int part = 0; part < parts; part++) {
             floatv dots[TALL][WIDEST];
-            keep_pace(pace, height * width * HEAD_VECTORS);
-            multiply_keys(rows, height, width, &t->k[n * LANES + part * width], dots);
+            multiply_keys(rows, height, width, &t->k[n * LANES + part * width], dots, pace);
             EACH_ROW(r)
             folded[r][part] = fold_vectors(dots[r], width, 1);
         }
@@ -138,46 +148,52 @@ INLINE void drop_weights(const work *w, row *r, int first_key) {
     }
 }
 
-/* Adds the tile's values to `width` vectors of each row's sums, from vector `first`. */
-INLINE void add_values(row *rows, int height, int width, int first, const tile *t, pacer *pace) {
+/* Adds the values of keys [begin, end) of the tile to `width` vectors of each row's sums, from vector `d`. */
+INLINE void add_values(row *rows, int height, int width, int d, const tile *t, size_t begin, size_t end,
+                       pacer *pace) {
     floatv sums[TALL][WIDEST];
     EACH_ROW(r)
     EACH_ACROSS(n)
-    sums[r][n] = rows[r].sums[first + n];
+    sums[r][n] = rows[r].sums[d + n];
     NO_UNROLL
-    for (size_t four = 0; four < TILE_KEYS; four += 4) {
-        keep_pace(pace, 4 * height * width);
-        EACH(key, 4) {
+    for (size_t key = begin; key < end; key += STEPS) {
+        keep_pace(pace, height * width * STEPS);
+        EACH(step, STEPS) {
             EACH_ACROSS(n) {
-                const floatv values = load_vector(V_TYPE, t->v[four + key], first + n, VALUE_DIM);
+                const floatv values = load_vector(V_TYPE, t->v[key + step], d + n, VALUE_DIM);
                 EACH_ROW(r)
-                sums[r][n] += rows[r].scores.each[four + key] * values;
+                sums[r][n] += rows[r].scores.each[key + step] * values;
             }
         }
     }
     EACH_ROW(r)
     EACH_ACROSS(n)
-    rows[r].sums[first + n] = sums[r][n];
+    rows[r].sums[d + n] = sums[r][n];
 }
 
-INLINE void add_block(row *rows, int height, const tile *t, pacer *pace) {
+INLINE void add_block(row *rows, int height, const tile *t, int stride, pacer *pace) {
     const int width = WIDTH_FOR(height), rest = VALUE_VECTORS % width;
     NO_UNROLL
-    for (int n = 0; n < VALUE_VECTORS / width; n++)
-        add_values(rows, height, width, n * width, t, pace);
-    if (rest)
-        add_values(rows, height, rest, VALUE_VECTORS - rest, t, pace);
+    for (size_t key = 0; key < TILE_KEYS; key += stride) {
+        NO_UNROLL
+        for (int n = 0; n < VALUE_VECTORS / width; n++)
+            add_values(rows, height, width, n * width, t, key, key + stride, pace);
+        if (rest)
+            add_values(rows, height, rest, VALUE_VECTORS - rest, t, key, key + stride, pace);
+    }
 }
 
-/* The rows in whole blocks, which may reach past the last query. */
 typedef struct blocks {
-    int tall_end, end;
+    int tall_end, end; /* the rows in whole blocks, which may reach past the last query */
+    int stride;        /* the keys that they need at a time */
 } blocks;
 
-/* Three rows are faster in a tall block than in shorter ones. */
+/* Three rows are faster in a tall block than in shorter ones. A lone block waits for memory, so it keeps
+ * close to the order of the addresses. */
 INLINE blocks blocks_for(int rows) {
-    const int end = ROUND_UP(rows, TILE_BLOCK), tall_end = (end + 1) / TALL * TALL;
-    const blocks b = {tall_end, max(tall_end, end)};
+    const int tall_end = (ROUND_UP(rows, TILE_BLOCK) + 1) / TALL * TALL;
+    const int end = max(tall_end, ROUND_UP(rows, TILE_BLOCK));
+    const blocks b = {tall_end, end, end == (tall_end ? TALL : TILE_BLOCK) ? RUN_KEYS : TILE_KEYS};
     return b;
 }
 
@@ -193,9 +209,9 @@ INLINE void attend_tile(const work *w, row *rows, blocks b, int first_key, bool 
             drop_weights(w, rows + r, first_key);
     }
     for (int r = 0; r < b.tall_end; r += TALL)
-        add_block(rows + r, TALL, t, pace);
+        add_block(rows + r, TALL, t, b.stride, pace);
     for (int r = b.tall_end; r < b.end && TILE_BLOCK < TALL; r += TILE_BLOCK)
-        add_block(rows + r, TILE_BLOCK, t, pace);
+        add_block(rows + r, TILE_BLOCK, t, b.stride, pace);
 }
 
 INLINE void store_row(const work *w, int index, const row *r, bool whole) {
@@ -218,7 +234,7 @@ OUT_OF_LINE void attend_split(const work *restrict w) {
         start_row(w, r, &rows[r]);
 
     lookahead ahead;
-    start_lookahead(&ahead, s.keys.any, s.begin, s.end);
+    start_lookahead(&ahead, s.keys.any, s.begin, s.end, b.stride);
     for (int j = s.begin; j < s.end && b.end; j = next_tile(s.keys.any, j + TILE_KEYS, TILE_KEYS)) {
         pacer pace;
         tile *t = take_tile(w, &ahead, b.end * TILE_KEYS * (HEAD_VECTORS + VALUE_VECTORS), &pace);

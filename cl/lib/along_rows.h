@@ -54,7 +54,7 @@ INLINE floatv fold_vectors(floatv *vectors, int count, int bit) {
 }
 
 /* As vload, which PoCL takes element by element and does not always put together again. */
-#define LOAD_LANES(element, address) \
+#define LOAD_LANES(element, address)                                                                         \
     (((global const struct __attribute__((packed)) { VECTOR_OF(element) lanes; } *)(address))->lanes)
 
 INLINE floatv widen_halves(VECTOR_OF(ushort) bits) {
@@ -82,7 +82,8 @@ INLINE floatv load_vector(int type, global const uchar *row, size_t n, int dim) 
         return VECTOR_OF(vload)(0, each);
     }
     if (IS_QUANTISED(type))
-        return load_quantised(type, block_of(type, row, n * LANES), n * LANES % BLOCK_ELEMENTS);
+        return load_quantised(type, row + n / (BLOCK_ELEMENTS / LANES) * BLOCK_BYTES(type),
+                              n * LANES % BLOCK_ELEMENTS);
     if (type == TYPE_F32)
         return LOAD_LANES(float, row + n * LANES * 4);
     const VECTOR_OF(ushort) bits = LOAD_LANES(ushort, row + n * LANES * 2);

@@ -1,10 +1,12 @@
 /* Keeps a CPU's memory busy during a walk over tiles of keys. The rows of K and V are looked up well before
- * their turn, and prefetched in the order of their use, TILE_DEPTH cache lines ahead. A core drops the
- * prefetches that it has no room for, so further ahead is slower. */
+ * their turn, and prefetched in the order of their use, TILE_DEPTH cache lines ahead. They are asked for a
+ * few at a time, since bursts are slower. */
 #include "cl/lib/elements.h"
 
 enum {
-    RUN_KEYS = TILE_KEYS % 16 ? 8 : 16, /* are looked up as one, where they lie in order */
+    KEY_BYTES = BYTES_OF(OPERAND_K) + BYTES_OF(OPERAND_V),
+    /* A run of K or V takes about one page of memory. It is looked up as one, where it lies in order. */
+    RUN_KEYS = TILE_KEYS % 16 == 0 && 16 * KEY_BYTES <= 2 * 4096 ? 16 : 8,
     BATCH_TILES = TILE_KEYS < 32 ? 16 : 8,
     RING_TILES = 2 * BATCH_TILES,
     FURTHEST_TILES = 4,
@@ -23,6 +25,7 @@ typedef struct lookahead {
     } ring;
     key_ranges keys;
     int next_key, end_key; /* of the tiles that are yet to be found */
+    int lead;              /* in rows of K and V */
     uint found, taken;     /* tiles so far */
 } lookahead;
 
@@ -78,15 +81,16 @@ OUT_OF_LINE void find_batch(const work *restrict w, lookahead *restrict ahead) {
             find_run(w, ahead->keys, j + key, next_tile(ahead->keys, j, 1), t->k + key, t->v + key);
         ahead->next_key = next_tile(ahead->keys, j + TILE_KEYS, TILE_KEYS);
     }
-    /* A core stands still while it translates the address of a new page, but it translates several at once. */
-    if (WITH_PAGES) {
+    /* A core stands still while it translates the address of a new page of memory, but it translates several
+     * at once. */
+    if (WITH_PAGES)
         touch_runs(ahead, first, 0, 0, 0);
-        touch_runs(ahead, first, RUN_KEYS - 1, BYTES_OF(OPERAND_K) - 1, BYTES_OF(OPERAND_V) - 1);
-    }
+    touch_runs(ahead, first, RUN_KEYS - 1, BYTES_OF(OPERAND_K) - 1, BYTES_OF(OPERAND_V) - 1);
 }
 
-/* For the walk of next_tile from `begin` to `end`. */
-INLINE void start_lookahead(lookahead *ahead, key_ranges keys, int begin, int end) {
+/* For the walk of next_tile from `begin` to `end`, by a kernel that needs `stride` keys at a time. */
+INLINE void start_lookahead(lookahead *ahead, key_ranges keys, int begin, int end, int stride) {
+    ahead->lead = clamp(2 * TILE_DEPTH * LINE_BYTES / KEY_BYTES, stride, FURTHEST_TILES * TILE_STARTS);
     ahead->keys = keys;
     ahead->next_key = begin;
     ahead->end_key = end;
@@ -97,14 +101,15 @@ INLINE void start_lookahead(lookahead *ahead, key_ranges keys, int begin, int en
 INLINE tile *take_tile(const work *w, lookahead *ahead, int work, pacer *pace) {
     if (ahead->found - ahead->taken <= FURTHEST_TILES && ahead->next_key < ahead->end_key)
         find_batch(w, ahead);
-    const int rows = 2 * TILE_DEPTH * LINE_BYTES / (BYTES_OF(OPERAND_K) + BYTES_OF(OPERAND_V));
-    const uint first = ahead->taken * TILE_STARTS + clamp(rows, 16, FURTHEST_TILES * TILE_STARTS);
+    const uint first = ahead->taken * TILE_STARTS + ahead->lead;
     const pacer fresh = {ahead->ring.starts, first, min(first + TILE_STARTS, ahead->found * TILE_STARTS), 0,
                          work};
     *pace = fresh;
     return &ahead->ring.tiles[ahead->taken++ % RING_TILES];
 }
 
+/* Goes before the work that it counts. Compilers would move that past a later call, and spill its operands.
+ */
 INLINE void keep_pace(pacer *pace, int work) {
     pace->credit += work * TILE_STARTS;
     NO_UNROLL

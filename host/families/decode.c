@@ -90,7 +90,7 @@ const family decode_cpu_family = {.name = "decode:cpu",
                                   .objection = objection_off_cpu,
                                   .configure = configure_cpu,
                                   .fit = fit_cpu,
-                                  .search_space = "keys=16,32 depth=48,96,192"};
+                                  .search_space = "keys=16,32 depth=64,128,256"};
 
 const family decode_gpu_family = {.name = "decode:gpu",
                                   .source = decode_gpu_source,

@@ -24,8 +24,8 @@ static const preset presets[] = {
     {"blocked", "", ANY, "rows=384 keys=128 lanes=8 vectors=3 block=4"},
 
     /* NEON takes 8 lanes in pairs of registers. */
-    {"decode:cpu", "16 lanes", ANY, "rows=64 keys=32 lanes=16 block=4 depth=96 split=256"},
-    {"decode:cpu", "", ANY, "rows=64 keys=32 lanes=8 block=4 depth=96 split=256"},
+    {"decode:cpu", "16 lanes", ANY, "rows=64 keys=32 lanes=16 block=4 depth=128 split=256"},
+    {"decode:cpu", "", ANY, "rows=64 keys=32 lanes=8 block=4 depth=128 split=256"},
     {"decode:gpu", "intel", ANY, "rows=4 keys=64 items=128 across=4 values=576 split=256"},
     {"decode:gpu", "", ANY, "rows=8 keys=128 items=128 across=4 values=576 split=256"},
 

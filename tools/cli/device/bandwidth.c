@@ -15,14 +15,16 @@ enum { LOADS = 8, MIN_ROUNDS = 3 };
 /* One way through the buffer. Which is fastest depends on the device, so the best of several counts. */
 typedef struct pattern {
     cl_int trips, streams;
+    cl_int ahead; /* the bytes by which a CPU prefetches */
 } pattern;
 
-/* A core's prefetchers fetch further ahead with several long runs. An odd length keeps the runs in different
- * sets of the caches. */
-static const pattern cpu_patterns[] = {{4099, 1}, {4099, 2}, {4099, 4}, {4099, 8}, {0}};
+/* Some cores read fastest when asked far ahead, and others from several long runs. An odd length keeps the
+ * runs in different sets of the caches. */
+static const pattern cpu_patterns[] = {
+    {4099, 1, 4096}, {4099, 1, 16384}, {4099, 2, 512}, {4099, 2, 2048}, {4099, 4, 512}, {4099, 8, 512}, {0}};
 
 /* A GPU wants neighbours to read neighbouring bytes, and many groups, so that all units finish together. */
-static const pattern gpu_patterns[] = {{1, 1}, {4, 1}, {16, 1}, {64, 1}, {0}};
+static const pattern gpu_patterns[] = {{1, 1, 0}, {4, 1, 0}, {16, 1, 0}, {64, 1, 0}, {0}};
 
 typedef struct bandwidth_test {
     const pattern *patterns;
@@ -76,6 +78,7 @@ static bool best_rate(const bandwidth_test *test, double *best, clattn_error *er
         for (const pattern *way = test->patterns; way->trips; way++) {
             double rate;
             if (!probe_set(&test->stream, 2, sizeof way->streams, &way->streams, error) ||
+                !probe_set(&test->stream, 3, sizeof way->ahead, &way->ahead, error) ||
                 !launch(test, &test->stream, way->trips, &rate, error))
                 return false;
             *best = fmax(*best, rate);

@@ -14,14 +14,14 @@ kernel void scribble(global LANES *data, int trips) {
 
 /* A CPU streams faster when asked ahead, and OpenCL's own prefetch does nothing on CPU runtimes. */
 #if defined(__x86_64__) || defined(__aarch64__)
-#define ASK_AHEAD(address) __builtin_prefetch((const void *)((size_t)(address) + 512))
+#define PREFETCH(address) __builtin_prefetch((const void *)(address))
 #else
-#define ASK_AHEAD(address)
+#define PREFETCH(address)
 #endif
 
 /* A group reads its share of the buffer as `streams` runs side by side. The sum decides about a store that
  * hardly ever happens, so that the compiler can drop nothing and no writes compete with the reads. */
-kernel void stream(global LANES *data, int trips, int streams) {
+kernel void stream(global LANES *data, int trips, int streams, int ahead) {
     const size_t width = get_local_size(0), step = LOADS / streams * width, run = trips * step;
     global const LANES *next = data + get_group_id(0) * streams * run + get_local_id(0);
     size_t offsets[LOADS];
@@ -33,7 +33,7 @@ kernel void stream(global LANES *data, int trips, int streams) {
     for (int trip = 0; trip < trips; trip++, next += step) {
 #pragma unroll
         for (int load = 0; load < LOADS; load++) {
-            ASK_AHEAD(next + offsets[load]);
+            PREFETCH((size_t)(next + offsets[load]) + ahead);
             sum += next[offsets[load]];
         }
     }
