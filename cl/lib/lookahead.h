@@ -108,8 +108,7 @@ INLINE tile *take_tile(const work *w, lookahead *ahead, int work, pacer *pace) {
     return &ahead->ring.tiles[ahead->taken++ % RING_TILES];
 }
 
-/* Goes before the work that it counts. Compilers would move that past a later call, and spill its operands.
- */
+/* Goes before the work that it counts. After it, compilers delay the work and spill its operands. */
 INLINE void keep_pace(pacer *pace, int work) {
     pace->credit += work * TILE_STARTS;
     NO_UNROLL

@@ -4,7 +4,8 @@
 
 extern const char decode_cpu_source[], decode_gpu_source[];
 
-/* Where the kernels for many queries, which split no cache, become the faster ones. */
+/* Up to here the kernels for many queries, which split no cache, are slower. On a CPU, `blocked` catches up
+ * once the queries fill one of its panels. */
 enum { FEW_ON_CPU = 16, FEW_ON_GPU = 8 };
 
 static int power_of_two_from(int count, int most) {

@@ -4,7 +4,7 @@
 
 enum {
     LIGHT_ROWS = 64,
-    SPLITS_PER_UNIT = 8, /* enough to keep the memory busy with one sequence */
+    SPLITS_PER_UNIT = 8, /* enough to keep a GPU's memory busy with one sequence */
     MOST_SPLITS = 256,
     CPU_LAUNCH_ITEMS = 65000 /* PoCL compiles a kernel again for a launch of 65,535 work-items or more */
 };
@@ -67,8 +67,8 @@ static int most_splits(const recipe *r, const target *t, const layer *l, const c
     const int keys = r->tiles.size[TILE_KEYS];
     /* Two ranges of keys have three ragged ends. */
     const i64 tile_count = lesser(most_keys(c, r->few) / keys + 4, DIVIDE_UP(c->args.kv_len, keys));
-    const i64 device_splits =
-        lesser(MOST_SPLITS, DIVIDE_UP((i64)SPLITS_PER_UNIT * t->info.compute_units, l->kv_heads));
+    const i64 per_unit = t->info.kind == CLATTN_CPU ? GROUPS_PER_UNIT : SPLITS_PER_UNIT;
+    const i64 device_splits = lesser(MOST_SPLITS, DIVIDE_UP(per_unit * t->info.compute_units, l->kv_heads));
     return (int)greater(1, lesser(device_splits, DIVIDE_UP(tile_count, r->tiles.size[TILE_SPLIT] / keys)));
 }
 
