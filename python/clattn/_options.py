@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Collection, Mapping
 from typing import Any, Literal, TypedDict
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from ._arrays import Array, check_on_host, is_tensor
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
+_SHORT_LIST = 256
 
 
 class Rules(TypedDict, total=False):
@@ -109,6 +111,8 @@ def _own_copy(name: str, value: Any) -> NDArray[Any]:
     if not is_tensor(value):
         return np.array(value, order="C")
     check_on_host(name, value)
+    if value.ndim == 1 and value.dtype is sys.modules["torch"].int32 and value.numel() <= _SHORT_LIST:
+        return np.array(value.tolist(), np.int32)  # a decoder's lengths: no operator is as cheap as this
     # numpy() would forbid resizing the caller's tensor for good.
     copy = value.detach().clone()
     return np.asarray((copy.float() if copy.is_floating_point() else copy).numpy(), order="C")
