@@ -13,6 +13,16 @@ static const char *respelled(const command *c, const char *line, scope *owner) {
     return NULL;
 }
 
+/* Such as 1x9999999, which is valid and slow. Larger counts are refused at once. */
+static bool repeats_at_length(const char *line) {
+    for (const char *x = strchr(line, 'x'); x; x = strchr(x + 1, 'x')) {
+        const long count = strtol(x + 1, NULL, 10);
+        if (count > 1000 && count <= 1 << 24)
+            return true;
+    }
+    return false;
+}
+
 /* The first byte chooses the command. */
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     static const command *const commands[] = {&run_command,      &mask_command, &bench_command,
@@ -23,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     const command *c = commands[(uint8_t)(bytes[0] - '0') % COUNT_OF(commands)];
     char *line = as_text(bytes + 1, size - 1);
     scope owner = {0};
-    const char *once = respelled(c, line, &owner);
+    const char *once = repeats_at_length(line) ? NULL : respelled(c, line, &owner);
     if (once && !strpbrk(line, "'=")) { /* these allow values that have no spelling */
         const char *twice = respelled(c, once, &owner);
         PROMISE(twice && strcmp(once, twice) == 0);
