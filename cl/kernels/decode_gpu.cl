@@ -62,9 +62,20 @@ typedef uint4 raw8;
 #define widen_values(raw) widen8(V_TYPE, as_ushort8(raw))
 #else
 typedef float8 raw8;
+#ifdef TARGET_INTEL /* whose lanes may have only 128 registers */
+#define VALUE_BURST 2
+#else
 #define VALUE_BURST 4
+#endif
 #define fetch_values(row, d, aligned) load_chunk(OPERAND_V, row, d, aligned)
 #define widen_values(raw) (raw)
+#endif
+
+/* As many bytes of K are under way with each type. */
+#if K_TYPE == TYPE_F32
+#define KEY_BURST _Pragma("unroll 2")
+#else
+#define KEY_BURST _Pragma("unroll 4")
 #endif
 
 /* Whether any row's entry for this key is something else than `nothing`. */
@@ -89,7 +100,8 @@ INLINE void score_keys(const work *w, key_ranges keys, int tile, bool aligned, l
         EACH(row, TILE_ROWS)
             dots[n][row] = 0;
     }
-    _Pragma("unroll 4") for (int step = 0; step < DIVIDE_UP(HEAD_CHUNKS, TILE_ACROSS); step++) {
+    KEY_BURST
+    for (int step = 0; step < DIVIDE_UP(HEAD_CHUNKS, TILE_ACROSS); step++) {
         const int chunk = part + step * TILE_ACROSS;
         if (HEAD_CHUNKS % TILE_ACROSS && chunk >= HEAD_CHUNKS)
             break;

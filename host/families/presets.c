@@ -59,6 +59,8 @@ static const preset presets[] = {
 /* With dropout these come first, where the rows above leave no registers for it. */
 static const preset dropout_presets[] = {
     {"tiled", "dpas16", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
+    {"tiled", "dpas8", ANY, "rows=128 keys=32 items=256 across=8 depth=16 values=128"},
+    {"tiled", "intel", ANY, "rows=32 keys=64 items=256 across=16 depth=32 values=128"},
     {"tiled", "nvidia", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
     {"backward:gpu", "nvidia", ANY, "rows=64 keys=32 items=256 across=16 depth=16 values=128"},
     {"mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0"},
