@@ -55,11 +55,11 @@ static void zero_differs_from_absent_and_the_last_value_counts(void **state) {
 
 static void set_flags_are_spelt_again(void **state) {
     const options parsed =
-        parse("--lens=1,2 --seed=18446744073709551615 --scale=.5 --align=end --offset=+4 --out=x --causal");
+        parse("--lens=1,2 --seed=18446744073709551615 --scale=.1 --align=end --offset=+4 --out=x --causal");
     clattn_error error;
     assert_string_equal(
         flags_spell(sections, &parsed, &test_scope, &error),
-        "--causal --out 'x' --offset 4 --align end --scale 0.5 --seed 18446744073709551615 --lens 1,2");
+        "--causal --out 'x' --offset 4 --align end --scale 0.1 --seed 18446744073709551615 --lens 1,2");
     assert_string_equal(flags_spell(sections, &(options){0}, &test_scope, &error), "");
 }
 

@@ -1,5 +1,6 @@
 #include "support/flags.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -25,6 +26,17 @@ static void spell_list(const int_list *list, FILE *file) {
         if (end - first > 1)
             fprintf(file, "x%zu", end - first);
     }
+}
+
+/* The fewest that read back as the same float. */
+static int digits_needed(float value) {
+    int digits = FLT_DIG;
+    for (char text[32]; digits < FLT_DECIMAL_DIG; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtof(text, NULL) == value)
+            break;
+    }
+    return digits;
 }
 
 /* Prints " --name value", or nothing if the flag is not set. */
@@ -56,7 +68,7 @@ static void spell(const flag *row, const void *field, FILE *file) {
         break;
     case FLAG_REAL:
         if (real->given)
-            fprintf(file, " %s %.9g", row->name, real->value);
+            fprintf(file, " %s %.*g", row->name, digits_needed(real->value), real->value);
         break;
     case FLAG_BITS:
         if (bits->given)
