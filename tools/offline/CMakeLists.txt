@@ -9,6 +9,7 @@ if(NOT APPLE)
     add_executable(clattn-substitute ../cli/main.c substitute.c)
     clattn_configure_target(clattn-substitute)
     target_link_libraries(clattn-substitute PRIVATE clattn_cli_parts)
-    target_link_options(clattn-substitute PRIVATE LINKER:--wrap=clCreateProgramWithSource)
+    target_link_options(clattn-substitute PRIVATE
+        LINKER:--wrap=clCreateProgramWithSource,--wrap=clReleaseMemObject,--wrap=clEnqueueWriteBuffer)
     set_target_properties(clattn-substitute PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 endif()

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from assembly import Compiled, Instruction, number
+from assembly import Compiled, Instruction, excerpt, number
 from recipe import Recipe, ToolError, run
 
 
@@ -32,21 +32,27 @@ def device_libraries() -> Path:
     return Path(folder).resolve()
 
 
-def build(target: str, recipe: Recipe, folder: Path) -> Compiled:
+def read_kernel(name: str, listing: str) -> Compiled:
+    code = excerpt(rf"(?s)^{name}:(.*?^; Occupancy: \d+)", listing)
+    # One entry of the metadata, whose keys are in alphabetical order.
+    entry = excerpt(rf"(?s)^    \.name: +{name}$(.*?\.wavefront_size: +\d+)", listing)
+    lanes = number(r"\.wavefront_size: +(\d+)", entry)
+    waves = number(r"^; Occupancy: (\d+)", code)
+    return Compiled(
+        registers=number(r"\.vgpr_count: +(\d+)", entry),
+        local_bytes=number(r"^; LDSByteSize: (\d+)", code),
+        occupancy=f"{waves} of {8 if lanes == 64 else 16}",
+        spills={
+            "bytes of scratch": number(r"\.private_segment_fixed_size: +(\d+)", entry),
+            "spilled vector registers": number(r"\.vgpr_spill_count: +(\d+)", entry),
+        },
+        code=[read_instruction(line, lanes) for line in code.splitlines()],
+    )
+
+
+def build(target: str, recipe: Recipe, folder: Path) -> dict[str, Compiled]:
     clang = f"clang-19 -x cl -O3 -S -target amdgcn-amd-amdhsa -mcpu={target}"
     libraries = f"--rocm-device-lib-path={device_libraries()}"
     run(*clang.split(), libraries, *recipe.options, "kernel.cl", "-o", "kernel.s", folder=folder)
     listing = (folder / "kernel.s").read_text()
-
-    lanes = number(r"\.wavefront_size: +(\d+)", listing)
-    waves = number(r"^; Occupancy: (\d+)", listing)
-    return Compiled(
-        registers=number(r"\.vgpr_count: +(\d+)", listing),
-        local_bytes=number(r"^; LDSByteSize: (\d+)", listing),
-        occupancy=f"{waves} of {8 if lanes == 64 else 16}",
-        spills={
-            "bytes of scratch": number(r"\.private_segment_fixed_size: +(\d+)", listing),
-            "spilled vector registers": number(r"\.vgpr_spill_count: +(\d+)", listing),
-        },
-        code=[read_instruction(line, lanes) for line in listing.splitlines()],
-    )
+    return {name: read_kernel(name, listing) for name in recipe.kernels}

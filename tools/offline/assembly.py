@@ -28,12 +28,16 @@ class Compiled:
     code: list[Instruction]
 
 
-def number(pattern: str, text: str) -> int:
-    """The pattern's group. A report that has changed its form must not read as one without spills."""
+def excerpt(pattern: str, text: str) -> str:
+    """The pattern's first group. A report that has changed its form must not read as one without spills."""
     found = re.search(pattern, text, re.MULTILINE)
     if not found:
         raise ToolError(f"the compiler's report has nothing like '{pattern}'")
-    return int(found[1])
+    return found[1]
+
+
+def number(pattern: str, text: str) -> int:
+    return int(excerpt(pattern, text))
 
 
 def round_up(n: int, unit: int) -> int:

@@ -1,11 +1,10 @@
 """Intel: ocloc holds the driver's own compiler."""
 
 import re
-import shutil
 from pathlib import Path
 
-from assembly import Compiled, Instruction, number, round_up
-from recipe import Recipe, ToolError, run
+from assembly import Compiled, Instruction, excerpt, number, round_up
+from recipe import Recipe, run
 
 # Of one Xe-core: threads with the usual 128 registers, KiB of local memory.
 LIMITS = {"tgllp": (112, 128), "dg2": (128, 128), "pvc": (64, 128)}
@@ -31,12 +30,8 @@ def read_instruction(line: str, lanes: int) -> Instruction:
     )
 
 
-def kernel_entry(ze_info: str) -> str:
-    """The file describes a kernel of the compiler's own too."""
-    entry = re.search(r"^  - name: +attend\n(    .*\n)+", ze_info, re.MULTILINE)
-    if not entry:
-        raise ToolError("the binary has no kernel named attend")
-    return entry[0]
+def kernel_entry(name: str, ze_info: str) -> str:
+    return excerpt(rf"^  - name: +{name}\n((?:    .*\n)+)", ze_info)
 
 
 def private_bytes(entry: str) -> int:
@@ -52,21 +47,26 @@ def occupancy(target: str, group_threads: int, registers: int, local_bytes: int)
     return f"{groups * group_threads} of {most_threads}"
 
 
-def build(target: str, recipe: Recipe, folder: Path) -> Compiled:
-    ocloc = f"ocloc compile -file kernel.cl -device {target} --format zebin -output kernel -output_no_suffix"
-    run(*ocloc.split(), "-options", " ".join(recipe.options), folder=folder)
-    (folder / "dump").mkdir(exist_ok=True)
-    run("ocloc", "disasm", "-file", "kernel", "-device", target, "-dump", "dump/", folder=folder)
-    shutil.copy(folder / "dump/.text.attend.asm", folder / "kernel.s")
-    entry = kernel_entry((folder / "dump/.ze_info").read_text())
-
+def read_kernel(name: str, target: str, items: int, ze_info: str, code: str) -> Compiled:
+    entry = kernel_entry(name, ze_info)
     lanes = number(r"simd_size: +(\d+)", entry)
     registers = number(r"grf_count: +(\d+)", entry)
     local_bytes = number(r"slm_size: +(\d+)", entry) if "slm_size" in entry else 0
     return Compiled(
         registers=registers,
         local_bytes=local_bytes,
-        occupancy=occupancy(target, round_up(recipe.items, lanes) // lanes, registers, local_bytes),
+        occupancy=occupancy(target, round_up(items, lanes) // lanes, registers, local_bytes),
         spills={"bytes of scratch or private memory": private_bytes(entry)},
-        code=[read_instruction(line, lanes) for line in (folder / "kernel.s").read_text().splitlines()],
+        code=[read_instruction(line, lanes) for line in code.splitlines()],
     )
+
+
+def build(target: str, recipe: Recipe, folder: Path) -> dict[str, Compiled]:
+    ocloc = f"ocloc compile -file kernel.cl -device {target} --format zebin -output kernel -output_no_suffix"
+    run(*ocloc.split(), "-options", " ".join(recipe.options), folder=folder)
+    (folder / "dump").mkdir(exist_ok=True)
+    run("ocloc", "disasm", "-file", "kernel", "-device", target, "-dump", "dump/", folder=folder)
+    ze_info = (folder / "dump/.ze_info").read_text()
+    listings = {name: (folder / f"dump/.text.{name}.asm").read_text() for name in recipe.kernels}
+    (folder / "kernel.s").write_text("".join(f"// {name}\n{code}" for name, code in listings.items()))
+    return {name: read_kernel(name, target, recipe.items, ze_info, code) for name, code in listings.items()}

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from assembly import Compiled, Instruction, number, round_up
+from assembly import Compiled, Instruction, excerpt, number, round_up
 from recipe import Recipe, run
 
 # Of one multiprocessor: warps, work-groups, KiB of local memory.
@@ -41,7 +41,24 @@ def occupancy(target: str, items: int, registers: int, local_bytes: int) -> str:
     return f"{groups * group_warps} of {most_warps}"
 
 
-def build(target: str, recipe: Recipe, folder: Path) -> Compiled:
+def read_kernel(name: str, target: str, items: int, report: str, listing: str) -> Compiled:
+    entry = excerpt(rf"(?s)Compiling entry function '{name}'(.*?Used \d+ registers[^\n]*)", report)
+    code = excerpt(rf"(?s)^\.text\.{name}:(.*?)(?:^\s*\.section|\Z)", listing)
+    registers = number(r"Used (\d+) registers", entry)
+    local_bytes = number(r"(\d+) bytes smem", entry) if "smem" in entry else 0
+    return Compiled(
+        registers=registers,
+        local_bytes=local_bytes,
+        occupancy=occupancy(target, items, registers, local_bytes),
+        spills={
+            "bytes of stack": number(r"(\d+) bytes stack frame", entry),
+            "bytes of spill stores": number(r"(\d+) bytes spill stores", entry),
+        },
+        code=[read_instruction(line) for line in code.splitlines()],
+    )
+
+
+def build(target: str, recipe: Recipe, folder: Path) -> dict[str, Compiled]:
     clang = (
         f"clang-19 -x cl -O3 -S -target nvptx64-nvidia-nvcl -march={target} -Wno-linker-warnings"
         " -Xclang -target-feature -Xclang +ptx80"
@@ -52,16 +69,4 @@ def build(target: str, recipe: Recipe, folder: Path) -> Compiled:
     report = run("ptxas", "-v", f"-arch={architecture}", "kernel.ptx", "-o", "kernel.cubin", folder=folder)
     listing = run("nvdisasm", "--print-code", "kernel.cubin", folder=folder)
     (folder / "kernel.s").write_text(listing)
-
-    registers = number(r"Used (\d+) registers", report)
-    local_bytes = number(r"(\d+) bytes smem", report) if "smem" in report else 0
-    return Compiled(
-        registers=registers,
-        local_bytes=local_bytes,
-        occupancy=occupancy(target, recipe.items, registers, local_bytes),
-        spills={
-            "bytes of stack": number(r"(\d+) bytes stack frame", report),
-            "bytes of spill stores": number(r"(\d+) bytes spill stores", report),
-        },
-        code=[read_instruction(line) for line in listing.splitlines()],
-    )
+    return {name: read_kernel(name, target, recipe.items, report, listing) for name in recipe.kernels}

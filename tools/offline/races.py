@@ -17,10 +17,8 @@ SHOWN_FAULTS = 3
 
 def find_faults(build: Path, case: Case) -> list[str]:
     source = source_of(build, case)
-    results = [simulate(build, case, source, "--uninitialized", "--check-api")]
-    if case.is_twin:
-        results.append(simulate_with_gpu_barriers(build, case, source))
-    return [fault for result in results for fault in (result.error, *result.reports) if fault]
+    faults = list(simulate(build, case, source, "--uninitialized", "--check-api"))
+    return [*faults, *(simulate_with_gpu_barriers(build, case, source) if case.is_twin else ())]
 
 
 def main() -> int:

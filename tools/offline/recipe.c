@@ -1,5 +1,5 @@
-/* Prints what the library would compile on a GPU that is not here: a line each for the kernel's name, its
- * tiles, its work-items and its build options, then the source.
+/* Prints what the library would compile on a GPU that is not here: a line each for the family's name, its
+ * tiles, its work-items, the names of its kernels and its build options, then the source.
  *
  *     clattn-recipe ARCHITECTURE TYPE HEAD_DIM [FEATURES [KERNEL [TILES]]]
  */
@@ -8,6 +8,8 @@
 
 #include "host/core/text.h"
 #include "host/families/family.h"
+
+extern const char weights_source[], drafts_source[];
 
 /* What each vendor's driver reports. */
 static clattn_status make_target(const char *architecture, target *t, clattn_error *error) {
@@ -37,7 +39,7 @@ static clattn_status make_target(const char *architecture, target *t, clattn_err
 
 static clattn_status make_layer(const char *type, const char *head_dim, const char *features, layer *l,
                                 clattn_error *error) {
-    clattn_plan_options options = {.heads = 1, .type = CLATTN_F32};
+    clattn_plan_options options = {.heads = 4, .kv_heads = 1, .type = CLATTN_F32};
     while (clattn_type_name(options.type) && strcmp(clattn_type_name(options.type), type) != 0)
         options.type++;
     int bits = 0;
@@ -45,6 +47,18 @@ static clattn_status make_layer(const char *type, const char *head_dim, const ch
         return INVALID(error, "HEAD_DIM and FEATURES must be numbers");
     options.features = (uint32_t)bits;
     return describe_layer(&options, l, error);
+}
+
+/* The kernels that have no family and no tiles. */
+static bool find_small_recipe(const char *name, const target *t, const layer *l, recipe *r) {
+    const char *source = strcmp(name, "weights") == 0  ? weights_source
+                         : strcmp(name, "drafts") == 0 ? drafts_source
+                                                       : NULL;
+    if (source) {
+        *r = make_plain_recipe(name, source, t, l);
+        r->kernels[0] = name;
+    }
+    return source != NULL;
 }
 
 static clattn_status choose_recipe(int argc, char **argv, recipe *r, clattn_error *error) {
@@ -56,7 +70,11 @@ static clattn_status choose_recipe(int argc, char **argv, recipe *r, clattn_erro
     TRY(make_layer(argv[2], argv[3], argc > 4 ? argv[4] : "0", &l, error));
 
     const family *f = automatic_family(&t, &l, false, 0);
-    if (argc > 5) {
+    if (argc > 5 && find_small_recipe(argv[5], &t, &l, r))
+        return CLATTN_OK;
+    if (argc > 5 && strcmp(argv[5], backward_gpu_family.name) == 0) {
+        f = &backward_gpu_family;
+    } else if (argc > 5) {
         TRY(find_family(argv[5], &t, &f, error));
         TRY(check_family(f, &t, &l, error));
     }
@@ -75,5 +93,9 @@ int main(int argc, char **argv) {
     }
     char text[TILES_TEXT_BYTES];
     format_tiles(&r.tiles, text);
-    return printf("%s\n%s\n%d\n%s\n%s", r.name, text, r.items, r.options, r.source) < 0;
+    char kernels[256] = "";
+    for (int role = 0; role < KERNEL_ROLE_COUNT; role++)
+        if (r.kernels[role])
+            append_text(kernels, sizeof kernels, " %s", r.kernels[role]);
+    return printf("%s\n%s\n%d\n%s\n%s\n%s", r.name, text, r.items, kernels, r.options, r.source) < 0;
 }

@@ -14,9 +14,10 @@ class ToolError(Exception):
 
 @dataclass(frozen=True)
 class Recipe:
-    kernel: str
+    family: str
     tiles: str
     items: int
+    kernels: list[str]
     options: list[str]
     source: str
 
@@ -35,8 +36,8 @@ def run(*command: str | Path, folder: Path | None = None) -> str:
 
 
 def read_recipe(
-    build: Path, target: str, dtype: str, head_dim: int, features: int, kernel: str, tiles: str = ""
+    build: Path, target: str, dtype: str, head_dim: int, features: int, family: str, tiles: str = ""
 ) -> Recipe:
-    text = run(build / "clattn-recipe", target, dtype, str(head_dim), str(features), kernel, tiles)
-    name, sizes, items, options, source = text.split("\n", 4)
-    return Recipe(name, sizes, int(items), options.split(), source)
+    text = run(build / "clattn-recipe", target, dtype, str(head_dim), str(features), family, tiles)
+    name, sizes, items, kernels, options, source = text.split("\n", 5)
+    return Recipe(name, sizes, int(items), kernels.split(), options.split(), source)

@@ -1,36 +1,35 @@
 #!/usr/bin/env python3
 """Removes each barrier from the kernels in turn, and fails unless the runs of races.py then report a race.
-See docs/gpu-checks.md."""
+That they report none with all the barriers is for races.py to show. See docs/gpu-checks.md."""
 
 import argparse
-import functools
 import re
 import sys
+import time
+from contextlib import closing
 from pathlib import Path
 
 from barrier_sites import Site, find_barriers, replace_barriers
 from recipe import DEFAULT_BUILD, ToolError
-from simulator import simulate, simulate_with_gpu_barriers, source_of
+from simulator import is_race, simulate, simulate_with_gpu_barriers, source_of
 from small_cases import CASES, Case
 
 KERNEL_FOLDER = Path(__file__).resolve().parents[2] / "cl"
 
-
-@functools.cache
-def has_race(build: Path, case: Case, source: str, gpu_barriers: bool) -> bool:
-    return bool((simulate_with_gpu_barriers if gpu_barriers else simulate)(build, case, source).races)
+# The kernel to try first, for a file that many include and few use.
+LIKELIEST = {"lanes.h": "mma:rdna3"}
 
 
 def case_that_catches(build: Path, site: Site) -> Case | None:
-    for case in CASES:
+    """A run ends at its first race, so only those that find none take long."""
+    for case in sorted(CASES, key=lambda case: case.kernel != LIKELIEST.get(site.file)):
         source = source_of(build, case)
-        gpu_barriers = case.is_twin and not site.in_exchange
         if site not in find_barriers(source):
             continue
-        if has_race(build, case, replace_barriers(source, [site], ";"), gpu_barriers):
-            if has_race(build, case, source, gpu_barriers):
-                raise ToolError(f"{case} has a race with all its barriers; races.py shows it")
-            return case
+        run = simulate_with_gpu_barriers if case.is_twin and not site.in_exchange else simulate
+        with closing(run(build, case, replace_barriers(source, [site], ";"))) as reports:
+            if any(map(is_race, reports)):
+                return case
     return None
 
 
@@ -51,8 +50,10 @@ def main() -> int:
 
     missed = 0
     for site in sites:
+        start = time.monotonic()
         case = case_that_catches(args.build, site)
-        print(f"ok    {site}: a race in {case}" if case else f"FAIL  {site}: no case needs it", flush=True)
+        verdict = f"ok    {site}: a race in {case}" if case else f"FAIL  {site}: no case needs it"
+        print(f"{verdict}, in {time.monotonic() - start:.0f} s", flush=True)
         missed += not case
     print(f"{len(sites) - missed} removals caught, {missed} missed")
     return int(missed > 0)

@@ -18,16 +18,23 @@ class Case:
     def is_twin(self) -> bool:
         return self.kernel.startswith("mma")
 
+    @property
+    def is_backward(self) -> bool:
+        return self.kernel.startswith("backward")
+
     def __str__(self) -> str:
         notes = ", all features" * self.all_features + ", small device" * self.small_device
         return f"{self.kernel} {self.dtype}-{self.head_dim} [{self.tiles}]{notes}"
 
 
+# For the forward pass that a backward case needs.
+LEAST_TILES = "rows=1 keys=4 items=4 across=4 depth=4"
+
 # Tiles are small, but leave tiled two pieces in each product, and some twins two subgroups.
 CASES = [
     Case("tiled", "f32", "rows=8 keys=16 items=16 across=4 depth=8"),
     Case("tiled", "f16", "rows=4 keys=8 items=8 across=4 depth=4", head_dim=7, all_features=True),
-    Case("tiled", "bf16", "keys=32", head_dim=8, small_device=True),
+    Case("tiled", "bf16", "keys=16 depth=16", head_dim=8, small_device=True),
     Case("mma:nvidia", "f16", "rows=32 keys=16 items=64", small_device=True),
     Case("mma:rdna3", "bf16", "rows=16 keys=16 items=32"),
     Case("mma:rdna4", "f16", "rows=16 keys=16 items=32"),
@@ -39,6 +46,15 @@ CASES = [
         "decode:gpu",
         "f32",
         "rows=2 keys=8 items=16 across=2 split=32",
+        head_dim=7,
+        all_features=True,
+        small_device=True,
+    ),
+    Case("backward:gpu", "f32", "rows=4 keys=8 items=8 across=4 depth=4", head_dim=8),
+    Case(
+        "backward:gpu",
+        "bf16",
+        "rows=4 keys=4 items=8 across=4 depth=4",
         head_dim=7,
         all_features=True,
         small_device=True,

@@ -1,6 +1,8 @@
-/* Linked into the command line, it compiles the file that CLATTN_SUBSTITUTE names in place of any kernel. */
+/* Linked into the command line, it compiles the file that CLATTN_SUBSTITUTE names in place of the source that
+ * has the same first line, which names the family's file. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <clattn/base.h>
 
@@ -9,7 +11,6 @@ __typeof__(clCreateProgramWithSource) __real_clCreateProgramWithSource, __wrap_c
 
 cl_program __wrap_clCreateProgramWithSource(cl_context context, cl_uint count, const char **strings,
                                             const size_t *lengths, cl_int *status) {
-    (void)count, (void)strings, (void)lengths;
     static char source[1 << 20];
     const char *path = getenv("CLATTN_SUBSTITUTE");
     FILE *file = path ? fopen(path, "r") : NULL;
@@ -18,6 +19,33 @@ cl_program __wrap_clCreateProgramWithSource(cl_context context, cl_uint count, c
         (void)fputs("clattn-substitute: CLATTN_SUBSTITUTE must name a source of less than 1 MiB\n", stderr);
         abort();
     }
+    if (strncmp(strings[0], source, strcspn(source, "\n")) != 0)
+        return __real_clCreateProgramWithSource(context, count, strings, lengths, status);
     return __real_clCreateProgramWithSource(context, 1, (const char *[]){source}, &length, status);
+}
+
+/* Oclgrind takes a buffer for uninitialised past the size of a released one whose place it has, or of the
+ * host's last write to it. So none is released, and each write covers a whole one. */
+__typeof__(clReleaseMemObject) __wrap_clReleaseMemObject;
+__typeof__(clEnqueueWriteBuffer) __real_clEnqueueWriteBuffer, __wrap_clEnqueueWriteBuffer;
+
+cl_int __wrap_clReleaseMemObject(cl_mem buffer) {
+    (void)buffer;
+    return CL_SUCCESS;
+}
+
+cl_int __wrap_clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
+                                   size_t bytes, const void *from, cl_uint wait_count,
+                                   const cl_event *wait_list, cl_event *done) {
+    (void)blocking;
+    static char whole[1 << 20];
+    size_t size = 0;
+    clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL);
+    if (size > sizeof whole || offset + bytes > size ||
+        clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, size, whole, wait_count, wait_list, NULL) !=
+            CL_SUCCESS)
+        return CL_INVALID_VALUE;
+    memcpy(whole + offset, from, bytes);
+    return __real_clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, size, whole, 0, NULL, done);
 }
 /* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */

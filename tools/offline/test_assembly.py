@@ -72,6 +72,27 @@ kernels:
         size:            2048
 """
 
+PTXAS_REPORT = """\
+ptxas info    : Compiling entry function 'first' for 'sm_80'
+    0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads
+ptxas info    : Used 32 registers
+ptxas info    : Compiling entry function 'second' for 'sm_80'
+    8 bytes stack frame, 4 bytes spill stores, 4 bytes spill loads
+ptxas info    : Used 255 registers, 512 bytes smem
+"""
+
+AMD_LISTING = """\
+{name}:
+  s_endpgm
+; LDSByteSize: 0 bytes/workgroup
+; Occupancy: 8
+    .name:           {name}
+    .private_segment_fixed_size: {scratch}
+    .vgpr_count:     32
+    .vgpr_spill_count: 0
+    .wavefront_size: 64
+"""
+
 
 class Readers(unittest.TestCase):
     def test_blocks_out_of_line(self) -> None:
@@ -87,7 +108,22 @@ class Readers(unittest.TestCase):
         self.assertEqual(products_per_load(code), [128 / 2])
 
     def test_private_memory_of_our_kernel_alone(self) -> None:
-        self.assertEqual(intel.private_bytes(intel.kernel_entry(ZE_INFO)), 2048)
+        self.assertEqual(intel.private_bytes(intel.kernel_entry("attend", ZE_INFO)), 2048)
+
+    def test_each_kernel_of_a_program_has_its_own_figures(self) -> None:
+        listing = f".text.first:\n  /*00*/ EXIT ;\n  .section next\n.text.second:\n{NVIDIA_LOOP}"
+        first, second = (
+            nvidia.read_kernel(n, "sm_80", 64, PTXAS_REPORT, listing) for n in ("first", "second")
+        )
+        self.assertEqual(
+            (sum(first.spills.values()), first.local_bytes, products_per_load(first.code)), (0, 0, [])
+        )
+        self.assertEqual((sum(second.spills.values()), second.local_bytes), (12, 512))
+
+        listing = AMD_LISTING.format(name="first", scratch=0) + AMD_LISTING.format(name="second", scratch=16)
+        self.assertEqual(
+            [sum(amd.read_kernel(n, listing).spills.values()) for n in ("first", "second")], [0, 16]
+        )
 
     def test_a_missing_figure_is_not_zero(self) -> None:
         with self.assertRaises(ToolError):
