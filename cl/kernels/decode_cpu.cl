@@ -1,7 +1,9 @@
 /* Few queries over a long cache, on a CPU. A work-group is one work-item.
  *
  * It owns one split of one key head, and up to TILE_ROWS rows: the queries of all the heads that share those
- * keys. In both products lanes run along the head dimension, and K and V are read where they lie, for a block
+ * keys. Over pages it may own a bundle of key heads, and takes each tile of keys from them in turn.
+ *
+ * In both products lanes run along the head dimension, and K and V are read where they lie, for a block
  * of rows at once. In the softmax between them lanes run across keys. Memory is the limit, so it must never
  * rest: the products prefetch at an even pace. */
 #include "cl/lib/along_rows.h"
@@ -81,8 +83,8 @@ INLINE bool mask_tile(const work *w, row *rows, int count, int first_key, tile *
 INLINE void multiply_keys(const row *rows, int height, int width, global const uchar *const *k,
                           floatv dots[TALL][WIDEST], pacer *pace) {
     EACH_ROW(r)
-    EACH_ACROSS(n)
-    dots[r][n] = 0;
+        EACH_ACROSS(n)
+            dots[r][n] = 0;
     enum { PARTS = DIVIDE_UP(HEAD_VECTORS, STEPS) };
     NO_UNROLL
     for (uint part = 0; part < PARTS; part++) {
@@ -94,7 +96,7 @@ INLINE void multiply_keys(const row *rows, int height, int width, global const u
             EACH_ACROSS(n) {
                 const floatv elements = load_vector(K_TYPE, k[n], d, HEAD_DIM);
                 EACH_ROW(r)
-                dots[r][n] += rows[r].q[d] * elements;
+                    dots[r][n] += rows[r].q[d] * elements;
             }
         }
     }
@@ -110,10 +112,10 @@ INLINE void score_block(row *rows, int height, const tile *t, pacer *pace) {
             floatv dots[TALL][WIDEST];
             multiply_keys(rows, height, width, &t->k[n * LANES + part * width], dots, pace);
             EACH_ROW(r)
-            folded[r][part] = fold_vectors(dots[r], width, 1);
+                folded[r][part] = fold_vectors(dots[r], width, 1);
         }
         EACH_ROW(r)
-        rows[r].scores.vectors[n] = fold_vectors(folded[r], parts, width);
+            rows[r].scores.vectors[n] = fold_vectors(folded[r], parts, width);
     }
 }
 
@@ -153,8 +155,8 @@ INLINE void add_values(row *rows, int height, int width, int d, const tile *t, s
                        pacer *pace) {
     floatv sums[TALL][WIDEST];
     EACH_ROW(r)
-    EACH_ACROSS(n)
-    sums[r][n] = rows[r].sums[d + n];
+        EACH_ACROSS(n)
+            sums[r][n] = rows[r].sums[d + n];
     NO_UNROLL
     for (size_t key = begin; key < end; key += STEPS) {
         keep_pace(pace, height * width * STEPS);
@@ -162,13 +164,13 @@ INLINE void add_values(row *rows, int height, int width, int d, const tile *t, s
             EACH_ACROSS(n) {
                 const floatv values = load_vector(V_TYPE, t->v[key + step], d + n, VALUE_DIM);
                 EACH_ROW(r)
-                sums[r][n] += rows[r].scores.each[key + step] * values;
+                    sums[r][n] += rows[r].scores.each[key + step] * values;
             }
         }
     }
     EACH_ROW(r)
-    EACH_ACROSS(n)
-    rows[r].sums[d + n] = sums[r][n];
+        EACH_ACROSS(n)
+            rows[r].sums[d + n] = sums[r][n];
 }
 
 INLINE void add_block(row *rows, int height, const tile *t, int stride, pacer *pace) {
@@ -224,28 +226,40 @@ INLINE void store_row(const work *w, int index, const row *r, bool whole) {
         store_sums8(&own, whole, i, result, d, vload8(0, (const float *)r->sums + d));
 }
 
+/* Moves `head` over the bundle, and `own` over each head's rows. */
+#define EACH_HEAD(own)                                                                                       \
+    for (row *own = (head.h = w->h, rows); own < rows + bundle_of(w) * pitch; own += pitch, head.h += fold)
+
 OUT_OF_LINE void attend_split(const work *restrict w) {
     const share s = share_of(w);
     const int fold = w->args.grid.fold, outputs = min(w->seq.rows * fold - w->first_row, TILE_ROWS);
     const blocks b = blocks_for(clamp(w->seq.q_len * fold - w->first_row, 0, TILE_ROWS));
+    const int pitch = max(b.end, outputs);
+    work head = *w;
     row rows[TILE_ROWS];
-    NO_UNROLL
-    for (int r = 0; r < max(b.end, outputs); r++)
-        start_row(w, r, &rows[r]);
+    EACH_HEAD(own) {
+        NO_UNROLL
+        for (int r = 0; r < pitch; r++)
+            start_row(&head, r, &own[r]);
+    }
 
     lookahead ahead;
     start_lookahead(&ahead, s.keys.any, s.begin, s.end, b.stride);
     for (int j = s.begin; j < s.end && b.end; j = next_tile(s.keys.any, j + TILE_KEYS, TILE_KEYS)) {
-        pacer pace;
-        tile *t = take_tile(w, &ahead, b.end * TILE_KEYS * (HEAD_VECTORS + VALUE_VECTORS), &pace);
         const bool masked = dense_given(w) || !covers(s.keys.all, j, j + TILE_KEYS);
-        if (!masked || mask_tile(w, rows, b.end, j, t))
-            attend_tile(w, rows, b, j, masked, t, &pace);
+        EACH_HEAD(own) {
+            pacer pace;
+            tile *t = take_tile(w, &ahead, b.end * TILE_KEYS * (HEAD_VECTORS + VALUE_VECTORS), &pace);
+            if (!masked || mask_tile(&head, own, b.end, j, t))
+                attend_tile(w, own, b, j, masked, t, &pace);
+        }
     }
 
-    NO_UNROLL
-    for (int r = 0; r < outputs; r++)
-        store_row(w, r, &rows[r], s.whole);
+    EACH_HEAD(own) {
+        NO_UNROLL
+        for (int r = 0; r < outputs; r++)
+            store_row(&head, r, &own[r], s.whole);
+    }
 }
 
 KERNEL attend(KERNEL_PARAMETERS) {

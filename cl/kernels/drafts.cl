@@ -50,6 +50,6 @@ KERNEL drafts(KERNEL_PARAMETERS) {
     FIND_WORK(w);
     const score_terms terms = score_terms_of(w);
     EACH_OWN_ROW(i, w, w->seq.q_len)
-    for (int step = 0; step < w->args.draft_steps; step += RUN)
-        add_run(w, terms, i, step);
+        for (int step = 0; step < w->args.draft_steps; step += RUN)
+            add_run(w, terms, i, step);
 }

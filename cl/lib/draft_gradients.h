@@ -93,5 +93,5 @@ KERNEL draft_gradients(KERNEL_PARAMETERS) {
     }
     for (own.h = w->h; own.h < end_head; own.h++)
         EACH_OWN_ROW(i, w, w->seq.q_len)
-    add_drafts_to_dq(&own, i);
+            add_drafts_to_dq(&own, i);
 }

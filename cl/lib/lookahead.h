@@ -25,6 +25,7 @@ typedef struct lookahead {
     } ring;
     key_ranges keys;
     int next_key, end_key; /* of the tiles that are yet to be found */
+    int next_head;         /* in the bundle */
     int lead;              /* in rows of K and V */
     uint found, taken;     /* tiles so far */
 } lookahead;
@@ -60,6 +61,17 @@ INLINE void find_run(const work *w, key_ranges keys, int first, int stand_in, gl
     }
 }
 
+INLINE int bundle_of(const work *w) {
+    return WITH_PAGES ? w->args.grid.bundle : 1;
+}
+
+INLINE void step_to_next_head(const work *w, const tile *restrict from, tile *restrict to) {
+    for (int key = 0; key < TILE_KEYS; key++) {
+        to->k[key] = from->k[key] + w->args.strides[OPERAND_K][HEAD_AXIS];
+        to->v[key] = from->v[key] + w->args.strides[OPERAND_V][HEAD_AXIS];
+    }
+}
+
 /* Prefetches one byte of one key of every run, in the tiles from `first`. */
 INLINE void touch_runs(const lookahead *ahead, uint first, int key, int k_byte, int v_byte) {
     for (uint n = first; n < ahead->found; n++) {
@@ -76,10 +88,16 @@ OUT_OF_LINE void find_batch(const work *restrict w, lookahead *restrict ahead) {
     for (; ahead->found < first + BATCH_TILES && ahead->next_key < ahead->end_key; ahead->found++) {
         tile *t = &ahead->ring.tiles[ahead->found % RING_TILES];
         const int j = ahead->next_key;
-        NO_UNROLL
-        for (int key = 0; key < TILE_KEYS; key += RUN_KEYS)
-            find_run(w, ahead->keys, j + key, next_tile(ahead->keys, j, 1), t->k + key, t->v + key);
-        ahead->next_key = next_tile(ahead->keys, j + TILE_KEYS, TILE_KEYS);
+        if (ahead->next_head == 0) {
+            NO_UNROLL
+            for (int key = 0; key < TILE_KEYS; key += RUN_KEYS)
+                find_run(w, ahead->keys, j + key, next_tile(ahead->keys, j, 1), t->k + key, t->v + key);
+        } else {
+            step_to_next_head(w, &ahead->ring.tiles[(ahead->found - 1) % RING_TILES], t);
+        }
+        ahead->next_head = ahead->next_head + 1 < bundle_of(w) ? ahead->next_head + 1 : 0;
+        if (ahead->next_head == 0)
+            ahead->next_key = next_tile(ahead->keys, j + TILE_KEYS, TILE_KEYS);
     }
     /* A core stands still while it translates the address of a new page of memory, but it translates several
      * at once. */
@@ -88,13 +106,14 @@ OUT_OF_LINE void find_batch(const work *restrict w, lookahead *restrict ahead) {
     touch_runs(ahead, first, RUN_KEYS - 1, BYTES_OF(OPERAND_K) - 1, BYTES_OF(OPERAND_V) - 1);
 }
 
-/* For the walk of next_tile from `begin` to `end`, by a kernel that needs `stride` keys at a time. */
+/* For the walk of next_tile from `begin` to `end`, with each tile once for each head of the bundle, by a
+ * kernel that needs `stride` keys at a time. */
 INLINE void start_lookahead(lookahead *ahead, key_ranges keys, int begin, int end, int stride) {
     ahead->lead = clamp(2 * TILE_DEPTH * LINE_BYTES / KEY_BYTES, stride, FURTHEST_TILES * TILE_STARTS);
     ahead->keys = keys;
     ahead->next_key = begin;
     ahead->end_key = end;
-    ahead->found = ahead->taken = 0;
+    ahead->found = ahead->taken = ahead->next_head = 0;
 }
 
 /* Returns the walk's next tile, and sets `pace` for `work` units of work on it. */

@@ -104,7 +104,7 @@ BRANCHING void find_work(work *w, uint group_id) {
     const uint group = grid.first_group + group_id;
     const uint rank = grid.heaviest_first ? grid.groups - 1 - group : group;
     const uint tile_rank = rank / grid.parts;
-    const uint heads = (uint)w->args.heads / grid.fold;
+    const uint span = grid.fold * grid.bundle, heads = (uint)w->args.heads / span;
     const uint band_start = tile_rank / (grid.band * grid.tiles) * grid.band;
     const uint band = min(grid.band, (grid.packed ? 1 : w->args.batch) * heads - band_start);
     const uint within = tile_rank - band_start * grid.tiles;
@@ -116,7 +116,7 @@ BRANCHING void find_work(work *w, uint group_id) {
         w->b = sequence_of_packed_tile(w, tile);
         tile = min(tile - first_packed_tile(w, w->b), DIVIDE_UP(w->args.q_len * grid.fold, grid.tile_rows));
     }
-    w->h = head % heads * grid.fold;
+    w->h = head % heads * span;
     w->kv_head = (uint)w->h / ((uint)w->args.heads / (uint)w->args.kv_heads);
     w->first_row = tile * grid.tile_rows;
     w->slice = rank % grid.parts % VALUE_SLICES;

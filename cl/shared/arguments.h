@@ -37,6 +37,7 @@ enum { SERVES_ALL, SERVES_FEW, SERVES_MANY };
 /* How a call's tiles of queries are dealt to work-groups. */
 typedef struct tile_grid {
     u32 fold;             /* query heads that share a tile: its row r is query r / fold of head r % fold */
+    u32 bundle;           /* such tiles, of neighbouring heads, that one work-group takes */
     u32 tile_rows, tiles; /* tiles per head of a sequence; or, if `packed`, of all sequences */
     u32 packed;
     u32 band; /* heads whose tiles are dealt together, heaviest or lightest first */
@@ -71,7 +72,6 @@ typedef struct launch_args {
     int cell_rows, cell_keys; /* of the summary, for a kernel that did not make it */
     int summary_heads;        /* 1 if they all share one summary */
     tile_grid grid;
-    int unused; /* fills a gap, on whose size compilers might disagree */
 } launch_args;
 
 #endif

@@ -122,8 +122,13 @@ static clattn_status enqueue(cl_program program, const layer *l, chain *ch, cons
         return FAIL(error, CLATTN_TOO_LARGE,
                     "kernel clblast would hold %zu floats for one head, but can address %d",
                     r.m.start[MATRIX_COUNT], INT32_MAX);
-    r.grid = (tile_grid){
-        .fold = 1, .parts = 1, .tile_rows = (u32)c->args.q_len, .tiles = 1, .band = 1, .groups = (u32)heads};
+    r.grid = (tile_grid){.fold = 1,
+                         .bundle = 1,
+                         .parts = 1,
+                         .tile_rows = (u32)c->args.q_len,
+                         .tiles = 1,
+                         .band = 1,
+                         .groups = (u32)heads};
 
     TRY(OPENCL(error, clGetCommandQueueInfo, r.queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &r.device,
                NULL));

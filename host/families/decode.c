@@ -36,6 +36,7 @@ static const char *configure_cpu(const family *f, const target *t, const layer *
         return "keys must be a multiple of lanes up to 128, and split of keys";
     r->items = 1;
     r->few = FEW_ON_CPU;
+    r->bundles = true;
     return NULL;
 }
 

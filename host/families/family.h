@@ -35,6 +35,7 @@ typedef struct recipe {
     int slowness; /* against a tuned kernel: it bounds the work of one launch */
     int few;      /* a decode kernel splits the keys of sequences with this many queries at most; else 0 */
     bool emulated;
+    bool bundles;                           /* a work-group can take several key heads */
     bool sums_keys_apart;                   /* a backward kernel gathers dK and dV in the workspace */
     const char *kernels[KERNEL_ROLE_COUNT]; /* their names, or NULL */
     int registers;                          /* that a work-item needs for its results alone */

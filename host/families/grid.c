@@ -5,6 +5,7 @@
 enum {
     LIGHT_ROWS = 64,
     SPLITS_PER_UNIT = 8, /* enough to keep a GPU's memory busy with one sequence */
+    BUNDLES_PER_UNIT = 2,
     MOST_SPLITS = 256,
     CPU_LAUNCH_ITEMS = 65000 /* PoCL compiles a kernel again for a launch of 65,535 work-items or more */
 };
@@ -84,6 +85,21 @@ int even_tile_rows(const recipe *r, int rows, i64 least_tiles) {
     return (int)greater(DIVIDE_UP(DIVIDE_UP(rows, r->row_step), tile_count), 1) * r->row_step;
 }
 
+/* A page holds its key heads side by side, and a CPU reads one long run of memory faster than several short
+ * ones. Each head is computed as it would be alone, so this may depend on the batch. */
+static u32 heads_per_bundle(const recipe *r, const target *t, const layer *l, const call *c,
+                            const tile_grid *grid, int queries) {
+    if (!r->bundles || !has_operand(c, OPERAND_PAGES))
+        return 1;
+    const i64 groups = (i64)c->args.batch * l->kv_heads * grid->splits;
+    const i64 fitting = grid->tile_rows / ROUND_UP((i64)queries * grid->fold, 4);
+    i64 bundle =
+        greater(1, lesser(lesser(fitting, l->kv_heads), groups / t->info.compute_units / BUNDLES_PER_UNIT));
+    while (l->kv_heads % bundle)
+        bundle--;
+    return (u32)bundle;
+}
+
 clattn_status schedule_attention(const recipe *r, const target *t, const layer *l, const call *c, int serves,
                                  int few, schedule *s, clattn_error *error) {
     const int fold = r->few ? l->heads / l->kv_heads : 1;
@@ -100,7 +116,9 @@ clattn_status schedule_attention(const recipe *r, const target *t, const layer *
         most_keys(c, (int)s->grid.tile_rows) * s->grid.tile_rows * (l->head_dim + l->value_dim);
     s->per_launch = groups_per_launch(r, t, products * r->slowness / s->grid.splits);
     const int queries = serves == SERVES_FEW ? (int)lesser(few, c->args.q_len) : c->args.q_len;
-    return deal_tiles(t, c, l->heads / fold, (i64)queries * fold, true, &s->grid, error);
+    s->grid.bundle = heads_per_bundle(r, t, l, c, &s->grid, queries);
+    return deal_tiles(t, c, l->heads / fold / (int)s->grid.bundle, (i64)queries * fold, true, &s->grid,
+                      error);
 }
 
 row_work light_rows(const recipe *r, int fold, int rows) {
@@ -124,6 +142,7 @@ clattn_status schedule_row_work(const recipe *r, const target *t, const call *c,
     *s = (schedule){.items = r->items,
                     .per_launch = groups_per_launch(r, t, work.products_per_row * work.tile_rows),
                     .grid = {.fold = (u32)work.fold,
+                             .bundle = 1,
                              .tile_rows = (u32)work.tile_rows,
                              .parts = (u32)work.parts,
                              .splits = (u32)work.parts}};
@@ -137,6 +156,7 @@ clattn_status schedule_combining(const recipe *r, const target *t, const call *c
     const tile_grid *split = &attention->grid;
     *s = (schedule){.items = r->items,
                     .grid = {.fold = 1,
+                             .bundle = 1,
                              .tile_rows = 1,
                              .parts = 1,
                              .splits = split->splits,

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-_Static_assert(offsetof(launch_args, unused) + sizeof(int) == sizeof(launch_args), "launch_args has a gap");
+_Static_assert(offsetof(launch_args, grid) + sizeof(tile_grid) == sizeof(launch_args),
+               "launch_args has a gap, on whose size compilers might disagree");
 _Static_assert(sizeof(launch_args) + OPERAND_COUNT * sizeof(cl_ulong) <= 1024,
                "OpenCL promises a kernel 1,024 bytes of arguments");
 
