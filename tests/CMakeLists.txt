@@ -29,6 +29,9 @@ file(GLOB sources CONFIGURE_DEPENDS oracle/*.c)
 add_library(oracle STATIC ${sources})
 configure_test_target(oracle)
 target_link_libraries(oracle PUBLIC m)
+if(CLATTN_SANITIZE) # it never touches the library's memory, and would take most of the tests' time
+    target_compile_options(oracle PRIVATE -fno-sanitize=all -O3)
+endif()
 
 # Each test chooses between the shared and the static library, so the harness links neither.
 file(GLOB sources CONFIGURE_DEPENDS harness/*.c)

@@ -3,7 +3,7 @@
 #include "device/cases.h"
 
 #include "harness/checks.h"
-#include "harness/trial.h"
+#include "harness/generate.h"
 
 #include <math.h>
 
@@ -20,8 +20,13 @@ static trial small_trial(const layer *l, arrangement a) {
     t.problem.rules.causal = true;
     t.problem.with_weights = l->options.features & CLATTN_WITH_WEIGHTS;
     t.arrangement = a;
+    t.all_tables = true;
     trial_stage(&t);
     return t;
+}
+
+static void spoil(trial *t, operand table, int index, int32_t value) {
+    storage_set_entry(t->layer->device, &t->stored[table], index, value);
 }
 
 /* The sequences from `first` to `last` may get any result. */
@@ -38,7 +43,7 @@ static const arrangement packing = {.packed_queries = true, .keys = PACKED, .spa
 
 static void check_offset(const layer *l, operand table, int index, int32_t value) {
     trial t = small_trial(l, packing);
-    storage_set_entry(l->device, &t.stored[table], index, value);
+    spoil(&t, table, index, value);
     run_and_check_others(&t, index - 1, index);
 }
 
@@ -61,13 +66,14 @@ void bad_tables_of_offsets(void **state) {
 }
 
 static const arrangement paging = {.keys = PAGED, .page_size = PAGE_SIZE};
+static const arrangement rings = {.keys = RING, .ring_slots = RING_SLOTS};
 
 static void pages_outside_the_pool(const layer *l) {
     enum { WIDTH = KV_BOUND / PAGE_SIZE };
     const int32_t pages[] = {INT32_MIN, -2, -1, BATCH * WIDTH, INT32_MAX};
     for (int n = 0; n < COUNT(pages); n++) {
         trial t = small_trial(l, paging);
-        storage_set_entry(l->device, &t.stored[PAGE_TABLE], VICTIM * WIDTH + n % 2, pages[n]);
+        spoil(&t, PAGE_TABLE, VICTIM * WIDTH + n % 2, pages[n]);
         run_and_check_others(&t, VICTIM, VICTIM);
     }
 }
@@ -77,7 +83,7 @@ static void bad_lengths(const layer *l, arrangement a) {
     const int32_t lengths[] = {-1, INT32_MAX, KV_BOUND + 1, KV_BOUND};
     for (int n = 0; n < COUNT(lengths); n++) {
         trial t = small_trial(l, a);
-        storage_set_entry(l->device, &t.stored[KV_LENS], BATCH - 1, lengths[n]);
+        spoil(&t, KV_LENS, BATCH - 1, lengths[n]);
         run_and_check_others(&t, BATCH - 1, BATCH - 1);
     }
 }
@@ -85,17 +91,18 @@ static void bad_lengths(const layer *l, arrangement a) {
 void bad_tables_of_caches(void **state) {
     pages_outside_the_pool(*state);
     bad_lengths(*state, paging);
-    bad_lengths(*state, (arrangement){.keys = RING, .ring_slots = RING_SLOTS});
+    bad_lengths(*state, rings);
 }
 
 /* Every slot is in use and there are gaps all round, so NaN can only come from outside the sequence. */
-static void check_garbage(const layer *l, operand table, int32_t garbage) {
-    trial t = trial_new(l, 3, 5, 9, 1);
+static void check_garbage(const layer *l, operand table, int32_t garbage, int draft_steps) {
+    trial t = trial_new(l, 3, 5, 9 + 5 * draft_steps, 1);
+    add_drafts(&t, draft_steps);
     t.all_tables = true;
     t.problem.rules.own_prefixes = true;
     trial_place_all(&t, (placement){.layout = CLATTN_STRIDED});
     trial_stage(&t);
-    storage_set_entry(l->device, &t.stored[table], 1, garbage);
+    spoil(&t, table, 1, garbage);
     trial_run(&t);
     trial_collect(&t);
     const operand outputs[] = {OUT, DQ, DK, DV};
@@ -112,9 +119,48 @@ static void check_garbage(const layer *l, operand table, int32_t garbage) {
 }
 
 void bad_tables_of_lengths(void **state) {
+    const layer *l = *state;
     const operand tables[] = {Q_LENS, KV_LENS, LEFT_PAD, PREFIXES};
     const int32_t garbage[] = {INT32_MIN, -1, 6, 10, INT32_MAX};
     for (int n = 0; n < COUNT(tables); n++)
         for (int m = 0; m < COUNT(garbage); m++)
-            check_garbage(*state, tables[n], garbage[m]);
+            for (int steps = 0; steps <= (l->options.features & CLATTN_WITH_DRAFTS ? 1 : 0); steps++)
+                check_garbage(l, tables[n], garbage[m], steps);
+}
+
+static void bad_offsets_at_once(const layer *l) {
+    const int32_t entries[][2] = {{0, INT32_MIN}, {VICTIM, 0}, {VICTIM, INT32_MAX}, {BATCH, INT32_MAX}};
+    for (int n = 0; n < COUNT(entries); n++) {
+        trial t = small_trial(l, packing);
+        spoil(&t, CU_Q, entries[n][0], entries[n][1]);
+        spoil(&t, CU_KV, entries[n][0], entries[n][1]);
+        run_and_check_others(&t, entries[n][0] - 1, entries[n][0]);
+    }
+}
+
+/* Only the first sequence is left alone. */
+static void bad_lengths_at_once(const layer *l, arrangement a) {
+    const int32_t garbage[BATCH] = {0, INT32_MIN, KV_BOUND + 1, -1, INT32_MAX};
+    trial t = small_trial(l, a);
+    for (int b = 1; b < BATCH; b++) {
+        spoil(&t, Q_LENS, b, b == 3 ? -1 : INT32_MAX);
+        spoil(&t, KV_LENS, b, b == 1 ? KV_BOUND : garbage[b]);
+        if (a.keys == PADDED)
+            spoil(&t, LEFT_PAD, b, b == 1 ? KV_BOUND - 1 : garbage[b - 1]);
+        if (a.keys == PAGED)
+            spoil(&t, PAGE_TABLE, b * (KV_BOUND / PAGE_SIZE) + b % 3,
+                  b == 2 ? BATCH * KV_BOUND / PAGE_SIZE : garbage[b]);
+    }
+    run_and_check_others(&t, 1, BATCH - 1);
+}
+
+/* Each kind of damage from the cases above, in few enough calls to simulate every kernel. */
+void bad_tables_at_once(void **state) {
+    const layer *l = *state;
+    bad_offsets_at_once(l);
+    bad_lengths_at_once(l, (arrangement){0});
+    if (!(l->options.features & CLATTN_WITH_BACKWARD)) {
+        bad_lengths_at_once(l, paging);
+        bad_lengths_at_once(l, rings);
+    }
 }

@@ -58,6 +58,7 @@ void a_million_queries(void **state);
 void bad_tables_of_lengths(void **state);
 void bad_tables_of_offsets(void **state);
 void bad_tables_of_caches(void **state);
+void bad_tables_at_once(void **state);
 
 /* empty.c */
 void empty_extents(void **state);

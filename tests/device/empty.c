@@ -40,7 +40,7 @@ static void check_idle_queries(const layer *l, int sinks, int draft_steps) {
         tensor_fill(&p->sinks, -FLT_MAX);
     add_dlse(&t);
     p->with_weights = l->options.features & CLATTN_WITH_WEIGHTS;
-    t.spoils_idle_queries = sinks != LOWEST_SINKS;
+    t.spoils_idle_queries = true;
     trial_check(&t);
 }
 

@@ -54,12 +54,9 @@ const layer_under_test layers[] = {
                  .features = CLATTN_WITH_RING}},
     {.name = "long", .options = {.heads = 1, .head_dim = 16}, .purpose = MILLION},
     {.name = "tiny",
-     .options = {.heads = 1,
-                 .head_dim = 3,
-                 .value_dim = 2,
-                 .type = CLATTN_F16,
-                 .features = ALL_STORES | CLATTN_WITH_WEIGHTS},
+     .options = {.heads = 1, .head_dim = 3, .value_dim = 2, .type = CLATTN_F16, .features = ALL_STORES},
      .purpose = SIMULATOR},
+    {.name = "small", .options = {.heads = 1, .head_dim = 3, .features = ALL_FEATURES}, .purpose = SIMULATOR},
 };
 
 const int layer_count = COUNT(layers);

@@ -48,6 +48,8 @@ static void check_ties(const layer *l, double score, int draft_steps) {
     tensor_fill(&p->q, 0);
     for (size_t row = 0; row < tensor_count(&p->q) / p->q.columns; row++)
         p->q.values[row * p->q.columns] = (row % 2 ? score : -score) / p->scale;
+    if (is_quantised(format_of(l->options.k_type))) /* or each block's own scale would break the ties */
+        tensor_fill(&p->k, 0);
     for (size_t row = 0; row < tensor_count(&p->k) / p->k.columns; row++)
         p->k.values[row * p->k.columns] = row % 2 ? 1 : 0.5;
     if (l->options.type == CLATTN_F16 && p->dout.values) /* or dk would overflow */
@@ -96,7 +98,7 @@ void keys_hidden_by_the_bias(void **state) {
 
 /* Query 1 meets nothing but the lowest finite bias, and so averages all the values. That of f16 is too small
  * to swallow the scores whole, and float32 would leave a few bits of each. */
-static void check_lowest_bias(const layer *l, int draft_steps) {
+static void check_lowest_bias(const layer *l, int draft_steps, bool with_lowest_sinks) {
     trial t = trial_new(l, 1, 3, LONGEST, 1);
     add_drafts(&t, draft_steps);
     const clattn_plan_options *o = &l->options;
@@ -105,14 +107,19 @@ static void check_lowest_bias(const layer *l, int draft_steps) {
     t.problem.with_weights = o->features & CLATTN_WITH_WEIGHTS;
     t.problem.bias = tensor_new(1, 1, 3, LONGEST);
     hide_keys(&t.problem.bias, -format_largest(format_of(o->bias_type)));
+    if (with_lowest_sinks) { /* which then count as one more key */
+        add_sinks(&t);
+        tensor_fill(&t.problem.sinks, -format_largest(format_of(o->bias_type)));
+    }
     trial_check(&t);
 }
 
 void the_lowest_bias_hides_nothing(void **state) {
-    check_lowest_bias(*state, 0);
+    check_lowest_bias(*state, 0, false);
+    check_lowest_bias(*state, 0, true);
 }
 
 void ties_among_drafts(void **state) {
     check_huge_ties(*state, 2);
-    check_lowest_bias(*state, 2);
+    check_lowest_bias(*state, 2, false);
 }

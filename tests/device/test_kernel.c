@@ -69,6 +69,7 @@ static const kernel_case cases[] = {
     {CASE(bad_tables_of_lengths)},
     {CASE(bad_tables_of_offsets)},
     {CASE(bad_tables_of_caches), .needs = ALL_STORES, .is_forward_only = true},
+    {CASE(bad_tables_at_once), .needs = ALL_STORES},
 };
 
 typedef struct request {

@@ -1,0 +1,87 @@
+"""Faults of the kinds that attention kernels really have, and the test that must catch each."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Edit:
+    file: str
+    right: str  # must occur exactly once
+    wrong: str
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    edit: Edit
+    test: tuple[str, str, str]  # test_kernel's kernel, layer and case
+
+
+# A plan's own check would refuse most of these kernels before any test saw a result.
+NO_FIRST_USE_CHECK = Edit("host/api/plan.c", "plan->family ? check_at_first_use(", "0 ? check_at_first_use(")
+
+FAULTS = [
+    Fault(
+        "the window is one key too wide",
+        Edit("cl/shared/mask.h", "p - rules->left;", "p - rules->left - 1;"),
+        ("simple", "plain", "every_small_mask"),
+    ),
+    Fault(
+        "queries are aligned to the start, whatever was asked",
+        Edit("cl/shared/mask.h", "(s->rules.align_start ? 0 : s->kv_len - s->q_len)", "0"),
+        ("simple", "plain", "every_small_mask"),
+    ),
+    Fault(
+        "the tile in which the window begins is skipped",
+        Edit(
+            "cl/shared/mask.h", "keys.near_begin - keys.near_begin % size", "ROUND_UP(keys.near_begin, size)"
+        ),
+        ("blocked", "plain", "masks_at_tile_edges"),
+    ),
+    Fault(
+        "the sink counts once in each split",
+        Edit(
+            "cl/lib/splits.h",
+            "total += weight * partial[PARTIAL_TOTAL];",
+            "total += weight * partial[PARTIAL_TOTAL];"
+            "total += split ? exp(head_entry(w, OPERAND_SINKS, -INFINITY) - top * NATS_PER_SCORE) : 0;",
+        ),
+        ("decode:cpu", "serving", "long_caches_with_sinks"),
+    ),
+    Fault(
+        "query heads take the key heads in turn, not in groups",
+        Edit(
+            "cl/lib/work.h",
+            "(uint)w->h / ((uint)w->args.heads / (uint)w->args.kv_heads)",
+            "(uint)w->h % (uint)w->args.kv_heads",
+        ),
+        ("decode:cpu", "serving", "random_problems"),
+    ),
+    Fault(
+        "a new top score does not shrink the total so far",
+        Edit("cl/lib/softmax.h", "state->total *= shrink;", ""),
+        ("blocked", "plain", "random_problems"),
+    ),
+    Fault(
+        "a row's offset is computed in 32 bits",
+        Edit(
+            "cl/lib/addressing.h", "(uint)row * row_stride(w, tensor)", "(uint)(row * row_stride(w, tensor))"
+        ),
+        ("simple", "odd", "addresses_past_4_gib"),
+    ),
+    Fault(
+        "every sequence drops the same weights",
+        Edit("cl/lib/dropout.h", "(uintv)((uint)w->b)", "(uintv)0"),
+        ("simple", "odd", "dropout_keeps_the_documented_keys"),
+    ),
+    Fault(
+        "the gradient of the scores ignores dropout",
+        Edit("cl/kernels/backward_cpu.cl", "gradients[key].vectors[v] * gain", "gradients[key].vectors[v]"),
+        ("backward:cpu", "odd", "random_problems"),
+    ),
+    Fault(
+        "a tile of keys misses the first query that sees it",
+        Edit("cl/shared/mask.h", "keys.near_end) > first_key)", "keys.near_end) > first_key + 1)"),
+        ("backward:gpu", "plain", "masks_at_tile_edges"),
+    ),
+]
