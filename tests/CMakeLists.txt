@@ -119,6 +119,7 @@ endif()
 
 add_subdirectory(device)
 add_subdirectory(embedding)
+add_subdirectory(fuzz)
 add_subdirectory(package)
 if(CLATTN_BUILD_TOOLS)
     add_subdirectory(cli)

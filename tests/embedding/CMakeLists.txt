@@ -44,5 +44,3 @@ target_compile_definitions(embedding_tuning_file PRIVATE FIXTURES="${CMAKE_CURRE
 add_executable(racy EXCLUDE_FROM_ALL racy.c)
 configure_test_target(racy)
 target_link_libraries(racy PRIVATE harness clattn::clattn Threads::Threads)
-
-add_subdirectory(../fuzz ../fuzz)
