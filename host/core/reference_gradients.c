@@ -79,22 +79,21 @@ static void compare_all(head *x, gradient_sums *sums) {
 
 clattn_status compare_gradients(const layer *l, const call *c, double *worst, clattn_error *error) {
     const size_t slots = (size_t)slot_count(&c->args) + 1;
+    double *memory =
+        calloc(slots * (size_t)(l->head_dim + l->value_dim + 1) + (size_t)l->heads, sizeof *memory);
     gradient_sums sums = {
-        .dk = calloc(slots, (size_t)l->head_dim * sizeof(double)),
-        .dv = calloc(slots, (size_t)l->value_dim * sizeof(double)),
-        .dweights = calloc(slots, sizeof(double)),
-        .dsinks = calloc((size_t)l->heads, sizeof(double)),
         .tallies = {[DQ].name = "dq", [DK].name = "dk", [DV].name = "dv", [DSINKS].name = "dsinks"}};
     head x;
     clattn_status status = open_head(l, c, &x, error);
-    if (!sums.dk || !sums.dv || !sums.dweights || !sums.dsinks)
-        status = NO_MEMORY(error);
-    if (status == CLATTN_OK)
+    status = status == CLATTN_OK && !memory ? NO_MEMORY(error) : status;
+    if (status == CLATTN_OK) {
+        sums.dk = memory;
+        sums.dv = sums.dk + slots * (size_t)l->head_dim;
+        sums.dweights = sums.dv + slots * (size_t)l->value_dim;
+        sums.dsinks = sums.dweights + slots;
         compare_all(&x, &sums);
+    }
     close_head(&x);
-    free(sums.dk);
-    free(sums.dv);
-    free(sums.dweights);
-    free(sums.dsinks);
+    free(memory);
     return status == CLATTN_OK ? judge(l, sums.tallies, GRADIENT_COUNT, 3, worst, error) : status;
 }

@@ -12,8 +12,8 @@ const family *backward_family(const target *t, const family *forward) {
 
 /* As a double, which cannot overflow. */
 static double split_bytes(const layer *l, const call *c) {
-    return (double)sum_rows(&c->args) * l->kv_heads * SUM_ROW_FLOATS(l->head_dim, l->value_dim) *
-           sizeof(float);
+    const int row_floats = SUM_ROW_FLOATS(l->head_dim, l->value_dim);
+    return (double)sum_rows(&c->args) * l->kv_heads * row_floats * sizeof(float);
 }
 
 /* Key heads alone may be too few to fill the cores. */
