@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 import math
+import statistics
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .executable import Clattn
 
@@ -76,6 +77,7 @@ class Timing:
     flags: str
     kernel: str = ""
     ms: float = math.inf
+    rounds_ms: list[float] = field(default_factory=list)  # each round's best
     summary_ms: float | None = None
     gb_per_s: float | None = None
     read_gb_per_s: float = 0  # the device's best, of those measured just before these calls
@@ -85,6 +87,7 @@ class Timing:
         answer = clattn.bench(*self.flags.split())
         result = answer["results"][0]
         self.read_gb_per_s = max(self.read_gb_per_s, answer.get("read_gb_per_s", 0))
+        self.rounds_ms.append(result["min_ms"])
         if result["min_ms"] < self.ms:
             self.kernel, self.ms, self.gb_per_s = result["kernel"], result["min_ms"], result.get("gb_per_s")
         if "summary_ms" in result:
@@ -112,11 +115,15 @@ def measure_contrasts(group: str, pairs: list[Pair], clattn: Clattn, rounds: int
 
 def contrast_cells(row: Contrast) -> dict[str, str]:
     ms, summary_ms, gb_per_s = row.timing.ms, row.timing.summary_ms, row.timing.gb_per_s
+    # One side's best may come from a quiet moment that the other never got. Neighbours in time share theirs.
+    ratios = [base / own for base, own in zip(row.baseline.rounds_ms, row.timing.rounds_ms, strict=True)]
     return {
         "clattn against itself": row.name,
         "ms": f"{ms:.3f}",
         "Baseline ms": f"{row.baseline.ms:.3f}",
         "Speed": f"{row.baseline.ms / ms:.2f}x",
+        "Median of rounds": f"{statistics.median(ratios):.2f}x",
+        "Range": f"{min(ratios):.2f} to {max(ratios):.2f}",
         "Summary ms": "-" if summary_ms is None else f"{summary_ms:.3f}",
         "Speed with it": "-" if summary_ms is None else f"{row.baseline.ms / (ms + summary_ms):.2f}x",
         "Of bandwidth": "-" if gb_per_s is None else f"{gb_per_s / row.timing.read_gb_per_s:.0%}",
