@@ -77,7 +77,7 @@ class Timing:
     flags: str
     kernel: str = ""
     ms: float = math.inf
-    rounds_ms: list[float] = field(default_factory=list)  # each round's best
+    rounds_ms: list[float] = field(default_factory=list)  # each round's median call
     summary_ms: float | None = None
     gb_per_s: float | None = None
     read_gb_per_s: float = 0  # the device's best, of those measured just before these calls
@@ -87,7 +87,7 @@ class Timing:
         answer = clattn.bench(*self.flags.split())
         result = answer["results"][0]
         self.read_gb_per_s = max(self.read_gb_per_s, answer.get("read_gb_per_s", 0))
-        self.rounds_ms.append(result["min_ms"])
+        self.rounds_ms.append(result["median_ms"])
         if result["min_ms"] < self.ms:
             self.kernel, self.ms, self.gb_per_s = result["kernel"], result["min_ms"], result.get("gb_per_s")
         if "summary_ms" in result:
@@ -115,7 +115,7 @@ def measure_contrasts(group: str, pairs: list[Pair], clattn: Clattn, rounds: int
 
 def contrast_cells(row: Contrast) -> dict[str, str]:
     ms, summary_ms, gb_per_s = row.timing.ms, row.timing.summary_ms, row.timing.gb_per_s
-    # One side's best may come from a quiet moment that the other never got. Neighbours in time share theirs.
+    # The best of thousands of short calls is a matter of luck, and neighbours in time meet the same load.
     ratios = [base / own for base, own in zip(row.baseline.rounds_ms, row.timing.rounds_ms, strict=True)]
     return {
         "clattn against itself": row.name,
