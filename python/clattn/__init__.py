@@ -5,7 +5,7 @@ from ._devices import DeviceInfo, devices
 from ._functions import attention, attention_backward, count_pairs, merge
 from ._library import UnsupportedError
 from ._library import library as _c_library
-from ._options import Options
+from ._options import Options, Rules
 from ._passes import Gradients
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "DeviceInfo",
     "Gradients",
     "Options",
+    "Rules",
     "UnsupportedError",
     "attention",
     "attention_backward",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -35,6 +35,13 @@ def is_tensor(value: object) -> bool:
 
 def wants_gradient(value: object) -> bool:
     return getattr(value, "requires_grad", False) and bool(sys.modules["torch"].is_grad_enabled())
+
+
+def refuse_gradients(values: Mapping[str, object], reason: str) -> None:
+    """For a call that autograd does not see, which would cut the graph in silence."""
+    for name, value in values.items():
+        if wants_gradient(value):
+            raise UnsupportedError(f"{name} requires a gradient, {reason}")
 
 
 def _check_is_array(name: str, value: object) -> None:

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from . import _abi, _options
 from ._arguments import Arguments
-from ._arrays import FLOATS, Array, Operand, axes_of, exact_operand, wants_gradient
+from ._arrays import FLOATS, Array, Operand, axes_of, exact_operand, refuse_gradients
 from ._devices import plan_for
-from ._library import Handle, UnsupportedError, claim_driver, invoke, library
+from ._library import Handle, claim_driver, invoke, library
 from ._passes import new_lse, new_out
 from ._threads import compute
 
@@ -22,7 +22,8 @@ class Cache:
     A full layer needs `capacity`, the most tokens of one sequence. A layer with a `window` keeps only
     window + keep_first + step + rollback - 1 of them: longer prompts go through in pieces of `step`, and
     `rollback` tokens can always be taken back. `dtype` is that of the arrays passed in, and `kv_dtype` that
-    of the stored keys and values. The other options are as in `attention`.
+    of the stored keys and values. The other options are as in `attention`; `sinks` and `alibi` are
+    copied once.
     """
 
     __module__ = "clattn"
@@ -167,10 +168,7 @@ class Cache:
         return arguments
 
     def _tokens(self, name: str, array: Array, heads: int, count: int, dim: int) -> Operand:
-        if wants_gradient(array):
-            raise UnsupportedError(
-                f"{name} requires a gradient, but a cache has no backward pass: use torch.no_grad()"
-            )
+        refuse_gradients({name: array}, "but a cache has no backward pass: use torch.no_grad()")
         axes = axes_of(name, array, self._layout)
         return exact_operand(name, array, axes, (self._batch, heads, count, dim), [self._dtype])
 

@@ -5,7 +5,10 @@ from __future__ import annotations
 import dataclasses
 import functools
 import logging
+import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import byref, c_size_t, c_void_p
 from typing import Any, NamedTuple
 
@@ -16,7 +19,7 @@ _MOST_DEVICES = 128
 _MOST_PLANS = 128
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class DeviceInfo:
     """An OpenCL device. Its `index` selects it."""
 
@@ -62,9 +65,27 @@ def _log(_user: int | None, level: int, message: bytes) -> None:
 _log_function = _abi.LogFunction(_log)
 
 
+@contextmanager
+def _deferring_interrupts() -> Iterator[None]:
+    """For calls that log. Python would raise KeyboardInterrupt in the callback, and ctypes would drop it."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    interrupts = []
+    signal.signal(signal.SIGINT, lambda *arguments: interrupts.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if interrupts:
+            handler(*interrupts[0])
+
+
 @functools.cache
-def _open_device(selector: bytes | None) -> Handle:
-    return Handle("device", byref(_abi.DeviceOptions(selector=selector, log=_log_function)))
+def open_device(selector: bytes | None) -> Handle:
+    with _deferring_interrupts():
+        return Handle("device", byref(_abi.DeviceOptions(selector=selector, log=_log_function)))
 
 
 class Layer(NamedTuple):
@@ -94,9 +115,9 @@ def _create_plan(layer: Layer) -> Handle:
     for name in ("kv_heads", "value_dim"):  # the library would take 0 for its default
         if options[name] == 0:
             raise ValueError(f"{name} is 0, but must be at least 1")
-    selector = options.pop("device")
-    with _planning:
-        return Handle("plan", _open_device(selector), byref(_abi.PlanOptions(**options)))
+    with _planning, _deferring_interrupts():
+        device = open_device(options.pop("device"))
+        return Handle("plan", device, byref(_abi.PlanOptions(**options)))
 
 
 def plan_for(layer: Layer) -> Handle:

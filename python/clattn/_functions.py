@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from . import _options, _passes
 from ._arguments import Arguments
-from ._arrays import Array, Kind, is_tensor
+from ._arrays import Array, Kind, is_tensor, refuse_gradients
 from ._library import invoke, library
 from ._options import Options, Rules
 from ._passes import Gradients
@@ -83,6 +83,7 @@ def attention(
         from .torch import attention as on_tensors
 
         return on_tensors(q, k, v, return_lse=return_lse, return_weights=return_weights, **options)
+    refuse_gradients({"k": k, "v": v, **options}, "but q is not a tensor, so the result can carry none")
     results = _passes.forward(q, k, v, options, return_lse, return_weights)
     return _passes.requested(*results, return_lse, return_weights)
 
@@ -103,6 +104,10 @@ def attention_backward(
 
     With `merged`, `out` and `lse` are results over more keys than k, and dq is these keys' share.
     """
+    refuse_gradients(
+        {"dout": dout, "dlse": dlse, "q": q, "k": k, "v": v, "out": out, "lse": lse, **options},
+        "but attention_backward cannot be differentiated: use torch.no_grad()",
+    )
     return _passes.backward(dout, dlse, q, k, v, out, lse, options, _options.flag("merged", merged))
 
 
@@ -123,6 +128,10 @@ def merge(
         from .torch import merge as on_tensors
 
         return on_tensors(out_a, lse_a, out_b, lse_b, layout=layout, device=device)
+    refuse_gradients(
+        {"lse_a": lse_a, "out_b": out_b, "lse_b": lse_b},
+        "but out_a is not a tensor, so the result can carry none",
+    )
     return _passes.merge(out_a, lse_a, out_b, lse_b, layout, device)
 
 

@@ -1,5 +1,8 @@
 """How a masked sequence is cut into one slice for each rank, and which slices see which."""
 
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
@@ -11,6 +14,7 @@ from torch import Tensor
 from . import _options
 from ._arrays import check_on_host, wants_gradient
 from ._functions import count_pairs
+from ._library import UnsupportedError
 
 RULES = (
     "causal",
@@ -51,7 +55,8 @@ class Split:
 def visible_slices(split: Split) -> tuple[tuple[bool, ...], ...]:
     """[rank][owner]: whether some query of the one sees some key of the other."""
     chunk = dict(split.rules).get("chunk")
-    if chunk and any(start % chunk for start in accumulate(split.kv_lens[:-1])):
+    starts = accumulate(split.kv_lens, initial=0)
+    if chunk and any(length and start % chunk for length, start in zip(split.kv_lens, starts, strict=False)):
         raise ValueError(f"slices of keys must start at multiples of chunk={chunk}, but have {split.kv_lens}")
     return tuple(
         tuple(
@@ -62,10 +67,26 @@ def visible_slices(split: Split) -> tuple[tuple[bool, ...], ...]:
     )
 
 
-def agree_on_split(
-    q: Tensor, k: Tensor, v: Tensor, token_axis: int, options: dict[str, Any], group: Any
-) -> Split:
-    """Gathers every rank's call. All check all, so that they raise together and none is left waiting."""
+def _gather(report: bytes | Exception, group: Any) -> list[Any]:
+    reports: list[Any] = [None] * dist.get_world_size(group)
+    dist.all_gather_object(reports, report, group=group)
+    return reports
+
+
+@contextmanager
+def raising_together(group: Any) -> Iterator[None]:
+    """For a rank's own checks. An error takes its call's place in the others' `agree_on_split`."""
+    try:
+        yield
+    except Exception as error:
+        kinds = (UnsupportedError, ValueError, TypeError)  # any other might not survive pickling
+        kind = next((kind for kind in kinds if isinstance(error, kind)), RuntimeError)
+        _gather(kind(f"rank {dist.get_rank(group)} failed: {error}"), group)
+        raise
+
+
+def describe_call(q: Tensor, k: Tensor, v: Tensor, token_axis: int, options: dict[str, Any]) -> bytes:
+    """What the ranks must agree on, and the shapes. It is pickled here because that too can fail."""
     tensors = {"q": q, "k": k, "v": v}
     call = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in options.items()}
     call.pop("device", None)
@@ -75,8 +96,16 @@ def agree_on_split(
         check_on_host(name, tensor)
         call[name] = (*tensor.shape[:token_axis], "tokens", *tensor.shape[token_axis + 1 :], tensor.dtype)
     call["requires_grad"] = any(map(wants_gradient, (q, k, v, options.get("sinks"))))
-    gathered: list[Any] = [None] * dist.get_world_size(group)
-    dist.all_gather_object(gathered, (call, [tuple(t.shape) for t in (q, k, v)]), group=group)
+    return pickle.dumps((call, [tuple(t.shape) for t in (q, k, v)]))
+
+
+def agree_on_split(call: bytes, token_axis: int, group: Any) -> Split:
+    """Gathers every rank's call. All check all, so that they raise together and none is left waiting."""
+    reports = _gather(call, group)
+    for report in reports:
+        if isinstance(report, Exception):
+            raise report
+    gathered = [pickle.loads(report) for report in reports]
 
     first = gathered[0][0]
     for rank, (other, shapes) in enumerate(gathered):
@@ -90,7 +119,7 @@ def agree_on_split(
                     f"{name} is {first.get(name)} on rank 0, but {other.get(name)} on rank {rank}"
                 )
 
-    batch = len(q)
+    batch = first["q"][0]
     rules = {name: first[name] for name in RULES if name in first}
     count_pairs(0, 0, batch=batch, **rules)  # checks them as given: shifting could hide a fault
     if "prefix" in rules:

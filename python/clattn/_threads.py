@@ -38,14 +38,17 @@ def compute(array: Array, multiply_adds: int, function: Any, *arguments: object)
     if openmp is None:
         invoke(function, *arguments)
         return
+    # Looking up a symbol runs Python code, which Ctrl-C can stop, so none may happen in the block below.
+    start, end = openmp.GOMP_parallel_start, openmp.GOMP_parallel_end
+    wait, unlock = _libc.pthread_rwlock_rdlock, _libc.pthread_rwlock_unlock
     lock = _Lock()
     _libc.pthread_rwlock_init(lock, None)
     _libc.pthread_rwlock_wrlock(lock)
     try:  # Python raises KeyboardInterrupt when a foreign call returns, so the region starts in here
-        openmp.GOMP_parallel_start(_libc.pthread_rwlock_rdlock, lock, workers)
+        start(wait, lock, workers)
         invoke(function, *arguments)
     finally:
         try:
-            _libc.pthread_rwlock_unlock(lock)
+            unlock(lock)
         finally:
-            openmp.GOMP_parallel_end()
+            end()

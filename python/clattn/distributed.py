@@ -9,11 +9,13 @@ import torch
 from torch import Tensor
 
 from . import _functions, _options
-from ._arrays import wants_gradient
+from ._arrays import refuse_gradients
+from ._devices import open_device
 from ._library import UnsupportedError
 from ._options import Options
 from ._ring import Ring, Tensors
-from ._split import RULES, agree_on_split, visible_slices
+from ._split import RULES, agree_on_split, describe_call, raising_together, visible_slices
+from .torch._operator import NOT_COMPUTED
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = ["attention"]
 
 _THE_SAME_FOR_EACH_SLICE = ("scale", "softcap", "alibi", "device", "kernel")
+_OFF_AT_ZERO = ("dropout", "ring", "draft_steps")
 
 
 class _RingAttention(torch.autograd.Function):  # type: ignore[misc]
@@ -69,6 +72,19 @@ class _RingAttention(torch.autograd.Function):  # type: ignore[misc]
         return dq, dk, dv, dsinks, None, None
 
 
+def _supported(options: Options) -> dict[str, Any]:
+    """The options that ask for something."""
+    chosen = {
+        name: value
+        for name, value in _options.given(options).items()
+        if name != "seed" and (name not in _OFF_AT_ZERO or value != 0)
+    }
+    if refused := chosen.keys() - {*RULES, *_THE_SAME_FOR_EACH_SLICE, "layout", "sinks"}:
+        raise UnsupportedError(f"attention over several ranks does not take {', '.join(sorted(refused))}")
+    refuse_gradients({name: chosen[name] for name in chosen if name != "sinks"}, NOT_COMPUTED)
+    return chosen
+
+
 def attention(
     q: Tensor,
     k: Tensor,
@@ -84,14 +100,13 @@ def attention(
     options. Those describe the whole sequence. They are `clattn.attention`'s, but for dense and programmable
     masks, lengths, storage, dropout and draft steps. The gradient of `sinks` is this rank's queries' share.
     """
-    chosen = _options.given(options)
-    if refused := chosen.keys() - {*RULES, *_THE_SAME_FOR_EACH_SLICE, "layout", "sinks"}:
-        raise UnsupportedError(f"attention over several ranks does not take {', '.join(sorted(refused))}")
-    if wants_gradient(chosen.get("alibi")):
-        raise UnsupportedError("alibi requires a gradient, which clattn does not compute: detach it")
-    token_axis = _options.choice("layout", chosen.get("layout", "bhsd"), {"bhsd": 2, "bshd": 1})
-    sinks = torch.as_tensor(chosen["sinks"]) if "sinks" in chosen else None
-    split = agree_on_split(q, k, v, token_axis, chosen, group)
+    with raising_together(group):
+        chosen = _supported(options)
+        token_axis = _options.choice("layout", chosen.get("layout", "bhsd"), {"bhsd": 2, "bshd": 1})
+        sinks = torch.as_tensor(chosen["sinks"]) if "sinks" in chosen else None
+        call = describe_call(q, k, v, token_axis, chosen)
+        open_device(_options.selector(chosen.get("device")))
+    split = agree_on_split(call, token_axis, group)
     ring = Ring(group, visible_slices(split), split.kv_lens)
     common = {name: chosen[name] for name in _THE_SAME_FOR_EACH_SLICE if name in chosen}
 

@@ -160,6 +160,18 @@ def check_refusals():
         with pytest.raises(ValueError, match=message):
             clattn.distributed.attention(*tensors, **options)
 
+    for kind, message, fault in [
+        (clattn.UnsupportedError, "does not take dropout", {"dropout": 0.1}),
+        (clattn.UnsupportedError, "does not take mask", {"mask": x[0, 0, :, :20] > 0}),
+        (clattn.UnsupportedError, "scale requires a gradient", {"scale": torch.ones((), requires_grad=True)}),
+        (ValueError, "layout is 'sbhd'", {"layout": "sbhd"}),
+        (ValueError, "matches no device", {"device": "no such"}),
+        (TypeError, "q is a ndarray", {"q": x.numpy()}),
+        (TypeError, "cannot pickle", {"prefix": (n for n in [1])}),
+    ]:
+        with pytest.raises(kind, match=message if last else rf"rank \d failed: .*{message}"):
+            clattn.distributed.attention(**{"q": x, "k": x, "v": x} | (fault if last else {}))
+
 
 def main():
     dist.init_process_group("gloo", timeout=datetime.timedelta(minutes=10))
@@ -169,6 +181,9 @@ def main():
         check(options)
     check({"causal": True}, q_lens=(20, 0, 30))
     check({"causal": True, "align": "start"}, q_lens=(20, 30, 20), kv_lens=(0, 30, 25))
+    check({"causal": True, "dropout": 0.0, "seed": 1, "ring": False, "draft_steps": 0})
+    lengths = (8, 5, 0)[-dist.get_world_size() :]
+    check({"causal": True, "chunk": 4}, q_lens=lengths, kv_lens=lengths)
     check({"window": 30, "scale": 0.2}, sinks=True, layout="bshd")
     check({"prefix": 50, "softcap": 2.0, "alibi": torch.tensor([0.2, 0.1, 0.05, 0.0])})
     check({"causal": True}, dtype=torch.bfloat16)

@@ -2,6 +2,7 @@
 
 import math
 
+import ml_dtypes
 import numpy as np
 import pytest
 import torch
@@ -39,8 +40,7 @@ def test_gradients_with_every_score_option():
     leaves, options = inputs(grad=True), every_score_option()
     sinks = options["sinks"] = options["sinks"].double().requires_grad_()
     options["bias"] = options["bias"].double().numpy()
-    *results, weights = attention(*leaves, return_lse=True, return_weights=True, **options)
-    assert not weights.requires_grad
+    *results, _ = attention(*leaves, return_lse=True, return_weights=True, **options)
     wanted = expected(*leaves, **options)[:2]
     gradients = [torch.autograd.grad(r[0].sum(), sinks, retain_graph=True)[0] for r in (results, wanted)]
     assert_near(*gradients, times=3, dtype=torch.float32)
@@ -59,6 +59,42 @@ def test_options_have_the_same_spellings_with_and_without_autograd():
     with torch.no_grad():
         plain = attention(*leaves, **options)
     assert torch.equal(attention(*leaves, **options), plain)
+
+
+@pytest.mark.parametrize("name", ["bias", "alibi"])
+def test_a_gradient_that_is_not_computed_is_refused_by_the_backward_pass(name):
+    options = every_score_option()
+    options[name].requires_grad_()
+    out, _ = attention(*inputs(), return_weights=True, **options)
+    with pytest.raises(clattn.UnsupportedError, match=f"{name} requires a gradient"):
+        out.sum().backward()
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_loss_of_the_weights_is_refused(compiled):
+    leaves, options = inputs(grad=True), every_score_option()
+    layer = torch.compile(attention, fullgraph=True, backend="aot_eager") if compiled else attention
+    out, _ = layer(*leaves, return_weights=True, **options)
+    assert_same_gradients([out], expected(*leaves, **options)[:1], leaves)
+    out, weights = layer(*leaves, return_weights=True, **options)
+    with pytest.raises(clattn.UnsupportedError, match="depends on attention weights"):
+        (out.sum() + weights[..., 0].sum()).backward()
+
+
+@pytest.mark.parametrize(
+    ("given", "passed"),
+    [
+        (bool, torch.bool),
+        (">f4", torch.float32),
+        (">f8", torch.float32),
+        (ml_dtypes.bfloat16, torch.bfloat16),
+    ],
+    ids=str,
+)
+def test_a_numpy_option_reaches_the_operator_without_its_repeats(given, passed):
+    tensor = _operator._as_tensor(np.broadcast_to(np.arange(37).astype(given)[::-1], (2, 4, 20, 37)))
+    assert tensor.dtype == passed and tensor.untyped_storage().nbytes() == 37 * passed.itemsize
+    assert torch.equal(tensor, torch.arange(37).to(passed).flip(0).expand(2, 4, 20, 37))
 
 
 def test_a_loss_of_lse_alone():
@@ -111,14 +147,16 @@ def test_merge_is_differentiable(layout):
 def opcheck_cases():
     transposed = [t.detach().transpose(1, 2).contiguous().transpose(1, 2).requires_grad_() for t in inputs()]
     scores = every_score_option()
-    scores["sinks"].requires_grad_()
+    learned = scores | {"sinks": scores["sinks"].clone().requires_grad_()}
     packed = [t[0].transpose(0, 1).requires_grad_() for t in inputs(40, 40)]
     offsets = torch.tensor([0, 18, 40])
     return {
         "transposed": (transposed, {"window": 5, "left_pad": torch.tensor([0, 3])}),
-        "scores": ([*inputs(grad=True), True], scores),
+        "scores": (inputs(grad=True), learned),
+        "weights": ([*inputs(), True], scores),  # no gradients: opcheck's loss would include the weights
         "dropout": (inputs(grad=True), {"dropout": 0.25, "seed": torch.tensor(7)}),
-        "packed": ([*packed, True], {"cu_q": offsets, "cu_kv": offsets}),
+        "packed": (packed, {"cu_q": offsets, "cu_kv": offsets}),
+        "packed weights": ([*(t.detach() for t in packed), True], {"cu_q": offsets, "cu_kv": offsets}),
     }
 
 
@@ -130,7 +168,7 @@ def test_opcheck(case):
 def test_opcheck_of_the_other_operators():
     (q, k, v), options = inputs(), {"causal": True, "sinks": torch.randn(4)}
     out, lse = attention(q, k, v, return_lse=True, **options)
-    arguments = (torch.randn_like(out), None, q, k, v, out, lse)
+    arguments = (torch.randn_like(out), None, None, q, k, v, out, lse)
     torch.library.opcheck(torch.ops.clattn.attention_backward.default, arguments, options)
     parts = [torch.randn_like(tensor, requires_grad=True) for tensor in 2 * (out, lse)]
     torch.library.opcheck(torch.ops.clattn.merge.default, (*parts, None, None))
@@ -187,8 +225,9 @@ def test_vmap():
 
 
 def test_meta_tensors_give_shapes():
-    out, lse = attention(*(tensor.to("meta") for tensor in inputs()), return_lse=True)
-    assert out.is_meta and (out.shape, lse.shape) == ((2, 4, 20, DIM), (2, 4, 20))
+    results = attention(*(tensor.to("meta") for tensor in inputs()), return_lse=True, return_weights=True)
+    assert all(result.is_meta for result in results)
+    assert [result.shape for result in results] == [(2, 4, 20, DIM), (2, 4, 20), (2, 4, 20, 37)]
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
@@ -199,7 +238,3 @@ def test_other_derivatives_are_refused():
         dq.sum().backward()
     with forward_ad.dual_level(), pytest.raises(clattn.UnsupportedError, match="forward-mode"):
         attention(forward_ad.make_dual(q.detach(), q.detach()), k.detach(), v.detach())
-    with pytest.raises(clattn.UnsupportedError, match="bias requires a gradient"):
-        torch.ops.clattn.attention(
-            q, k, v, **{**every_score_option(), "bias": torch.ones(1, requires_grad=True)}
-        )

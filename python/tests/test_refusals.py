@@ -81,8 +81,17 @@ def test_results_of_another_shape_or_type_are_refused():
         clattn.attention_backward(out[:1], Q, K, V, out, lse)
 
 
-@pytest.mark.parametrize("name", ["bias", "alibi", "scale"])
-def test_a_gradient_that_is_not_computed_is_refused(name):
-    shape = {"bias": [37], "alibi": [4], "scale": []}[name]
-    with pytest.raises(clattn.UnsupportedError, match=f"{name} requires a gradient"):
-        clattn.attention(*inputs(), **{name: torch.ones(shape, requires_grad=True)})
+def test_no_gradient_is_cut_in_silence():
+    q, k, v = inputs(grad=True)
+    out, lse = clattn.attention(Q, K, V, return_lse=True)
+    for name, call in {
+        "scale": lambda: clattn.attention(q, k, v, scale=torch.ones((), requires_grad=True)),
+        "k": lambda: clattn.attention(Q, k, V),
+        "sinks": lambda: clattn.attention(Q, K, V, sinks=torch.ones(4, requires_grad=True)),
+        "out_b": lambda: clattn.merge(out, lse, q, lse),
+        "v": lambda: clattn.attention_backward(out, Q, K, v, out, lse),
+    }.items():
+        with pytest.raises(clattn.UnsupportedError, match=f"^{name} requires a gradient"):
+            call()
+        with torch.no_grad():
+            call()

@@ -53,6 +53,8 @@ def test_causal_biases(bias, align):
     tensors = inputs(kv_heads=4)
     out = scaled_dot_product_attention(*tensors, bias(20, 37))
     assert_near(out, expected(*tensors, causal=True, align=align)[0])
+    with pytest.raises(ValueError, match=r"is for \(20, 30\) queries and keys, but .* \(20, 37\)"):
+        scaled_dot_product_attention(*tensors, bias(20, 30))
 
 
 def test_dropout():
@@ -86,7 +88,5 @@ def test_refusals():
         scaled_dot_product_attention(k, k.half(), v)
     with pytest.raises(ValueError, match="dropout must be"):
         scaled_dot_product_attention(k, k, v, dropout_p=-0.5)
-    with pytest.raises(clattn.UnsupportedError, match="bias requires a gradient"):
-        scaled_dot_product_attention(k, k, v, torch.zeros(37, 37, requires_grad=True))
     with pytest.raises(clattn.UnsupportedError, match="nested"):
         scaled_dot_product_attention(torch.nested.nested_tensor([k[0, 0]], layout=torch.jagged), k, v)

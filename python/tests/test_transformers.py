@@ -205,6 +205,14 @@ def test_cross_attention_and_a_position_bias(calls):
     assert dense_parts(calls) == {"bias"}
 
 
+def test_a_learned_position_bias_stops_only_the_backward_pass():
+    inputs = batch((0, 0, 0), (5, 0, 12)) | {"decoder_input_ids": batch()["input_ids"][:, :18]}
+    expected, found = (model(**inputs).logits for model in models("t5"))
+    assert_close(found, expected)
+    with pytest.raises(clattn.UnsupportedError, match="bias requires a gradient"):
+        found.sum().backward()
+
+
 def test_a_decoder_made_bidirectional():
     assert_same_logits("cohere2", input_ids=batch((0, 0, 0))["input_ids"], is_causal=False)
 

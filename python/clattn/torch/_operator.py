@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .. import _options, _passes
-from .._arrays import axes_of, check_on_host, empty, empty_like, lse_axes, wants_gradient
+from .._arrays import axes_of, check_on_host, empty, empty_like, lse_axes, refuse_gradients, wants_gradient
 from .._library import UnsupportedError
 from .._options import Options
 from ._observers import is_observed
@@ -56,6 +56,8 @@ _OPTION_TYPES = {
 _RENAMED = {"layout": "axis_order", "device": "device_selector", "kernel": "kernel_name"}
 _OPTIONS = ", ".join(f"{kind}? {_RENAMED.get(name, name)}=None" for name, kind in _OPTION_TYPES.items())
 
+NOT_COMPUTED = "which clattn does not compute: detach it"
+
 # The results that were not asked for are empty.
 torch.library.define(
     "clattn::attention",
@@ -65,8 +67,8 @@ torch.library.define(
 )
 torch.library.define(
     "clattn::attention_backward",
-    f"(Tensor dout, Tensor? dlse, Tensor q, Tensor k, Tensor v, Tensor out, Tensor lse, {_OPTIONS})"
-    " -> (Tensor dq, Tensor dk, Tensor dv, Tensor dsinks)",
+    "(Tensor dout, Tensor? dlse, Tensor? dweights, Tensor q, Tensor k, Tensor v, Tensor out, Tensor lse, "
+    f"{_OPTIONS}) -> (Tensor dq, Tensor dk, Tensor dv, Tensor dsinks)",
     tags=torch.Tag.pt2_compliant_tag,
 )
 
@@ -87,7 +89,9 @@ def empty_lse(rows: Tensor, axes: str) -> Tensor:
 
 
 def _weights_shape(lse: Tensor, k: Tensor, options: Mapping[str, Any]) -> list[int]:
-    new_size = torch.library.get_ctx().new_dynamic_size
+    def new_size() -> Any:
+        return torch.library.get_ctx().new_dynamic_size()  # meta tensors have no such context
+
     rows = [len(options["cu_q"]) - 1, len(lse), new_size()] if "cu_q" in options else list(lse.shape)
     if "cu_kv" in options or "page_table" in options or options.get("ring"):
         return [*rows, new_size()]
@@ -106,16 +110,18 @@ def _fake_forward(
     )
 
 
-def _backward(
-    dout: Tensor, dlse: Tensor | None, q: Tensor, k: Tensor, v: Tensor, out: Tensor, lse: Tensor, *values: Any
-) -> tuple[Tensor, ...]:
+def _backward(dout: Tensor, dlse: Tensor | None, dweights: Tensor | None, *inputs: Any) -> tuple[Tensor, ...]:
+    if dweights is not None and dweights.any():  # a compiled graph passes zeros for a result that is not used
+        raise UnsupportedError("the loss depends on attention weights, which carry no gradient: detach them")
+    q, k, v, out, lse, *values = inputs
     dq, dk, dv, dsinks = _passes.backward(dout, dlse, q, k, v, out, lse, _named(values))
     return dq, dk, dv, empty(lse, (0,)) if dsinks is None else dsinks
 
 
 def _fake_backward(
-    dout: Tensor, dlse: Tensor | None, q: Tensor, k: Tensor, v: Tensor, out: Tensor, lse: Tensor, *values: Any
+    dout: Tensor, dlse: Tensor | None, dweights: Tensor | None, *inputs: Any
 ) -> tuple[Tensor, ...]:
+    q, k, v, _, lse, *values = inputs
     sinks = _named(values).get("sinks")
     dsinks = empty(lse, (0,) if sinks is None else sinks.shape)
     return *(empty_like(tensor, tensor.shape[-1]) for tensor in (q, k, v)), dsinks
@@ -131,22 +137,27 @@ class _Attention(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, ...]:
         options = _named(inputs[4:])
-        _refuse_gradients([name for name, value in options.items() if getattr(value, "requires_grad", False)])
         out, lse, weights = _below_autograd(inputs)
         ctx.tensor_names = [name for name in options if _OPTION_TYPES[name] == "Tensor"]
         ctx.save_for_backward(*inputs[:3], out, lse, *(options.pop(name) for name in ctx.tensor_names))
         ctx.options = options
-        ctx.mark_non_differentiable(weights)
+        if len(inputs) < 4 or not inputs[3]:  # return_weights
+            ctx.mark_non_differentiable(weights)
         ctx.set_materialize_grads(False)
         return out, lse, weights
 
     @staticmethod
-    def backward(ctx: Any, dout: Tensor | None, dlse: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+    def backward(
+        ctx: Any, dout: Tensor | None, dlse: Tensor | None, dweights: Tensor | None
+    ) -> tuple[Tensor | None, ...]:
+        for name, needed in zip(_OPTION_TYPES, ctx.needs_input_grad[4:], strict=False):
+            if needed and name != "sinks":
+                raise UnsupportedError(f"{name} requires a gradient, {NOT_COMPUTED}")
         q, k, v, out, lse, *tensors = ctx.saved_tensors
         options = {**ctx.options, **dict(zip(ctx.tensor_names, tensors, strict=True))}
         dout = torch.zeros_like(out) if dout is None else dout
         dq, dk, dv, dsinks = torch.ops.clattn.attention_backward.default(
-            dout, dlse, q, k, v, out, lse, *map(options.get, _OPTION_TYPES)
+            dout, dlse, dweights, q, k, v, out, lse, *map(options.get, _OPTION_TYPES)
         )
         of_options = {"sinks": dsinks.to(options["sinks"].dtype)} if "sinks" in options else {}
         return (dq, dk, dv, None, *map(of_options.get, _OPTION_TYPES))[: len(ctx.needs_input_grad)]
@@ -160,12 +171,6 @@ def _refuse_second_derivative(*_: Any) -> None:
     raise UnsupportedError("clattn's attention can be differentiated only once")
 
 
-def _refuse_gradients(names: Sequence[str]) -> None:
-    for name in names:
-        if name != "sinks":
-            raise UnsupportedError(f"{name} requires a gradient, which clattn does not compute: detach it")
-
-
 torch.library.impl("clattn::attention", "default", _forward)
 torch.library.register_fake("clattn::attention", _fake_forward)
 torch.library.impl("clattn::attention", "Autograd", _with_autograd)
@@ -177,7 +182,11 @@ torch.library.register_autograd("clattn::attention_backward", _refuse_second_der
 def _as_tensor(value: Any) -> Tensor:
     if not isinstance(value, np.ndarray):
         return torch.tensor(value, device="cpu")
-    return torch.from_numpy(value.astype(np.float32) if value.dtype == np.float64 else value.copy())
+    distinct = value[(*(slice(None) if stride else slice(1) for stride in value.strides), ...)]
+    copy = distinct.astype(np.float32 if value.dtype.char == "d" else value.dtype.type, order="C")
+    if copy.dtype.name == "bfloat16":  # of ml_dtypes, which PyTorch does not know
+        return torch.from_numpy(copy.view(np.int16)).view(torch.bfloat16).expand(value.shape)
+    return torch.from_numpy(copy).expand(value.shape)
 
 
 def _seed_tensor(value: Any) -> Tensor:
@@ -192,11 +201,12 @@ def _call_operator(q: Tensor, k: Tensor, v: Tensor, return_weights: bool, option
         if not tensor.is_meta:
             check_on_host(name, tensor)
     chosen = _options.given(options, _OPTION_TYPES)
-    _refuse_gradients([name for name, value in chosen.items() if wants_gradient(value)])
     for name, value in chosen.items():
         if name == "device":
             chosen[name] = str(value)
-        elif _OPTION_TYPES[name] == "Tensor" and not isinstance(value, Tensor):
+        elif _OPTION_TYPES[name] != "Tensor":  # autograd will not see it
+            refuse_gradients({name: value}, NOT_COMPUTED)
+        elif not isinstance(value, Tensor):
             chosen[name] = _seed_tensor(value) if name == "seed" else _as_tensor(value)
     return torch.ops.clattn.attention.default(q, k, v, return_weights, *map(chosen.get, _OPTION_TYPES))
 
@@ -242,7 +252,8 @@ def attention(
 ) -> Any:
     """`clattn.attention` as an operator: differentiable in q, k, v and sinks, through out and lse.
 
-    Dropout with no seed draws one from PyTorch's generator. The weights carry no gradient.
+    Dropout with no seed draws one from PyTorch's generator. The backward pass raises an error if
+    the loss depends on the weights, or if the bias or the slopes require a gradient.
     """
     if options.get("dropout") and options.get("seed") is None:
         options["seed"] = torch.randint(2**63 - 1, (), device="cpu")

@@ -54,11 +54,16 @@ def _four_axes(tensor: Tensor, batch: Sequence[int], heads: int) -> Tensor:
     return tensor if len(batch) == 1 else tensor.reshape(math.prod(batch), *shape[-3:])
 
 
-def _mask_options(attn_mask: Tensor, batch: Sequence[int], is_causal: bool) -> Options:
+def _mask_options(
+    attn_mask: Tensor, batch: Sequence[int], lengths: tuple[int, int], is_causal: bool
+) -> Options:
     variant = getattr(attn_mask, "variant", None)  # of torch.nn.attention.bias.CausalBias, which has no data
     if variant is not None:
         if is_causal:
             raise ValueError("is_causal is given beside a CausalBias: give only one")
+        own = attn_mask.seq_len_q, attn_mask.seq_len_kv
+        if own != lengths:
+            raise ValueError(f"the CausalBias is for {own} queries and keys, but the tensors have {lengths}")
         return {"causal": True, "align": "end" if variant.name == "LOWER_RIGHT" else "start"}
     dense = autocast(attn_mask)
     if dense.ndim > 3 and len(batch) > 1:
@@ -96,7 +101,7 @@ def scaled_dot_product_attention(
     if dropout_p and not drops_all:
         options["dropout"] = dropout_p
     if attn_mask is not None:
-        options.update(_mask_options(attn_mask, batch, is_causal))
+        options.update(_mask_options(attn_mask, batch, (query.shape[2], key.shape[2]), is_causal))
     out = attention(query, key, value, **options)
     if rank != 4:
         out = out.reshape((*batch, *out.shape[1:])[-rank:])
