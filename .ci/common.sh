@@ -34,9 +34,11 @@ is_full_run() {
     [[ ${CLATTN_CI_FULL:-0} == 1 ]]
 }
 
+conformance_folder=${CLATTN_CONFORMANCE:-../shared/conformance}
+
 # Runs the conformance suite on build/clattn with these arguments. Without the suite, the stage ends here.
 conformance() {
-    local suite=../shared/conformance/check.py
+    local suite=$conformance_folder/check.py
     if [[ ! -f $suite ]]; then
         echo "Skipped: the conformance suite is not part of the repository, and $suite is absent."
         exit 77
@@ -44,6 +46,7 @@ conformance() {
     use_python_tools
     use_test_caches
     export POCL_WORK_GROUP_SPECIALIZATION=0 # or it compiles each kernel twice
+    export CLATTN_DEVICE=${CLATTN_DEVICE:-cpu}
     echo "conformance $*"
     python -B "$suite" build/clattn "$@"
 }
@@ -56,7 +59,7 @@ random_conformance() {
     local group=$1 count=$2 kernel=$3 chosen
     shift 3
     chosen=$(
-        PYTHONPATH=../shared/conformance python -B - "$group" "$count" "$(is_full_run || echo softcap alibi)" "$@" <<'END'
+        PYTHONPATH=$conformance_folder python -B - "$group" "$count" "$(is_full_run || echo softcap alibi)" "$@" <<'END'
 import sys
 import cases, numpy
 

@@ -17,7 +17,7 @@
 /* A block of registers is `height` rows by `width` keys, or vectors of values. It takes up to half of the
  * registers, which covers the latency of its additions. Its height is TALL, or TILE_BLOCK for the last rows.
  */
-enum { TALL = 4, WIDEST = 8 };
+enum { TALL = TALLEST_BLOCK, WIDEST = 8 };
 #define WIDTH_FOR(height) (LANES / (height) < WIDEST ? LANES / (height) : WIDEST)
 #define EACH_ROW(r) EACH_BELOW(r, height, TALL)
 #define EACH_ACROSS(n) EACH_BELOW(n, width, WIDEST)

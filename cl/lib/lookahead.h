@@ -93,6 +93,7 @@ OUT_OF_LINE void find_batch(const work *restrict w, lookahead *restrict ahead) {
             for (int key = 0; key < TILE_KEYS; key += RUN_KEYS)
                 find_run(w, ahead->keys, j + key, next_tile(ahead->keys, j, 1), t->k + key, t->v + key);
         } else {
+            /* take_tile keeps some tiles in hand, so the one before is still as it was found. */
             step_to_next_head(w, &ahead->ring.tiles[(ahead->found - 1) % RING_TILES], t);
         }
         ahead->next_head = ahead->next_head + 1 < bundle_of(w) ? ahead->next_head + 1 : 0;

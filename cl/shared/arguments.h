@@ -34,6 +34,9 @@ enum { BATCH_AXIS, HEAD_AXIS, ROW_AXIS, STRIDED_AXES };
 /* Which sequences a launch serves, by whether they have few queries. */
 enum { SERVES_ALL, SERVES_FEW, SERVES_MANY };
 
+/* decode:cpu rounds each key head's rows up to a multiple of this, at most. */
+enum { TALLEST_BLOCK = 4 };
+
 /* How a call's tiles of queries are dealt to work-groups. */
 typedef struct tile_grid {
     u32 fold;             /* query heads that share a tile: its row r is query r / fold of head r % fold */

@@ -42,13 +42,14 @@ static clattn_status allocate_tensor(const clattn_cache *cache, const char *name
     return describe_tensor(name, &(clattn_tensor){.buffer = o->buffer}, shape, INPUT, o, error);
 }
 
+static mask_rules rules_of(const clattn_cache_options *o) {
+    return (mask_rules){.causal = true, .left = o->window - 1, .right = -1, .keep_first = o->keep_first};
+}
+
 static clattn_status allocate_workspace(clattn_cache *cache, clattn_error *error) {
     const clattn_cache_options *o = &cache->options;
     call longest = {
-        .args = {.batch = o->batch,
-                 .q_len = CLATTN_MAX_LENGTH,
-                 .kv_len = o->capacity,
-                 .rules = {.causal = true, .left = o->window - 1, .right = -1, .keep_first = o->keep_first}}};
+        .args = {.batch = o->batch, .q_len = CLATTN_MAX_LENGTH, .kv_len = o->capacity, .rules = rules_of(o)}};
     /* Any call may have lengths, and a prefix. */
     longest.operands[OPERAND_Q_LENS].span = longest.operands[OPERAND_PREFIXES].span = 1;
     const uint64_t bytes = workspace_for(cache->plan, &longest);
@@ -134,10 +135,7 @@ static clattn_status check_index(const clattn_cache *cache, int32_t sequence_ind
 clattn_status check_window_is_held(const clattn_cache *cache, int b, int position, int end, const char *name,
                                    clattn_error *error) {
     const clattn_cache_options *o = &cache->options;
-    const sequence s = {
-        .q_len = 1,
-        .kv_len = position + 1,
-        .rules = {.causal = true, .left = o->window - 1, .right = -1, .keep_first = o->keep_first}};
+    const sequence s = {.q_len = 1, .kv_len = position + 1, .rules = rules_of(o)};
     const int needed = (int)greater(keys_of_query(&s, 0).near_begin, o->keep_first);
     if (needed < end && needed < cache->sequences[b].oldest)
         return INVALID(error,

@@ -158,7 +158,9 @@ static clattn_status find_and_save_best(search *s, const clattn_tune_options *op
     }
     if (!best)
         return FAIL(error, why.status, "no candidate works; the last one: %s", why.message);
-    return save_tuned_tiles(s->device, s->family->name, &s->layer, best, error);
+    tiles saved = *best;
+    saved.used &= ~s->family->by_head_ratio;
+    return save_tuned_tiles(s->device, s->family->name, &s->layer, &saved, error);
 }
 
 clattn_status clattn_tune(clattn_device *device, const clattn_plan_options *plan_options,

@@ -1,7 +1,6 @@
 #include "host/core/call.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "host/core/operand.h"
 #include "host/core/sequences.h"

@@ -42,9 +42,6 @@ clattn_status require_on_host(const call *c, clattn_error *error);
 /* Sequence b as kernels see it. Arrays that are in buffers count as absent. */
 sequence sequence_on_host(const call *c, int b);
 
-/* Whether a sequence_on_host is the truth: no array of them is in a buffer. */
-bool sequences_are_known(const call *c);
-
 bool has_dense_rules(const call *c);
 
 divisor divisor_of(int value);

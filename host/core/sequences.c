@@ -11,7 +11,8 @@ sequence sequence_on_host(const call *c, int b) {
     return sequence_at(&c->args, &tables, b);
 }
 
-bool sequences_are_known(const call *c) {
+/* Whether a sequence_on_host is the truth: no array of them is in a buffer. */
+static bool sequences_are_known(const call *c) {
 #define NOT_IN_BUFFER(name) &&(c->operands[OPERAND_##name].host || !c->operands[OPERAND_##name].buffer)
     return true FOR_EACH_SEQUENCE_TABLE(NOT_IN_BUFFER);
 }

@@ -5,7 +5,8 @@
 extern const char decode_cpu_source[], decode_gpu_source[];
 
 /* Up to here the kernels for many queries, which split no cache, are slower. On a CPU, `blocked` catches up
- * once the queries fill one of its panels. */
+ * once the queries fill one of its panels. The command line and the Python package know the larger, to spare
+ * longer sequences a compilation. */
 enum { FEW_ON_CPU = 16, FEW_ON_GPU = 8 };
 
 static int power_of_two_from(int count, int most) {
@@ -29,8 +30,8 @@ static const char *configure_cpu(const family *f, const target *t, const layer *
     const int *size = r->tiles.size;
     if (size[TILE_LANES] != 8 && size[TILE_LANES] != 16)
         return "lanes must be 8 or 16";
-    if (size[TILE_BLOCK] > 4 || !is_power_of_two(size[TILE_BLOCK]) || size[TILE_ROWS] % 4 ||
-        size[TILE_ROWS] > 128)
+    if (size[TILE_BLOCK] > TALLEST_BLOCK || !is_power_of_two(size[TILE_BLOCK]) ||
+        size[TILE_ROWS] % TALLEST_BLOCK || size[TILE_ROWS] > 128)
         return "block must be 1, 2 or 4, and rows a multiple of 4 up to 128";
     if (size[TILE_KEYS] % size[TILE_LANES] || size[TILE_KEYS] > 128 || size[TILE_SPLIT] % size[TILE_KEYS])
         return "keys must be a multiple of lanes up to 128, and split of keys";
@@ -92,6 +93,7 @@ const family decode_cpu_family = {.name = "decode:cpu",
                                   .objection = objection_off_cpu,
                                   .configure = configure_cpu,
                                   .fit = fit_cpu,
+                                  .by_head_ratio = 1U << TILE_BLOCK,
                                   .search_space = "keys=16,32 depth=64,128,256"};
 
 const family decode_gpu_family = {.name = "decode:gpu",
@@ -100,4 +102,5 @@ const family decode_gpu_family = {.name = "decode:gpu",
                                   .suits = suits_any,
                                   .configure = configure_gpu,
                                   .fit = fit_gpu,
+                                  .by_head_ratio = 1U << TILE_ROWS,
                                   .search_space = "keys=64,128 items=64,128,256 across=4,8 split=256,512"};

@@ -62,6 +62,10 @@ struct family {
 
     /* The sizes that tuning tries, as pick_tiles reads them. */
     const char *search_space;
+
+    /* Bit n: `fit` takes size n from the heads that share a key, which a line of the tuning file does not
+     * name. */
+    unsigned by_head_ratio;
 };
 
 /* For the `suits` and `objection` of several families. */
@@ -91,7 +95,7 @@ bool preset_tiles(const family *f, const target *t, const layer *l, int index, t
 clattn_status make_recipe(const family *f, const target *t, const layer *l, const tiles *sizes, recipe *r,
                           clattn_error *error);
 
-/* For a source without tiles, whose work-groups each take one row. */
+/* For a source without tiles. */
 recipe make_plain_recipe(const char *name, const char *source, const target *t, const layer *l);
 
 /* The local memory of dropped_tile.h. */

@@ -42,8 +42,11 @@ static clattn_status deal_tiles(const target *t, const call *c, int lines, i64 r
     const i64 tile_count = grid->packed ? packed_tiles : padded_tiles,
               heads = (i64)lines * (grid->packed ? 1 : c->args.batch);
     const i64 per_head = tile_count * grid->parts;
-    if (heads > INT32_MAX / per_head ||
-        greater(packed_rows, (i64)c->args.q_len * grid->fold) > CLATTN_MAX_LENGTH)
+    if (greater(packed_rows, (i64)c->args.q_len * grid->fold) > CLATTN_MAX_LENGTH)
+        return FAIL(error, CLATTN_TOO_LARGE,
+                    "q_len or q_tokens, times the %" PRIu32 " heads that share a key head, is more than %d",
+                    grid->fold, CLATTN_MAX_LENGTH);
+    if (heads > INT32_MAX / per_head)
         return FAIL(error, CLATTN_TOO_LARGE,
                     "batch %d with %d heads of %" PRId64
                     " tiles is more than the %d work-groups that a call may have",
@@ -92,7 +95,7 @@ static u32 heads_per_bundle(const recipe *r, const target *t, const layer *l, co
     if (!r->bundles || !has_operand(c, OPERAND_PAGES))
         return 1;
     const i64 groups = (i64)c->args.batch * l->kv_heads * grid->splits;
-    const i64 fitting = grid->tile_rows / ROUND_UP((i64)queries * grid->fold, 4);
+    const i64 fitting = grid->tile_rows / ROUND_UP((i64)queries * grid->fold, TALLEST_BLOCK);
     i64 bundle =
         greater(1, lesser(lesser(fitting, l->kv_heads), groups / t->info.compute_units / BUNDLES_PER_UNIT));
     while (l->kv_heads % bundle)

@@ -30,7 +30,8 @@ typedef struct clattn_cache_options {
     /* With a window, a sequence takes window + keep_first + step + rollback - 1 rows, or `capacity` if less.
      */
     int32_t step;     /* longer prompts go through in pieces of this many; default min(window, 256) */
-    int32_t rollback; /* tokens that clattn_cache_rollback can always take back */
+    int32_t rollback; /* tokens that clattn_cache_rollback can always take back, from the greatest length so
+                         far */
 
     clattn_type
         input_type; /* of new keys and values, stored as the plan's k_type and v_type; default its type */
@@ -52,8 +53,9 @@ CLATTN_API clattn_status clattn_cache_append(clattn_cache *cache, const clattn_a
                                              const clattn_launch *launch, clattn_error *error);
 
 /* Attends from q_len queries, which are their sequences' last tokens. Either k and v are those tokens, with
- * kv_len = q_len, and are appended first; or kv_len is 0, and they were appended earlier. left_pad and
- * kv_lens say which rows of q count too, and the others get out = 0 and lse = -inf (or the sink).
+ * kv_len = q_len, and are appended first; or kv_len is 0, and they were appended earlier, and with a window
+ * are at most step + rollback. left_pad and kv_lens say which rows of q count too, and the others get out = 0
+ * and lse = -inf (or the sink).
  *
  * Causal order, window and keep_first come from the cache, which also has its own workspace. `args` may add
  * lse, scale, softcap, alibi, sinks, chunk, prefix and aux; any other field is refused. For mask_fn, i counts

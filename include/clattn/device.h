@@ -89,7 +89,8 @@ typedef struct clattn_device_info {
 CLATTN_API clattn_status clattn_device_describe(cl_device_id id, clattn_device_info *info,
                                                 clattn_error *error);
 
-/* Takes a buffer of at least `bytes` bytes, with undefined contents, from the device's pool. */
+/* Takes a buffer of at least `bytes` bytes, with undefined contents, from the device's pool. Earlier work on
+ * the device's own queue may still use it: finish that queue before you use it on another. */
 CLATTN_API clattn_status clattn_buffer_acquire(clattn_device *device, uint64_t bytes, cl_mem *buffer,
                                                clattn_error *error);
 

@@ -20,7 +20,8 @@ typedef struct clattn_tune_step {
 
 typedef struct clattn_tune_options {
     size_t size;
-    int32_t batch, length; /* of the causal problem that is timed; the defaults suit the device */
+    int32_t batch,
+        length; /* of the causal problem that is timed, up to 2^12 and 2^20; the defaults suit the device */
 
     /* Called after each candidate. Returning false ends the search with the best so far. */
     bool (*progress)(void *user, const clattn_tune_step *step);

@@ -35,14 +35,18 @@ static bool follow(void *user, const clattn_tune_step *step) {
     return s->steps < s->limit;
 }
 
-static clattn_status run_search(const sandbox *box, search *s) {
+static clattn_status search_for(const sandbox *box, const clattn_plan_options *layer_options, search *s) {
     const clattn_tune_options options = {
         .size = sizeof options, .batch = 1, .length = 128, .progress = follow, .progress_user = s};
     clattn_device *device = NULL;
     assert_ok(clattn_device_create(&box->options, &device, &last_error));
-    clattn_status status = clattn_tune(device, &plain_options, &options, &last_error);
+    clattn_status status = clattn_tune(device, layer_options, &options, &last_error);
     clattn_device_release(device);
     return status;
+}
+
+static clattn_status run_search(const sandbox *box, search *s) {
+    return search_for(box, &plain_options, s);
 }
 
 static void tune(const sandbox *box, search *s) {
@@ -69,6 +73,21 @@ static void later_plans_get_the_best_tiles(void **state) {
     assert_string_equal(tuned.tiles, s.best);
     assert_false(checked_plan(box, serving_options).tuned); /* its head size differs */
     assert_string_equal(box->warnings, "");
+}
+
+static void tuned_decoding_still_shares_keys_among_heads(void **state) {
+    const sandbox *box = *state;
+    clattn_plan_options grouped = serving_options;
+    grouped.kernel = "decode";
+    clattn_plan_options ungrouped = grouped;
+    ungrouped.kv_heads = ungrouped.heads;
+    const clattn_plan_info built_in = checked_plan(box, grouped);
+    search s = {.limit = 1};
+    assert_ok(search_for(box, &ungrouped, &s));
+    assert_string_not_equal(s.best, built_in.tiles);
+    const clattn_plan_info tuned = checked_plan(box, grouped);
+    assert_true(tuned.tuned);
+    assert_string_equal(tuned.tiles, built_in.tiles);
 }
 
 static void a_wrong_candidate_is_rejected(void **state) {
@@ -123,6 +142,7 @@ static void bad_arguments_are_named(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         sandboxed_test(later_plans_get_the_best_tiles),
+        sandboxed_test(tuned_decoding_still_shares_keys_among_heads),
         sandboxed_test(a_wrong_candidate_is_rejected),
         sandboxed_test(a_damaged_file_is_ignored_and_left_to_mend),
         sandboxed_test(bad_arguments_are_named),
