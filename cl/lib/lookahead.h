@@ -3,10 +3,15 @@
  * few at a time, since bursts are slower. */
 #include "cl/lib/elements.h"
 
+/* Its K, and its V, take about one page of memory at most. */
+#define SUITS_A_RUN(keys) (TILE_KEYS % (keys) == 0 && (keys)*KEY_BYTES <= 2 * 4608)
+
 enum {
     KEY_BYTES = BYTES_OF(OPERAND_K) + BYTES_OF(OPERAND_V),
-    /* A run of K or V takes about one page of memory. It is looked up as one, where it lies in order. */
-    RUN_KEYS = TILE_KEYS % 16 == 0 && 16 * KEY_BYTES <= 2 * 4096 ? 16 : 8,
+    /* A run is looked up as one, where it lies in order. Pages often hold only 16 keys. */
+    RUN_KEYS = !WITH_PAGES && SUITS_A_RUN(32) ? 32
+               : SUITS_A_RUN(16)              ? 16
+                                              : 8,
     BATCH_TILES = TILE_KEYS < 32 ? 16 : 8,
     RING_TILES = 2 * BATCH_TILES,
     FURTHEST_TILES = 4,

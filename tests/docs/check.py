@@ -26,7 +26,7 @@ NOT_RUN = {
     r"(OCL_ICD_VENDORS=\S+ )?build/tests/test_kernel (?!--list)": "`test` and `kernels-intel` run it",
     r"tools/offline/|export ROCM": "`offline`, `oclgrind` and `barriers` run it, with their tools",
     r"CLATTN_DEVICE=nvidia|.*--device gpu": "it needs a GPU",
-    r"tools/bench_torch.py": "it needs PyTorch, and takes minutes",
+    r"(POCL_AFFINITY=1 )?tools/bench_torch.py": "it needs PyTorch, and takes minutes",
     r"pip install \.": "`python` builds and installs the package",
     r"clattn bench$": "it takes minutes",
     r"examples/\w+\.py|torchrun": "it needs PyTorch, so `python` runs the example",
