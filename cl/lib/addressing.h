@@ -2,12 +2,12 @@
 #include "cl/lib/work.h"
 
 INLINE ulong row_stride(const work *w, int tensor) {
-    return w->args.strides[tensor][ROW_AXIS];
+    return w->args.strides[tensor].along[ROW_AXIS];
 }
 
 INLINE global uchar *row_at(const work *w, int tensor, int block, int head, int row) {
-    return start_of(w, tensor) + (uint)block * w->args.strides[tensor][BATCH_AXIS] +
-           (uint)head * w->args.strides[tensor][HEAD_AXIS] + (uint)row * row_stride(w, tensor);
+    return start_of(w, tensor) + (uint)block * w->args.strides[tensor].along[BATCH_AXIS] +
+           (uint)head * w->args.strides[tensor].along[HEAD_AXIS] + (uint)row * row_stride(w, tensor);
 }
 
 /* Query i's row of Q, the output or lse. */
@@ -36,7 +36,7 @@ BRANCHING global uchar *key_row(const work *w, int tensor, int j) {
 
 /* Whether every row of the tensor starts at a multiple of `bytes`, as wide loads and stores need. */
 INLINE bool rows_aligned(const work *w, int tensor, uint bytes) {
-    const ulong *strides = w->args.strides[tensor];
+    const ulong *strides = w->args.strides[tensor].along;
     const uint steps = (uint)(strides[BATCH_AXIS] | strides[HEAD_AXIS] | strides[ROW_AXIS]);
     return ((steps | (uint)(size_t)start_of(w, tensor)) & (bytes - 1)) == 0;
 }

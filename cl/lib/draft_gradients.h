@@ -58,7 +58,7 @@ INLINE void store_draft_gradient(const work *w, int tensor, int source, int entr
     global uchar *to = key_row(w, tensor, draft_key(&w->args, &w->seq, step, i));
     global const uchar *from = query_row(w, source, i);
     global const float *factors = draft_record(w, i, step) + entry;
-    const ulong head_bytes = w->args.strides[source][HEAD_AXIS];
+    const ulong head_bytes = w->args.strides[source].along[HEAD_AXIS];
     const ulong head_floats = records_per_head(&w->args) * record_floats(&w->args);
     const int heads = i < w->seq.q_len ? w->args.grid.fold : 0;
     NO_UNROLL

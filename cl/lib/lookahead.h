@@ -72,8 +72,8 @@ INLINE int bundle_of(const work *w) {
 
 INLINE void step_to_next_head(const work *w, const tile *restrict from, tile *restrict to) {
     for (int key = 0; key < TILE_KEYS; key++) {
-        to->k[key] = from->k[key] + w->args.strides[OPERAND_K][HEAD_AXIS];
-        to->v[key] = from->v[key] + w->args.strides[OPERAND_V][HEAD_AXIS];
+        to->k[key] = from->k[key] + w->args.strides[OPERAND_K].along[HEAD_AXIS];
+        to->v[key] = from->v[key] + w->args.strides[OPERAND_V].along[HEAD_AXIS];
     }
 }
 

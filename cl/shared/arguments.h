@@ -57,9 +57,14 @@ typedef struct divisor {
     u32 value, multiplier, shift;
 } divisor;
 
+/* In bytes. A struct, because Rusticl 22.3 gets the size of an array of arrays wrong. */
+typedef struct axis_strides {
+    u64 along[STRIDED_AXES];
+} axis_strides;
+
 typedef struct launch_args {
     u64 offsets[OPERAND_COUNT]; /* bytes */
-    u64 strides[TENSOR_COUNT][STRIDED_AXES];
+    axis_strides strides[TENSOR_COUNT];
     u64 seed;
     int batch, heads, kv_heads, q_len;
     int kv_len, draft_steps; /* the blocks of the draft steps lie after kv_len slots */

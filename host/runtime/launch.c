@@ -77,7 +77,7 @@ clattn_status bind_call(cl_kernel kernel, const call *c, const tile_grid *grid, 
     for (cl_uint n = 0; n < OPERAND_COUNT; n++) {
         args.offsets[n] = c->operands[n].offset;
         if (n < TENSOR_COUNT)
-            memcpy(args.strides[n], c->operands[n].strides, sizeof args.strides[n]);
+            memcpy(&args.strides[n], c->operands[n].strides, sizeof args.strides[n]);
         TRY(OPENCL(error, clSetKernelArg, kernel, 1 + n, sizeof(cl_mem), &c->operands[n].buffer));
     }
     return OPENCL(error, clSetKernelArg, kernel, 0, sizeof args, &args);
