@@ -1,5 +1,12 @@
 # What all of the project's targets share.
 
+# Which of host/os/*.c this system takes.
+if(WIN32)
+    set(CLATTN_OS windows)
+else()
+    set(CLATTN_OS posix)
+endif()
+
 # The language, warnings and visibility of the project's own code.
 function(clattn_configure_target target)
     set_target_properties(${target} PROPERTIES

@@ -1,7 +1,7 @@
 # The core with its internal functions in view, for the libraries below, unit tests and developer tools.
 file(GLOB sources CONFIGURE_DEPENDS api/*.c core/*.c families/*.c runtime/*.c)
 file(GLOB kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/cl/kernels/*.cl")
-add_library(clattn_internal OBJECT ${sources})
+add_library(clattn_internal OBJECT ${sources} os/${CLATTN_OS}.c)
 clattn_configure_target(clattn_internal)
 clattn_embed_kernels(clattn_internal ${kernels})
 # Quantising must round each step, as ggml and the kernels do.

@@ -58,7 +58,7 @@ static clattn_status complete_plan(const clattn_plan *draft, clattn_plan **plan,
         return NO_MEMORY(error);
     *created = *draft;
     created->references = 1;
-    created->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    os_mutex_init(&created->lock);
     created->backward = draft->family && draft->family->differentiates ? created : NULL;
     retain_device(created->device);
     const char *mask_fn = draft->layer.mask_fn;
@@ -93,7 +93,7 @@ clattn_status plan_for_backend(clattn_device *device, const layer *l, const clat
 }
 
 clattn_plan *retain_plan(clattn_plan *plan) {
-    atomic_fetch_add(&plan->references, 1);
+    atomic_add(&plan->references, 1);
     return plan;
 }
 
@@ -109,14 +109,14 @@ static void destroy_plan(clattn_plan *plan) {
     release_kernels(plan->kernels, KERNEL_ROLE_COUNT);
     if (plan->program)
         clReleaseProgram(plan->program);
-    pthread_mutex_destroy(&plan->lock);
+    os_mutex_destroy(&plan->lock);
     clattn_device_release(plan->device);
     free((char *)plan->layer.mask_fn);
     free(plan);
 }
 
 void clattn_plan_release(clattn_plan *plan) {
-    if (!plan || atomic_fetch_sub(&plan->references, 1) > 1)
+    if (!plan || atomic_add(&plan->references, -1) > 1)
         return;
     if (plan->decode)
         destroy_plan(plan->decode);

@@ -2,11 +2,9 @@
 #ifndef CLATTN_API_PLAN_H
 #define CLATTN_API_PLAN_H
 
-#include <pthread.h>
-#include <stdatomic.h>
-
 #include "host/core/backend.h"
 #include "host/families/family.h"
+#include "host/os/os.h"
 
 /* A program of one kernel that needs no tiles and no check. */
 typedef struct small_kernel {
@@ -15,7 +13,7 @@ typedef struct small_kernel {
 } small_kernel;
 
 struct clattn_plan {
-    atomic_int references;
+    atomic_count references;
     clattn_device *device;
     layer layer;          /* owns its mask_fn */
     const family *family; /* or */
@@ -26,7 +24,7 @@ struct clattn_plan {
     clattn_plan *decode;                  /* for sequences with few queries, if that is another kernel */
     clattn_plan *backward;                /* the plan itself, if its family is a backward one */
     small_kernel merge, weights, drafts;
-    pthread_mutex_t lock; /* a kernel holds its arguments between setting them and the launch */
+    os_mutex lock; /* a kernel holds its arguments between setting them and the launch */
     bool tuned, cached;
 };
 

@@ -65,9 +65,9 @@ clattn_status submit_from_host(clattn_device *device, enqueue_fn enqueue, void *
 
 clattn_status launch_kernel(clattn_plan *plan, chain *ch, cl_kernel kernel, const call *c, const schedule *s,
                             clattn_error *error) {
-    pthread_mutex_lock(&plan->lock);
+    os_mutex_lock(&plan->lock);
     const clattn_status status = enqueue_grid(ch, kernel, c, s, error);
-    pthread_mutex_unlock(&plan->lock);
+    os_mutex_unlock(&plan->lock);
     return status;
 }
 

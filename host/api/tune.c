@@ -2,7 +2,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include <clattn/inspect.h>
 #include <clattn/tune.h>
@@ -109,24 +108,18 @@ static clattn_status make_problem(search *s, const clattn_tune_options *options,
     return CLATTN_OK;
 }
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 /* The fastest of several runs: noise only ever adds time. */
 static clattn_status time_candidate(const search *s, const tiles *sizes, double *seconds,
                                     clattn_error *error) {
     clattn_plan *plan = NULL;
     clattn_status status = plan_for_tiles(s->device, &s->layer, s->family, sizes, &plan, error);
-    const double deadline = now() + seconds_per_candidate;
-    for (int run = 0; status == CLATTN_OK && run < MOST_RUNS && (run < FEWEST_RUNS || now() < deadline);
-         run++) {
-        const double start = now();
+    const double deadline = os_seconds() + seconds_per_candidate;
+    for (int run = 0;
+         status == CLATTN_OK && run < MOST_RUNS && (run < FEWEST_RUNS || os_seconds() < deadline); run++) {
+        const double start = os_seconds();
         status = s->family->differentiates ? clattn_backward_host(plan, &s->args, &s->gradients, error)
                                            : clattn_forward_host(plan, &s->args, error);
-        *seconds = run ? fmin(*seconds, now() - start) : now() - start;
+        *seconds = run ? fmin(*seconds, os_seconds() - start) : os_seconds() - start;
     }
     clattn_plan_release(plan);
     return status;

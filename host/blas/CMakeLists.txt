@@ -5,9 +5,9 @@ if(NOT CLBLAST_INCLUDE_DIR OR NOT CLBLAST_LIBRARY)
     return()
 endif()
 
-# The core exports none of its helpers, so this library has its own copy of the two that it needs.
+# The core exports none of its helpers, so this library has its own copy of those that it needs.
 add_library(clattn_clblast SHARED unfused.c
-    "$<FILTER:$<TARGET_OBJECTS:clattn_internal>,INCLUDE,/(error|launch)[.]c[.]o>")
+    "$<FILTER:$<TARGET_OBJECTS:clattn_internal>,INCLUDE,/(error|launch|${CLATTN_OS})[.]c[.]o>")
 clattn_configure_target(clattn_clblast)
 clattn_embed_kernels(clattn_clblast unfused.cl)
 target_include_directories(clattn_clblast PRIVATE "${PROJECT_SOURCE_DIR}")

@@ -1,15 +1,11 @@
 #include "host/core/error.h"
 
 #include <inttypes.h>
-#include <locale.h>
-#include <stdio.h>
+
+#include "host/os/os.h"
 
 bool format_text(char *buffer, size_t capacity, const char *format, va_list values) {
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), previous = uselocale(plain);
-    const int length = vsnprintf(buffer, capacity, format, values);
-    uselocale(previous);
-    if (plain)
-        freelocale(plain);
+    const int length = os_format(buffer, capacity, format, values);
     return length >= 0 && (size_t)length < capacity;
 }
 

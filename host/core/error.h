@@ -6,7 +6,8 @@
 
 #include <clattn/base.h>
 
-#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#include "host/os/compiler.h"
+
 #define LENGTH_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Fills `error`, if there is one, and yields the status. */
@@ -25,8 +26,7 @@
 #define REQUIRE(pointer, error) TRY((pointer) ? CLATTN_OK : INVALID(error, #pointer " is NULL"))
 
 /* As vsnprintf, with a decimal point in every locale. Returns false if the text had to be cut. */
-__attribute__((format(printf, 3, 0))) bool format_text(char *buffer, size_t capacity, const char *format,
-                                                       va_list values);
+VPRINTF_LIKE(3) bool format_text(char *buffer, size_t capacity, const char *format, va_list values);
 
 PRINTF_LIKE(3) void describe_error(clattn_error *error, clattn_status status, const char *format, ...);
 

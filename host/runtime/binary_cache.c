@@ -72,7 +72,7 @@ bool load_cache_entry(const clattn_device *device, const recipe *r, cache_entry 
     const uint64_t key = key_of(device, r);
     char *path = path_of(device, key);
     size_t bytes = 0;
-    char *contents = path ? read_file(path, LARGEST_ENTRY, &bytes) : NULL;
+    char *contents = path ? os_read_file(path, LARGEST_ENTRY, &bytes) : NULL;
     const bool loaded = contents && parse_cache_entry(contents, bytes, key, entry);
     if (contents && !loaded)
         log_line(&device->log, CLATTN_LOG_WARNING, "%s %s, so its kernel is compiled again", path,
@@ -89,7 +89,7 @@ bool load_cache_entry(const clattn_device *device, const recipe *r, cache_entry 
 
 static bool holds_newer_format(const char *path) {
     size_t bytes = 0;
-    char *contents = read_file(path, LARGEST_ENTRY, &bytes);
+    char *contents = os_read_file(path, LARGEST_ENTRY, &bytes);
     const bool newer = is_newer_format(contents, bytes);
     free(contents);
     return newer;

@@ -9,15 +9,11 @@
 #include "host/runtime/select.h"
 
 static clattn_status find_cache_dir(const char *given, char **folder, clattn_error *error) {
-    const char *xdg = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    if (given && *given)
-        *folder = strdup(given);
-    else if (!given && xdg && *xdg)
-        *folder = join_path(xdg, "clattn");
-    else if (!given && home && *home)
-        *folder = join_path(home, ".cache/clattn");
-    else
+    if (!given)
+        return default_cache_folder(folder) ? CLATTN_OK : NO_MEMORY(error);
+    if (!*given)
         return CLATTN_OK;
+    *folder = strdup(given);
     return *folder ? CLATTN_OK : NO_MEMORY(error);
 }
 
@@ -65,8 +61,8 @@ clattn_status clattn_device_create(const clattn_device_options *options, clattn_
     clattn_device *created = malloc(sizeof *created);
     if (!created)
         return NO_MEMORY(error);
-    *created = (clattn_device){
-        .references = 1, .log = {own.log, own.log_user}, .pool.lock = PTHREAD_MUTEX_INITIALIZER};
+    *created = (clattn_device){.references = 1, .log = {own.log, own.log_user}};
+    os_mutex_init(&created->pool.lock);
 
     const clattn_status status = open_device(&own, created, error);
     if (status != CLATTN_OK) {
@@ -80,14 +76,14 @@ clattn_status clattn_device_create(const clattn_device_options *options, clattn_
 }
 
 void retain_device(clattn_device *device) {
-    atomic_fetch_add(&device->references, 1);
+    atomic_add(&device->references, 1);
 }
 
 void clattn_device_release(clattn_device *device) {
-    if (!device || atomic_fetch_sub(&device->references, 1) > 1)
+    if (!device || atomic_add(&device->references, -1) > 1)
         return;
     clattn_buffer_trim(device);
-    pthread_mutex_destroy(&device->pool.lock);
+    os_mutex_destroy(&device->pool.lock);
     if (device->queue)
         clReleaseCommandQueue(device->queue);
     if (device->context)

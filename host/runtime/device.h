@@ -2,14 +2,12 @@
 #ifndef CLATTN_RUNTIME_DEVICE_H
 #define CLATTN_RUNTIME_DEVICE_H
 
-#include <stdatomic.h>
-
 #include "host/families/target.h"
 #include "host/runtime/log.h"
 #include "host/runtime/pool.h"
 
 struct clattn_device {
-    atomic_int references;
+    atomic_count references;
     cl_device_id id;
     cl_context context;
     cl_command_queue queue;

@@ -1,13 +1,9 @@
 #include "host/runtime/files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 char *join_path(const char *folder, const char *name) {
     const size_t bytes = strlen(folder) + strlen("/") + strlen(name) + 1;
@@ -17,108 +13,61 @@ char *join_path(const char *folder, const char *name) {
     return path;
 }
 
-static char *read_open_file(int file, size_t most, size_t *bytes) {
-    struct stat status;
-    if (fstat(file, &status) != 0)
-        return NULL;
-    if (!S_ISREG(status.st_mode) || (size_t)status.st_size > most) {
-        errno = S_ISREG(status.st_mode) ? EFBIG : EINVAL;
-        return NULL;
+bool default_cache_folder(char **folder) {
+    static const char *const places[][2] = {{"XDG_CACHE_HOME", "clattn"},
+                                            {OS_HOME_VARIABLE, OS_CACHE_IN_HOME}};
+    *folder = NULL;
+    for (size_t n = 0; n < sizeof places / sizeof *places; n++) {
+        char *parent = NULL;
+        if (!os_environment(places[n][0], &parent))
+            return false;
+        if (parent) {
+            *folder = join_path(parent, places[n][1]);
+            free(parent);
+            return *folder != NULL;
+        }
     }
-    char *contents = calloc((size_t)status.st_size + 1, 1);
-    for (*bytes = 0; contents;) {
-        const ssize_t got = read(file, contents + *bytes, (size_t)status.st_size - *bytes);
-        if (got == 0)
-            return contents;
-        if (got < 0 && errno != EINTR)
-            break;
-        *bytes += got > 0 ? (size_t)got : 0;
-    }
-    free(contents);
-    return NULL;
+    return true;
 }
 
-char *read_file(const char *path, size_t most, size_t *bytes) {
-    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return NULL;
-    char *contents = read_open_file(file, most, bytes);
-    close(file);
-    return contents;
-}
-
+/* Only the last folder decides: a part such as Windows' \\server is no folder, and cannot be made one. */
 bool make_folders(const char *path) {
     char *partial = strdup(path);
     bool made = partial != NULL;
-    for (char *slash = made ? strchr(partial + 1, '/') : NULL; made && slash;
-         slash = strchr(slash + 1, '/')) {
-        *slash = 0;
-        made = faccessat(AT_FDCWD, partial, F_OK, AT_EACCESS) == 0 || mkdir(partial, 0777) == 0 ||
-               errno == EEXIST;
-        *slash = '/';
+    int cause = 0;
+    for (char *end = made ? strpbrk(partial + 1, OS_SEPARATORS) : NULL; end;
+         end = strpbrk(end + 1, OS_SEPARATORS)) {
+        const char separator = *end;
+        *end = 0;
+        made = os_make_folder(partial);
+        *end = separator;
+        if (!made && !(cause && errno == ENOENT)) /* which only follows from the earlier failure */
+            cause = errno;
     }
     free(partial);
+    if (cause)
+        errno = cause;
     return made;
 }
 
-static bool write_all(int file, const char *contents, size_t bytes) {
-    for (size_t done = 0; done < bytes;) {
-        const ssize_t put = write(file, contents + done, bytes - done);
-        if (put < 0 && errno != EINTR)
-            return false;
-        done += put > 0 ? (size_t)put : 0;
-    }
-    return fsync(file) == 0;
-}
-
 /* Not mkstemp: its files are closed to other users, who may share the folder, and open to child processes. */
-static int create_beside(const char *path, char *name, size_t capacity) {
+static bool create_beside(const char *path, const void *contents, size_t bytes, char *name, size_t capacity) {
     for (unsigned attempt = 0;; attempt++) {
         (void)snprintf(name, capacity, "%s.%u.part", path, attempt);
-        const int file = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (file >= 0 || errno != EEXIST)
-            return file;
+        const bool created = os_create_file(name, contents, bytes);
+        if (created || errno != EEXIST)
+            return created;
     }
 }
 
 bool replace_file(const char *path, const void *contents, size_t bytes) {
     const size_t capacity = strlen(path) + sizeof ".4294967295.part";
     char *temporary = malloc(capacity);
-    const int file = temporary && make_folders(path) ? create_beside(path, temporary, capacity) : -1;
-    bool replaced = false;
-    if (file >= 0) {
-        const bool written = write_all(file, contents, bytes);
-        replaced = close(file) == 0 && written && rename(temporary, path) == 0;
-        const int cause = errno;
-        if (!replaced)
-            unlink(temporary);
-        errno = cause;
-    }
+    const bool created =
+        temporary && make_folders(path) && create_beside(path, contents, bytes, temporary, capacity);
+    const bool replaced = created && os_rename(temporary, path);
+    if (created && !replaced)
+        os_remove(temporary);
     free(temporary);
     return replaced;
-}
-
-bool may_write(const char *path) {
-    return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0 || errno == ENOENT;
-}
-
-/* Not lockf: its locks belong to a process, and do not keep that process's threads apart. */
-int lock_file(const char *path) {
-    const int lock = make_folders(path) ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
-    while (lock >= 0 && flock(lock, LOCK_EX) != 0) {
-        const int cause = errno;
-        if (cause != EINTR) {
-            close(lock);
-            errno = cause;
-            return -1;
-        }
-    }
-    return lock;
-}
-
-void unlock_file(int lock) {
-    if (lock < 0)
-        return;
-    flock(lock, LOCK_UN); /* closing is not enough if the process has forked meanwhile */
-    close(lock);
 }

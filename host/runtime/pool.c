@@ -32,7 +32,7 @@ static cl_mem remove_idle(buffer_pool *pool, int slot) {
 
 /* The smallest that is large enough, unless more than half of it would go to waste. */
 static cl_mem take_idle(buffer_pool *pool, uint64_t bytes) {
-    pthread_mutex_lock(&pool->lock);
+    os_mutex_lock(&pool->lock);
     int best = -1;
     for (int n = 0; n < pool->count; n++) {
         const uint64_t size = pool->idle[n].bytes;
@@ -40,7 +40,7 @@ static cl_mem take_idle(buffer_pool *pool, uint64_t bytes) {
             best = n;
     }
     cl_mem buffer = best < 0 ? NULL : remove_idle(pool, best);
-    pthread_mutex_unlock(&pool->lock);
+    os_mutex_unlock(&pool->lock);
     return buffer;
 }
 
@@ -86,19 +86,19 @@ void clattn_buffer_recycle(clattn_device *device, cl_mem buffer) {
         return;
     }
     buffer_pool *pool = &device->pool;
-    pthread_mutex_lock(&pool->lock);
+    os_mutex_lock(&pool->lock);
     while (pool->count == POOL_SLOTS || idle_bytes(pool) + bytes > most)
         clReleaseMemObject(remove_idle(pool, 0));
     pool->idle[pool->count].buffer = buffer;
     pool->idle[pool->count++].bytes = bytes;
-    pthread_mutex_unlock(&pool->lock);
+    os_mutex_unlock(&pool->lock);
 }
 
 void clattn_buffer_trim(clattn_device *device) {
     if (!device)
         return;
-    pthread_mutex_lock(&device->pool.lock);
+    os_mutex_lock(&device->pool.lock);
     while (device->pool.count > 0)
         clReleaseMemObject(remove_idle(&device->pool, 0));
-    pthread_mutex_unlock(&device->pool.lock);
+    os_mutex_unlock(&device->pool.lock);
 }

@@ -2,14 +2,14 @@
 #ifndef CLATTN_RUNTIME_POOL_H
 #define CLATTN_RUNTIME_POOL_H
 
-#include <pthread.h>
-
 #include <clattn/device.h>
+
+#include "host/os/os.h"
 
 enum { POOL_SLOTS = 32 };
 
 typedef struct buffer_pool {
-    pthread_mutex_t lock;
+    os_mutex lock;
     struct {
         cl_mem buffer;
         uint64_t bytes;

@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
 
 #include "host/core/sized.h"
 #include "host/core/text.h"
@@ -38,7 +35,7 @@ static clattn_status query_text(cl_device_id id, cl_device_info what, char **tex
 }
 
 /* Fills `name`, cut to fit and without the spaces that some drivers pad with. */
-static clattn_status query_name(cl_device_id id, cl_device_info what, char name[static 128],
+static clattn_status query_name(cl_device_id id, cl_device_info what, char name[AT_LEAST(128)],
                                 clattn_error *error) {
     char *text = NULL;
     const clattn_status status = query_text(id, what, &text, error);
@@ -85,7 +82,8 @@ static clattn_status probe_limits(cl_device_id id, target *t, clattn_error *erro
         info->kind = type & CL_DEVICE_TYPE_CPU ? CLATTN_CPU : CLATTN_ACCELERATOR;
     t->runs_on_cpu = type & CL_DEVICE_TYPE_CPU;
     info->compute_units = units ? (int32_t)units : 1;
-    info->vector_width = (int32_t)width;
+    /* Some builds of PoCL report 1 for Arm, though every such processor has NEON. */
+    info->vector_width = HOST_IS_ARM64 && info->kind == CLATTN_CPU && width <= 1 ? 4 : (int32_t)width;
     info->max_group_size = group > INT32_MAX ? INT32_MAX : (int32_t)group;
     return CLATTN_OK;
 }
@@ -148,17 +146,11 @@ static clattn_status probe_dialect(cl_device_id id, const char *extensions, targ
 
 /* A CPU device is the host's own, so the host can ask what OpenCL does not tell. */
 static void probe_wide_cpu(target *t) {
-#ifdef __x86_64__
     enum { AVX512_BF16 = 1 << 5, ZEN_3_OR_4 = 0x19 - 0xF }; /* a feature, and an extended family */
-    unsigned features = 0, version = 0, others[3];
-    __get_cpuid_count(7, 1, &features, &others[0], &others[1], &others[2]);
-    __get_cpuid(1, &version, &others[0], &others[1], &others[2]);
+    const unsigned features = cpuid_eax(7, 1), version = cpuid_eax(1, 0);
     t->has_bf16_pairs = features & AVX512_BF16 && is_pocl(&t->info);  /* no other runtime takes assembly */
     if ((version >> 20 & 0xFF) == ZEN_3_OR_4 && is_amd_cpu(&t->info)) /* Zen 3 has only 8 lanes */
         append_text(t->info.architecture, sizeof t->info.architecture, "zen4");
-#else
-    (void)t;
-#endif
 }
 
 clattn_status probe_device(cl_device_id id, target *t, clattn_error *error) {
@@ -171,7 +163,8 @@ clattn_status probe_device(cl_device_id id, target *t, clattn_error *error) {
     TRY(query_name(id, CL_DRIVER_VERSION, t->info.driver, error));
     TRY(probe_limits(id, t, error));
     t->has_watchdog = t->info.kind != CLATTN_CPU;
-    if (t->info.kind == CLATTN_CPU && t->info.shares_host_memory && t->info.vector_width == 16)
+    if (HOST_IS_X86_64 && t->info.kind == CLATTN_CPU && t->info.shares_host_memory &&
+        t->info.vector_width == 16)
         probe_wide_cpu(t);
     cl_device_fp_config rounding = 0;
     TRY(QUERY_OPTIONAL(id, CL_DEVICE_SINGLE_FP_CONFIG, rounding, error));

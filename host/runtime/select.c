@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "host/core/text.h"
+#include "host/os/os.h"
 #include "host/runtime/probe.h"
 
 enum { MOST_PLATFORMS = 32, MOST_DEVICES = 128 };
@@ -113,12 +114,9 @@ static bool is_better(const clattn_device_info *a, const clattn_device_info *b) 
     return equal_ignoring_case(a->vendor, b->vendor) && a->compute_units > b->compute_units;
 }
 
-clattn_status select_device(const char *selector, const logger *log, cl_device_id *id, clattn_error *error) {
-    const char *source = "device selector";
-    if (!selector || !*selector) {
-        source = "CLATTN_DEVICE";
-        selector = getenv(source);
-    }
+/* `source` says where the selector came from. */
+static clattn_status select_by(const char *source, const char *selector, const logger *log, cl_device_id *id,
+                               clattn_error *error) {
     device_list list;
     TRY(list_devices(log, &list, error));
 
@@ -137,4 +135,16 @@ clattn_status select_device(const char *selector, const logger *log, cl_device_i
     return *id ? CLATTN_OK
                : INVALID(error, "%s '%.100s' matches no device: %s%s", source, selector ? selector : "",
                          names, list.skipped);
+}
+
+clattn_status select_device(const char *selector, const logger *log, cl_device_id *id, clattn_error *error) {
+    static const char variable[] = "CLATTN_DEVICE";
+    if (selector && *selector)
+        return select_by("device selector", selector, log, id, error);
+    char *value = NULL;
+    if (!os_environment(variable, &value))
+        return NO_MEMORY(error);
+    const clattn_status status = select_by(variable, value, log, id, error);
+    free(value);
+    return status;
 }

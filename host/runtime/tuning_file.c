@@ -132,7 +132,7 @@ bool load_tuned_tiles(const clattn_device *device, const char *kernel, const lay
         return false;
     size_t bytes = 0;
     char *path = join_path(device->cache_dir, file_name);
-    char *contents = path ? read_file(path, LARGEST_FILE, &bytes) : NULL;
+    char *contents = path ? os_read_file(path, LARGEST_FILE, &bytes) : NULL;
     if (!contents && errno != ENOENT && errno != ENOTDIR)
         log_line(&device->log, CLATTN_LOG_WARNING, "ignoring %s/%s: %s", device->cache_dir, file_name,
                  strerror(errno));
@@ -150,10 +150,10 @@ static clattn_status cannot(const char *verb, const char *path, clattn_error *er
 /* Reads a file that is about to change, and stands on its version. The caller frees `contents`. */
 static clattn_status open_to_update(const char *path, char **contents, line *current, clattn_error *error) {
     size_t bytes = 0;
-    *contents = read_file(path, LARGEST_FILE, &bytes);
+    *contents = os_read_file(path, LARGEST_FILE, &bytes);
     if (!*contents && errno != ENOENT)
         return cannot("read", path, error);
-    if (!may_write(path))
+    if (!os_may_write(path))
         return cannot("write", path, error);
     if (!*contents || bytes == 0) {
         free(*contents);
@@ -206,7 +206,7 @@ clattn_status check_tuning_can_be_saved(const clattn_device *device, clattn_erro
     if (!path)
         return NO_MEMORY(error);
     line current;
-    const clattn_status status = make_folders(path) && may_write(device->cache_dir)
+    const clattn_status status = make_folders(path) && os_may_write(device->cache_dir)
                                      ? open_to_update(path, &contents, &current, error)
                                      : cannot("write", path, error);
     free(contents);
@@ -217,7 +217,7 @@ clattn_status check_tuning_can_be_saved(const clattn_device *device, clattn_erro
 static clattn_status save_under_lock(const logger *log, const char *path, const char *lock_path,
                                      const char *key, const tiles *sizes, clattn_error *error) {
     /* Searches that end at once must not drop each other's lines. But some file systems have no locks. */
-    const int lock = lock_file(lock_path);
+    const int lock = make_folders(lock_path) ? os_lock_file(lock_path) : -1;
     if (lock < 0)
         log_line(log, CLATTN_LOG_WARNING, "cannot lock %s: %s", lock_path, strerror(errno));
     char *contents = NULL;
@@ -226,7 +226,7 @@ static clattn_status save_under_lock(const logger *log, const char *path, const 
     if (status == CLATTN_OK)
         status = update(path, contents, &current, key, sizes, error);
     free(contents);
-    unlock_file(lock);
+    os_unlock_file(lock);
     return status;
 }
 

@@ -2,7 +2,7 @@
 # of the tests and of the harness stay as they are. CALLS receives the functions that it calls and that may fail.
 
 # Any other name is taken to be fallible, so that a new call fails the test until it has a wrapper.
-set(infallible "_.*" free getenv clock_gettime "pthread_mutex_.*" "v?snprintf" "(new|use|free)locale" bcmp qsort
+set(infallible "_.*" free getenv clock_gettime sigaction "pthread_mutex_.*" "v?snprintf" "(new|use|free)locale" bcmp qsort
     "mem(chr|cmp|cpy|move|set)" "st[pr]n?(cmp|cpy|len)" "str(r?chr|c?spn|pbrk|str|error)"
     "(exp|exp2|log|log1p|log2|pow|sqrt|tanh|fmax|fmin|floor|ceil|ldexp|l?l?rint|l?l?round)f?")
 list(JOIN infallible "|" infallible)
