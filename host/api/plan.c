@@ -148,7 +148,7 @@ clattn_status clattn_plan_describe(const clattn_plan *plan, clattn_kernel_kind k
                                  .tuned = part->tuned,
                                  .cached = part->cached};
         append_text(own.kernel, sizeof own.kernel, "%s", r->name);
-        format_tiles(&r->tiles, own.tiles);
+        format_tiles(&r->given_tiles, own.tiles);
     }
     return write_sized("info", info, &own, sizeof own, error);
 }

@@ -27,10 +27,11 @@ typedef struct recipe {
     const char *name, *source;
     const char *mask_fn; /* or NULL */
     char options[640];
-    tiles tiles;
-    int items;    /* per work-group */
-    int row_step; /* a launch may use fewer rows per tile, in steps of this */
-    int slices;   /* work-groups that share one tile's value columns */
+    tiles tiles;       /* in use: `configure` may shrink them to the device's memory */
+    tiles given_tiles; /* as they were asked for */
+    int items;         /* per work-group */
+    int row_step;      /* a launch may use fewer rows per tile, in steps of this */
+    int slices;        /* work-groups that share one tile's value columns */
     int local_bytes;
     int slowness; /* against a tuned kernel: it bounds the work of one launch */
     int few;      /* a decode kernel splits the keys of sequences with this many queries at most; else 0 */

@@ -50,6 +50,7 @@ clattn_status make_recipe(const family *f, const target *t, const layer *l, cons
     *r = (recipe){.name = f->name,
                   .source = f->source,
                   .tiles = *sizes,
+                  .given_tiles = *sizes,
                   .row_step = sizes->size[TILE_ROWS],
                   .slices = 1,
                   .slowness = 1};
@@ -63,7 +64,7 @@ clattn_status make_recipe(const family *f, const target *t, const layer *l, cons
                     "kernel %s with tiles '%s' needs %d work-items and %d bytes of local memory, but the "
                     "device has %d and %" PRIu64,
                     f->name, text, r->items, r->local_bytes, t->info.max_group_size, local_limit(t));
-    define_tiles(sizes, r->options, sizeof r->options);
+    define_tiles(&r->tiles, r->options, sizeof r->options);
     define_layer(t, l, r);
     name_kernels(f, l, r);
     return CLATTN_OK;
