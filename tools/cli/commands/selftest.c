@@ -14,14 +14,15 @@
 typedef struct selftest_options {
     common_flags common;
     engine_flags engine;
-    bool quick;
+    bool quick, list;
     const char *only, *report;
 } selftest_options;
 
 static const flag own_flag_table[] = {
     {"--quick", NULL, "one head size for each type, and one for training",
      SWITCH_AT(selftest_options, quick)},
-    {"--only", "TEXT", "the tests whose name, LAYER/CASE, contains this", TEXT_AT(selftest_options, only)},
+    {"--only", "TEXT", "the tests whose name, /LAYER/CASE, contains this", TEXT_AT(selftest_options, only)},
+    {"--list", NULL, "print each kernel and layer that would be tried", SWITCH_AT(selftest_options, list)},
     {"--report", "FILE", "save the report, with any warnings, for a bug ticket",
      TEXT_AT(selftest_options, report)},
     {0},
@@ -92,7 +93,7 @@ static void say_failure(const selftest *state, const trial *tried, const test_ca
 
 static bool is_selected(const selftest_options *options, const test_layer *layer, const test_case *test) {
     char name[64];
-    snprintf(name, sizeof name, "%s/%s", layer->name, test->name);
+    snprintf(name, sizeof name, "/%s/%s", layer->name, test->name);
     return test_case_applies(layer, test) && (layer->quick || !options->quick) &&
            (!options->only || strstr(name, options->only));
 }
@@ -191,6 +192,12 @@ static bool run_layer(selftest *state, trial *tried, scope *owner, clattn_error 
     return true;
 }
 
+static void list_trials(const selftest *state) {
+    for (const test_layer *layer = test_layers; layer->name; layer++)
+        for (size_t i = 0; count_selected(state->options, layer) > 0 && kernel_under_test(state, i); i++)
+            printf("%s %s\n", kernel_under_test(state, i), layer->name);
+}
+
 static bool run_all(selftest *state, scope *owner, clattn_error *error) {
     size_t per_kernel = 0;
     for (const test_layer *layer = test_layers; layer->name; layer++)
@@ -201,6 +208,10 @@ static bool run_all(selftest *state, scope *owner, clattn_error *error) {
                       test_cases[0].name);
     if (!engine_open(&state->options->engine, &state->on, owner, error))
         return false;
+    if (state->options->list) {
+        list_trials(state);
+        return true;
+    }
     for (size_t i = 0; kernel_under_test(state, i); i++)
         state->total += per_kernel;
 
@@ -248,7 +259,8 @@ static bool run(const void *untyped, scope *owner, clattn_error *error) {
         return fail(error, CLATTN_WRONG_RESULT, "some tests failed; %s",
                     options->report ? "please attach the report to a bug ticket"
                                     : "--report FILE saves a report for a bug ticket");
-    return done && (state.passed > 0 || fail(error, CLATTN_UNSUPPORTED, "every test was skipped"));
+    return done &&
+           (options->list || state.passed > 0 || fail(error, CLATTN_UNSUPPORTED, "every test was skipped"));
 }
 
 const command selftest_command = {
