@@ -1,4 +1,4 @@
-# find_package(clattn) defines clattn::clattn (shared), clattn::static and, if it was built, clattn::clblast.
+# find_package(clattn) defines clattn::clattn (shared) and, if they were built, clattn::static and clattn::clblast.
 include(CMakeFindDependencyMacro)
 find_dependency(OpenCL)
 find_dependency(Threads)

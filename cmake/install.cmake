@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/clattn")
 set(pkgconfig_dir "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 
-install(TARGETS clattn_shared clattn_static EXPORT clattn_targets)
+install(TARGETS ${CLATTN_LIBRARIES} EXPORT clattn_targets)
 install(DIRECTORY include/clattn TYPE INCLUDE PATTERN clblast.h EXCLUDE)
 install(FILES LICENSE TYPE DOC)
 if(TARGET clattn_clblast)

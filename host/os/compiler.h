@@ -15,12 +15,17 @@
 #define HOST_IS_ARM64 0
 #endif
 
+#ifdef _WIN32 /* mingw has MSVC's intrinsics, and they clash with <cpuid.h> */
+#include <intrin.h>
+#elif HOST_IS_X86_64
+#include <cpuid.h>
+#endif
+
 /* CHECKED_FORMAT   has a function's format checked as printf's is
  * AT_LEAST         the length of an array parameter
  * atomic_count     an integer that threads may change at once, with atomic_add. It returns the earlier value
  */
 #ifdef _MSC_VER
-#include <intrin.h>
 #define CHECKED_FORMAT(format_at, values_at)
 #define AT_LEAST(count) count
 typedef volatile long atomic_count;
@@ -35,9 +40,6 @@ typedef volatile long atomic_count;
 #define AT_LEAST(count) static count
 typedef atomic_int atomic_count;
 #define atomic_add(count, step) atomic_fetch_add(count, step)
-#if HOST_IS_X86_64
-#include <cpuid.h>
-#endif
 #endif
 
 #define PRINTF_LIKE(format_at) CHECKED_FORMAT(format_at, (format_at) + 1)
@@ -48,7 +50,7 @@ static inline unsigned cpuid_eax(unsigned leaf, unsigned subleaf) {
     unsigned registers[4] = {0};
 #if !HOST_IS_X86_64
     (void)leaf, (void)subleaf;
-#elif defined(_MSC_VER)
+#elif defined(_WIN32)
     __cpuidex((int *)registers, (int)leaf, (int)subleaf);
 #else
     __get_cpuid_count(leaf, subleaf, &registers[0], &registers[1], &registers[2], &registers[3]);

@@ -27,7 +27,13 @@
 #define CLATTN_VERSION_MINOR 1
 #define CLATTN_VERSION_PATCH 0
 
+#ifndef _WIN32
 #define CLATTN_API __attribute__((visibility("default")))
+#elif defined(CLATTN_EXPORTING) /* while the library itself is built */
+#define CLATTN_API __declspec(dllexport)
+#else
+#define CLATTN_API
+#endif
 
 #ifdef __cplusplus
 #define CLATTN_BEGIN_DECLS extern "C" {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
 import weakref
 from importlib import resources
 from typing import Any
@@ -25,12 +26,20 @@ _EXCEPTIONS = {
 }
 
 
+def file_name(platform: str) -> str:
+    """The library's name on a system, which is given as `sys.platform` gives it."""
+    return {"win32": "clattn.dll", "darwin": "libclattn.dylib"}.get(platform, "libclattn.so")
+
+
 def _load() -> ctypes.CDLL:
+    path = resources.files("clattn") / file_name(sys.platform)
     try:
-        return ctypes.CDLL(str(resources.files("clattn") / "libclattn.so"))
+        return ctypes.CDLL(str(path))
     except OSError as error:
-        needs_loader = "libOpenCL" in str(error)
-        advice = "an OpenCL driver, such as pocl-opencl-icd" if needs_loader else "the package with pip"
+        # Windows does not say which library is missing.
+        needs_loader = "libOpenCL" in str(error) or (isinstance(error, FileNotFoundError) and path.is_file())
+        driver = "your GPU's" if sys.platform == "win32" else "pocl-opencl-icd"
+        advice = f"an OpenCL driver, such as {driver}" if needs_loader else "the package with pip"
         raise ImportError(f"clattn cannot load its C library ({error}): install {advice}") from None
 
 

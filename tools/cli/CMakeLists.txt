@@ -1,16 +1,19 @@
 # All but main, as a library that the tests can link too.
-file(GLOB sources CONFIGURE_DEPENDS commands/*.c device/*.c npy/*.c picture/*.c problem/*.c support/*.c)
-add_library(clattn_cli_parts STATIC ${sources})
+file(GLOB sources CONFIGURE_DEPENDS
+    commands/*.c device/*.c npy/*.c picture/*.c problem/*.c support/*.c system/${CLATTN_OS}/*.c)
+# The library exports none of its helpers, so the command line has its own copy of these.
+add_library(clattn_cli_parts STATIC ${sources} "${PROJECT_SOURCE_DIR}/host/os/${CLATTN_OS}.c")
 clattn_configure_target(clattn_cli_parts)
 clattn_embed_kernels(clattn_cli_parts device/bandwidth.cl device/peak.cl)
-target_include_directories(clattn_cli_parts PUBLIC .)
-target_link_libraries(clattn_cli_parts PUBLIC clattn::static ${CMAKE_DL_LIBS} m)
+target_include_directories(clattn_cli_parts PUBLIC . "${PROJECT_SOURCE_DIR}")
+target_link_libraries(clattn_cli_parts PUBLIC $<IF:$<TARGET_EXISTS:clattn_static>,clattn_static,clattn_shared>
+    ${CMAKE_DL_LIBS} ${CLATTN_SYSTEM_LIBRARIES} $<$<PLATFORM_ID:Windows>:shell32>)
 
-if(APPLE)
-    set(origin @loader_path)
+if(WIN32)
+    set(clblast_backend clattn_clblast.dll)
+elseif(APPLE)
     set(clblast_backend libclattn_clblast.${PROJECT_VERSION_MAJOR}.dylib)
 else()
-    set(origin $ORIGIN)
     set(clblast_backend libclattn_clblast.so.${PROJECT_VERSION_MAJOR})
 endif()
 target_compile_definitions(clattn_cli_parts PRIVATE CLBLAST_BACKEND_FILE="${clblast_backend}")
@@ -23,6 +26,6 @@ target_link_libraries(clattn_cli PRIVATE clattn_cli_parts)
 # installing, since CMake would pad a separate one with empty entries, which mean the current folder.
 file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 set_target_properties(clattn_cli PROPERTIES
-    OUTPUT_NAME clattn RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}"
-    INSTALL_RPATH "${origin};${origin}/${libraries}" INSTALL_RPATH_USE_LINK_PATH ON
+    OUTPUT_NAME clattn PDB_NAME clattn_cli RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}"
+    INSTALL_RPATH "${CLATTN_ORIGIN};${CLATTN_ORIGIN}/${libraries}" INSTALL_RPATH_USE_LINK_PATH ON
     BUILD_WITH_INSTALL_RPATH ON)

@@ -2,10 +2,9 @@
 #include "device/engine.h"
 #include "support/console.h"
 #include "support/spelling.h"
+#include "system/system.h"
 
 #include <errno.h>
-#include <locale.h>
-#include <signal.h>
 #include <string.h>
 
 static const command *const commands[] = {&demo_command,  &run_command,      &mask_command, &devices_command,
@@ -98,19 +97,15 @@ static bool flush_results(clattn_error *error) {
            fail(error, CLATTN_IO_FAILED, "cannot write to standard output: %s", strerror(errno));
 }
 
-/* Any library in the process, such as a driver, may set a locale with a decimal comma. A thread's own locale
- * is safe from that. */
-static void keep_decimal_point(void) {
-    uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
-}
-
 int main(int argc, char **argv) {
-    signal(SIGXFSZ, SIG_IGN); /* a file past its size limit becomes a write error, which cleans up */
-    keep_decimal_point();
+    const char *const *words = system_start(&argc, (const char *const *)argv);
+    if (!words) {
+        fputs("clattn: out of memory\n", stderr);
+        return 1;
+    }
     const command *chosen = NULL;
     clattn_error error = {0};
-    if (dispatch(argc > 0 ? (size_t)argc - 1 : 0, (const char *const *)argv + 1, &chosen, &error) &&
-        flush_results(&error))
+    if (dispatch(argc > 0 ? (size_t)argc - 1 : 0, words + 1, &chosen, &error) && flush_results(&error))
         return 0;
     progress_hide();
     fflush(stdout);

@@ -4,8 +4,8 @@ clattn_configure_target(clattn-recipe)
 target_link_libraries(clattn-recipe PRIVATE clattn_internal)
 set_target_properties(clattn-recipe PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
-# For simulator.py: the command line, compiling a source of the caller's choice. Apple's linker cannot wrap.
-if(NOT APPLE)
+# For simulator.py: the command line, compiling a source of the caller's choice. It wraps the static library's calls.
+if(CLATTN_BUILD_STATIC AND NOT APPLE)
     add_executable(clattn-substitute ../cli/main.c substitute.c)
     clattn_configure_target(clattn-substitute)
     target_link_libraries(clattn-substitute PRIVATE clattn_cli_parts)

@@ -7,9 +7,7 @@
 #include "problem/workload.h"
 #include "support/console.h"
 #include "support/outputs.h"
-
-#include <string.h>
-#include <strings.h>
+#include "support/spelling.h"
 
 enum { DEFAULT_TOKENS = 16, TERMINAL_CELLS = 32, IMAGE_CELLS = 512 };
 
@@ -44,11 +42,6 @@ static const flag_section sections[] = {
     COMMON_SECTION,
     {0},
 };
-
-static bool has_suffix(const char *path, const char *suffix) {
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, suffix) == 0;
-}
 
 static bool choose_format(output *image, clattn_error *error) {
     if (!image->path)

@@ -4,12 +4,13 @@
 #include "problem/test_cases.h"
 #include "support/console.h"
 #include "support/outputs.h"
+#include "system/system.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/utsname.h>
 
 typedef struct selftest_options {
     common_flags common;
@@ -64,12 +65,13 @@ PRINTF_LIKE(2) static void say(const selftest *state, const char *format, ...) {
 }
 
 static void say_heading(const selftest *state) {
-    struct utsname system = {0};
-    uname(&system);
-    say(state, "clattn %s on %s %s %s\n%s\n", clattn_version(), system.sysname, system.release,
-        system.machine, state->on.info.name);
-    device_print_details(&state->on.info, stdout);
-    device_print_details(&state->on.info, state->report);
+    FILE *const files[] = {stdout, state->report};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        fprintf(files[i], "clattn %s on ", clattn_version());
+        system_print_name(files[i]);
+        fprintf(files[i], "\n%s\n", state->on.info.name);
+        device_print_details(&state->on.info, files[i]);
+    }
     say(state, "\n");
 }
 
@@ -236,21 +238,22 @@ static void write_text(FILE *file, const void *text) {
 static bool run(const void *untyped, scope *owner, clattn_error *error) {
     const selftest_options *options = untyped;
     char *text = NULL;
-    size_t length;
     const output report = {"--report", options->report, write_text, &text};
     if ((options->engine.tiles || options->engine.backward_tiles) && !options->engine.kernel)
         return refuse(error, "%s needs --kernel, since each kernel has its own sizes",
                       options->engine.tiles ? "--tiles" : "--backward-tiles");
     if (!outputs_check(&report, 1, error))
         return false;
-    selftest state = {.options = options, .report = open_memstream(&text, &length)};
-    if (!state.report)
-        return fail(error, CLATTN_OUT_OF_MEMORY, "out of memory");
+    text_stream stream;
+    if (!text_stream_open(&stream))
+        return fail(error, CLATTN_IO_FAILED, "cannot start the report: %s", strerror(errno));
+    selftest state = {.options = options, .report = stream.file};
 
     console_copy_warnings(state.report);
     bool done = run_all(&state, owner, error);
     console_copy_warnings(NULL);
-    if (fclose(state.report) != 0 || !text)
+    text = text_stream_close(&stream);
+    if (!text)
         done = fail(error, CLATTN_OUT_OF_MEMORY, "out of memory");
     done = done && outputs_write(&report, 1, error);
     free(text);

@@ -1,6 +1,7 @@
 #include "device/bandwidth.h"
 
 #include "device/probe.h"
+#include "host/os/os.h"
 #include "support/console.h"
 
 #include <math.h>
@@ -72,9 +73,9 @@ static bool prepare(const engine *on, bandwidth_test *test, scope *owner, clattn
 }
 
 static bool best_rate(const bandwidth_test *test, double *best, clattn_error *error) {
-    const double start = seconds_now();
+    const double start = os_seconds();
     *best = 0;
-    for (int round = 0; round < MIN_ROUNDS || seconds_now() - start < MIN_SECONDS; round++)
+    for (int round = 0; round < MIN_ROUNDS || os_seconds() - start < MIN_SECONDS; round++)
         for (const pattern *way = test->patterns; way->trips; way++) {
             double rate;
             if (!probe_set(&test->stream, 2, sizeof way->streams, &way->streams, error) ||

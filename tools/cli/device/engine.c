@@ -2,8 +2,8 @@
 
 #include "problem/sequences.h"
 #include "support/console.h"
+#include "system/system.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 const flag device_flag_table[] = {
@@ -84,15 +84,15 @@ bool check_fits(const engine *on, const problem *work, clattn_error *error) {
 /* CLBlast brings in the system's libstdc++, after which an OpenCL runtime that needs a newer one cannot
  * load. So it is loaded only on demand, once the device is open. It stays, since plans point into it. */
 static bool load_clblast(const clattn_backend **backend, clattn_error *error) {
-    void *library = dlopen(CLBLAST_BACKEND_FILE, RTLD_NOW | RTLD_LOCAL);
-    void *symbol = library ? dlsym(library, "clattn_clblast_backend") : NULL;
-    if (!symbol)
+    typedef const clattn_backend *getter(void);
+    const char *why;
+    getter *get_backend =
+        (getter *)system_load_function(CLBLAST_BACKEND_FILE, "clattn_clblast_backend", &why);
+    if (!get_backend)
         return fail(error, CLATTN_UNSUPPORTED,
                     "--kernel clblast is not available: %s. Install CLBlast (libclblast-dev) and build "
                     "clattn again",
-                    dlerror());
-    const clattn_backend *(*get_backend)(void);
-    memcpy(&get_backend, &symbol, sizeof get_backend); /* ISO C has no cast for this */
+                    why);
     *backend = get_backend();
     return true;
 }

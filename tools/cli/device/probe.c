@@ -1,6 +1,6 @@
 #include "device/probe.h"
 
-#include "support/console.h"
+#include "host/os/os.h"
 
 size_t probe_group_size(const clattn_device_info *info) {
     if (info->kind == CLATTN_CPU)
@@ -51,11 +51,11 @@ bool probe_set(const probe *kernel, cl_uint index, size_t size, const void *valu
 }
 
 bool probe_time(const probe *kernel, size_t items, size_t group, double *seconds, clattn_error *error) {
-    const double start = seconds_now();
+    const double start = os_seconds();
     const bool done = opencl_ok(clEnqueueNDRangeKernel(kernel->queue, kernel->kernel, 1, NULL, &items, &group,
                                                        0, NULL, NULL),
                                 "clEnqueueNDRangeKernel", error) &&
                       opencl_ok(clFinish(kernel->queue), "clFinish", error);
-    *seconds = seconds_now() - start;
+    *seconds = os_seconds() - start;
     return done;
 }

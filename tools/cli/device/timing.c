@@ -1,5 +1,6 @@
 #include "device/timing.h"
 
+#include "host/os/os.h"
 #include "support/console.h"
 
 #include <math.h>
@@ -106,9 +107,9 @@ static bool enqueue_passes(const resident *call, clattn_error *error) {
 }
 
 static bool time_one_call(const resident *call, enqueuer *enqueue, double *seconds, clattn_error *error) {
-    const double start = seconds_now();
+    const double start = os_seconds();
     const bool done = enqueue(call, error) && opencl_ok(clFinish(call->launch.queue), "clFinish", error);
-    *seconds = seconds_now() - start;
+    *seconds = os_seconds() - start;
     return done;
 }
 

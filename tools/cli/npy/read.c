@@ -1,8 +1,9 @@
 #include "npy/npy.h"
 
+#include "system/system.h"
+
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static void swap_bytes(const npy_array *array) {
     const size_t size = npy_types[array->type].bytes;
@@ -57,10 +58,9 @@ static bool read_array(FILE *file, npy_check *check, const void *user, npy_array
         return false;
 
     const size_t bytes = npy_count(&header.shape) * npy_types[header.type].bytes;
-    struct stat status;
-    if (fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode) &&
-        (uint64_t)status.st_size < header.data_offset + bytes)
-        return truncated(array, bytes, (uint64_t)status.st_size - header.data_offset, error);
+    uint64_t file_bytes;
+    if (system_file_size(file, &file_bytes) && file_bytes < header.data_offset + bytes)
+        return truncated(array, bytes, file_bytes - header.data_offset, error);
 
     char *data = array->data = scope_alloc_pages(owner, bytes, error);
     if (!data)
@@ -81,7 +81,7 @@ bool npy_read_if(npy_check *check, const void *user, const char *flag, const cha
     *array = (npy_array){.flag = flag, .path = path};
     if (!path)
         return true;
-    FILE *file = fopen(path, "rb");
+    FILE *file = system_open_input(path);
     const bool done = file ? read_array(file, check, user, array, owner, error) : unreadable(error);
     if (file)
         fclose(file);

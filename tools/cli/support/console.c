@@ -1,10 +1,9 @@
 #include "support/console.h"
 
+#include "host/os/os.h"
+#include "system/system.h"
+
 #include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
-#include <unistd.h>
 
 enum { BAR_CELLS = 16, LABEL_CHARS = 50, QUIET_SECONDS = 10 };
 
@@ -39,11 +38,6 @@ void console_log(clattn_log_level level, const char *format, ...) {
         fprintf(console.warning_copy, "warning: %s\n", message);
 }
 
-static bool can_redraw(void) {
-    const char *terminal = getenv("TERM");
-    return isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
-}
-
 void progress_show(size_t done, size_t total, const char *format, ...) {
     char label[LABEL_CHARS + 1]; /* short, since a line that wraps cannot be redrawn */
     va_list values;
@@ -54,27 +48,21 @@ void progress_show(size_t done, size_t total, const char *format, ...) {
 
     fflush(stdout);
     if (!console.progress_shown)
-        console.last_line_time = seconds_now();
+        console.last_line_time = os_seconds();
     console.progress_shown = true;
-    if (can_redraw()) {
+    if (system_can_redraw()) {
         char bar[BAR_CELLS + 1] = {0};
         for (int cell = 0; cell < BAR_CELLS; cell++)
             bar[cell] = cell + 1 <= share * BAR_CELLS ? '=' : ' ';
         fprintf(stderr, "\r[%s] %3.0f%% %s\033[K", bar, 100 * share, label);
-    } else if (seconds_now() - console.last_line_time >= QUIET_SECONDS) {
+    } else if (os_seconds() - console.last_line_time >= QUIET_SECONDS) {
         fprintf(stderr, "clattn: %.0f%% %s\n", 100 * share, label);
-        console.last_line_time = seconds_now();
+        console.last_line_time = os_seconds();
     }
 }
 
 void progress_hide(void) {
-    if (console.progress_shown && can_redraw())
+    if (console.progress_shown && system_can_redraw())
         fputs("\r\033[K", stderr);
     console.progress_shown = false;
-}
-
-double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }

@@ -22,7 +22,4 @@ PRINTF_LIKE(3) void progress_show(size_t done, size_t total, const char *format,
 /* Call this before printing to standard output. */
 void progress_hide(void);
 
-/* On a clock that never steps. */
-double seconds_now(void);
-
 #endif

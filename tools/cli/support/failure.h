@@ -3,10 +3,11 @@
 #ifndef CLI_FAILURE_H
 #define CLI_FAILURE_H
 
+#include "host/os/compiler.h"
+
 #include <clattn/base.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 PRINTF_LIKE(3) void error_set(clattn_error *error, clattn_status status, const char *format, ...);
 

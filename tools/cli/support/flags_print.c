@@ -1,5 +1,7 @@
 #include "support/flags.h"
 
+#include "system/system.h"
+
 #include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -84,18 +86,17 @@ static void spell(const flag *row, const void *field, FILE *file) {
 
 const char *flags_spell(const flag_section *sections, const void *options, scope *owner,
                         clattn_error *error) {
+    text_stream stream;
     char *line = NULL;
-    size_t length = 0;
-    FILE *file = open_memstream(&line, &length);
-    if (file) {
+    if (text_stream_open(&stream)) {
         for (const flag_section *section = sections; section->flags; section++)
             for (const flag *row = section->flags; row->name; row++)
-                spell(row, (const char *)options + section->offset + row->offset, file);
-        fclose(file);
+                spell(row, (const char *)options + section->offset + row->offset, stream.file);
+        line = text_stream_close(&stream);
     }
     if (!line) {
         error_set(error, CLATTN_OUT_OF_MEMORY, "out of memory");
         return NULL;
     }
-    return scope_defer(owner, free, line, error) ? line + (length > 0) : NULL;
+    return scope_defer(owner, free, line, error) ? line + (*line == ' ') : NULL;
 }

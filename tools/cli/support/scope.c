@@ -1,12 +1,10 @@
 #include "support/scope.h"
 
 #include "support/format.h"
+#include "system/system.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-enum { PAGE_BYTES = 4096 };
 
 struct cleanup {
     void (*release)(void *);
@@ -26,32 +24,30 @@ bool scope_defer(scope *owner, void (*release)(void *), void *object, clattn_err
 }
 
 bool check_host_room(double bytes, clattn_error *error) {
-    const double addressable = (double)(SIZE_MAX / 2), pages = (double)sysconf(_SC_PHYS_PAGES);
-    const double room = pages > 0 ? fmin(pages * (double)sysconf(_SC_PAGESIZE), addressable) : addressable;
+    const double addressable = (double)(SIZE_MAX / 2), physical = system_memory_bytes();
+    const double room = physical > 0 ? fmin(physical, addressable) : addressable;
     return bytes <= room || fail(error, CLATTN_TOO_LARGE, "it takes %s, and the host has %s of memory",
                                  format_bytes(bytes).text, format_bytes(room).text);
 }
 
-static void *adopt(scope *owner, void *memory, double bytes, clattn_error *error) {
+static void *adopt(scope *owner, void *memory, void (*release)(void *), double bytes, clattn_error *error) {
     if (!memory) {
         error_set(error, CLATTN_OUT_OF_MEMORY, "the host has no room for %.0f more bytes", bytes);
         return NULL;
     }
-    return scope_defer(owner, free, memory, error) ? memory : NULL;
+    return scope_defer(owner, release, memory, error) ? memory : NULL;
 }
 
 void *scope_alloc(scope *owner, size_t count, size_t size, clattn_error *error) {
     const double bytes = (double)count * (double)size;
-    return check_host_room(bytes, error) ? adopt(owner, calloc(count ? count : 1, size), bytes, error) : NULL;
+    return check_host_room(bytes, error) ? adopt(owner, calloc(count ? count : 1, size), free, bytes, error)
+                                         : NULL;
 }
 
 void *scope_alloc_pages(scope *owner, size_t bytes, clattn_error *error) {
     if (!check_host_room((double)bytes, error))
         return NULL;
-    void *memory;
-    if (posix_memalign(&memory, PAGE_BYTES, bytes ? bytes : 1) != 0)
-        memory = NULL;
-    return adopt(owner, memory, (double)bytes, error);
+    return adopt(owner, system_alloc_pages(bytes ? bytes : 1), system_free_pages, (double)bytes, error);
 }
 
 void scope_end(scope *owner) {

@@ -1,5 +1,6 @@
 #include "support/spelling.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum { MAX_NAME = 32 };
@@ -35,4 +36,16 @@ void guess_consider(guess *best, const char *name) {
         best->meant = name;
         best->edits = edits;
     }
+}
+
+bool spells(const char *text, const char *name, size_t length) {
+    size_t same = 0;
+    while (same < length && tolower((unsigned char)text[same]) == tolower((unsigned char)name[same]))
+        same++;
+    return same == length && !text[same];
+}
+
+bool has_suffix(const char *path, const char *suffix) {
+    const char *dot = strrchr(path, '.');
+    return dot && spells(dot, suffix, strlen(suffix));
 }

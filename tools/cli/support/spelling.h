@@ -1,7 +1,8 @@
-/* Finds the name that a mistyped word was meant to be. */
+/* What a word that the user typed was meant to be. */
 #ifndef CLI_SPELLING_H
 #define CLI_SPELLING_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Starts with only the word and its length set. */
@@ -13,5 +14,11 @@ typedef struct guess {
 } guess;
 
 void guess_consider(guess *best, const char *name);
+
+/* Whether `text` is the first `length` characters of `name`, in either case. */
+bool spells(const char *text, const char *name, size_t length);
+
+/* In either case. The suffix starts with its dot. */
+bool has_suffix(const char *path, const char *suffix);
 
 #endif
