@@ -30,7 +30,7 @@ static const pattern gpu_patterns[] = {{1, 1, 0}, {4, 1, 0}, {16, 1, 0}, {64, 1,
 typedef struct bandwidth_test {
     const pattern *patterns;
     int lanes;
-    size_t group, bytes;
+    size_t bytes;
     probe scribble, stream;
 } bandwidth_test;
 
@@ -41,17 +41,15 @@ static bandwidth_test shape_test(const clattn_device_info *info) {
     const double room = fmin((double)info->max_buffer_bytes, (double)info->global_bytes / 4);
     return (bandwidth_test){.patterns = cpu ? cpu_patterns : gpu_patterns,
                             .lanes = cpu ? 16 : 4,
-                            .group = probe_group_size(info),
                             .bytes = (size_t)fmin(wanted, room)};
 }
 
 static bool launch(const bandwidth_test *test, const probe *kernel, cl_int trips, double *bytes_per_second,
                    clattn_error *error) {
     const size_t item_bytes = (size_t)trips * LOADS * (size_t)test->lanes * sizeof(cl_uint);
-    const size_t items = test->bytes / item_bytes / test->group * test->group;
+    const size_t items = test->bytes / item_bytes / kernel->group * kernel->group;
     double seconds;
-    if (!probe_set(kernel, 1, sizeof trips, &trips, error) ||
-        !probe_time(kernel, items, test->group, &seconds, error))
+    if (!probe_set(kernel, 1, sizeof trips, &trips, error) || !probe_time(kernel, items, &seconds, error))
         return false;
     *bytes_per_second = (double)(items * item_bytes) / seconds;
     return true;

@@ -13,18 +13,15 @@ enum { LAUNCHES = 100, ROUNDS = 16, MAX_TRIPS = 1 << 24 };
 
 typedef struct peak_test {
     int lanes, chains;
-    size_t items, group;
+    size_t items;
 } peak_test;
 
 static peak_test shape_test(const clattn_device_info *info) {
     const size_t units = (size_t)info->compute_units;
     if (info->kind == CLATTN_CPU) /* AVX2 has 16 registers, and the factors take two */
-        return (peak_test){.lanes = info->vector_width,
-                           .chains = info->vector_width == 8 ? 12 : 16,
-                           .items = 32 * units,
-                           .group = 1};
-    const size_t group = probe_group_size(info);
-    return (peak_test){.lanes = 1, .chains = 16, .items = 32 * units * group, .group = group};
+        return (peak_test){
+            .lanes = info->vector_width, .chains = info->vector_width == 8 ? 12 : 16, .items = 32 * units};
+    return (peak_test){.lanes = 1, .chains = 16, .items = 32 * units * probe_largest_group(info)};
 }
 
 static bool prepare(const engine *on, const peak_test *test, probe *kernel, scope *owner,
@@ -46,13 +43,13 @@ static bool prepare(const engine *on, const peak_test *test, probe *kernel, scop
 }
 
 static bool best_rate(const peak_test *test, const probe *kernel, double *flops, clattn_error *error) {
-    const double flops_per_trip = 2.0 * ROUNDS * test->chains * test->lanes * (double)test->items;
+    const size_t items = test->items / kernel->group * kernel->group;
+    const double flops_per_trip = 2.0 * ROUNDS * test->chains * test->lanes * (double)items;
     cl_int trips = 1;
     *flops = 0;
     for (int launches = 0; launches < LAUNCHES;) {
         double seconds;
-        if (!probe_set(kernel, 3, sizeof trips, &trips, error) ||
-            !probe_time(kernel, test->items, test->group, &seconds, error))
+        if (!probe_set(kernel, 3, sizeof trips, &trips, error) || !probe_time(kernel, items, &seconds, error))
             return false;
         *flops = fmax(*flops, flops_per_trip * trips / seconds);
         if (seconds < LAUNCH_SECONDS && trips < MAX_TRIPS)

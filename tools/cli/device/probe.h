@@ -7,10 +7,11 @@
 typedef struct probe {
     cl_command_queue queue;
     cl_kernel kernel;
+    size_t group; /* probe_largest_group, or the kernel's own limit if that is less */
 } probe;
 
 /* The work-items in a group that keep the device busy: 1 on a CPU, whose lanes lie in vectors. */
-size_t probe_group_size(const clattn_device_info *info);
+size_t probe_largest_group(const clattn_device_info *info);
 
 bool probe_build(const engine *on, const char *source, const char *options, cl_program *program, scope *owner,
                  clattn_error *error);
@@ -24,7 +25,7 @@ bool probe_buffer(const engine *on, size_t bytes, void *contents, cl_mem *buffer
 
 bool probe_set(const probe *kernel, cl_uint index, size_t size, const void *value, clattn_error *error);
 
-/* Launches it and waits. */
-bool probe_time(const probe *kernel, size_t items, size_t group, double *seconds, clattn_error *error);
+/* Launches whole groups, and waits. */
+bool probe_time(const probe *kernel, size_t items, double *seconds, clattn_error *error);
 
 #endif

@@ -1,5 +1,6 @@
 #include "device/timing.h"
 
+#include "device/events.h"
 #include "host/os/os.h"
 #include "support/console.h"
 
@@ -43,9 +44,13 @@ static bool move_to_device(resident *call, const void **host, size_t bytes, cl_m
     *host = NULL;
     if (!acquire(call, bytes, buffer, error))
         return false;
-    return bytes == 0 || opencl_ok(clEnqueueWriteBuffer(call->launch.queue, *buffer, CL_TRUE, 0, bytes,
-                                                        contents, 0, NULL, NULL),
-                                   "clEnqueueWriteBuffer", error);
+    if (bytes == 0)
+        return true;
+    cl_command_queue queue = call->launch.queue;
+    cl_event written = NULL;
+    return opencl_ok(clEnqueueWriteBuffer(queue, *buffer, CL_TRUE, 0, bytes, contents, 0, NULL, &written),
+                     "clEnqueueWriteBuffer", error) &&
+           finish_events(queue, &written, 1, error);
 }
 
 static bool move_all_to_device(resident *call, clattn_error *error) {
@@ -93,22 +98,36 @@ static bool acquire_scratch(resident *call, clattn_error *error) {
     return workspace_bytes == 0 || acquire(call, workspace_bytes, &call->launch.workspace, error);
 }
 
-typedef bool enqueuer(const resident *call, clattn_error *error);
+enum { MOST_PASSES = 2 };
 
-static bool enqueue_summary(const resident *call, clattn_error *error) {
-    return ok(clattn_summarise(call->plan, &call->work.args, &call->launch, error));
+typedef bool enqueuer(const resident *call, cl_event events[MOST_PASSES], clattn_error *error);
+
+static clattn_launch launch_with(const resident *call, cl_event *done) {
+    clattn_launch launch = call->launch;
+    launch.done = done;
+    return launch;
 }
 
-static bool enqueue_passes(const resident *call, clattn_error *error) {
+static bool enqueue_summary(const resident *call, cl_event events[MOST_PASSES], clattn_error *error) {
+    const clattn_launch launch = launch_with(call, &events[0]);
+    return ok(clattn_summarise(call->plan, &call->work.args, &launch, error));
+}
+
+static bool enqueue_passes(const resident *call, cl_event events[MOST_PASSES], clattn_error *error) {
     const problem *work = &call->work;
-    return ok(clattn_forward(call->plan, &work->args, &call->launch, error)) &&
+    const clattn_launch forward = launch_with(call, &events[0]), backward = launch_with(call, &events[1]);
+    return ok(clattn_forward(call->plan, &work->args, &forward, error)) &&
            (!problem_has(work, TENSOR_DOUT) ||
-            ok(clattn_backward(call->plan, &work->args, &work->gradients, &call->launch, error)));
+            ok(clattn_backward(call->plan, &work->args, &work->gradients, &backward, error)));
 }
 
 static bool time_one_call(const resident *call, enqueuer *enqueue, double *seconds, clattn_error *error) {
     const double start = os_seconds();
-    const bool done = enqueue(call, error) && opencl_ok(clFinish(call->launch.queue), "clFinish", error);
+    cl_event events[MOST_PASSES] = {NULL};
+    clattn_error later;
+    const bool enqueued = enqueue(call, events, error);
+    const bool done =
+        finish_events(call->launch.queue, events, MOST_PASSES, enqueued ? error : &later) && enqueued;
     *seconds = os_seconds() - start;
     return done;
 }
