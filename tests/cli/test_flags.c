@@ -1,6 +1,7 @@
 #include "cli/fixture.h"
 
 #include "problem/mask_flags.h"
+#include "problem/workload.h"
 #include "support/flags.h"
 
 typedef struct options {
@@ -46,6 +47,38 @@ static void every_kind_is_read_in_both_spellings(void **state) {
         assert_true(parsed.scale.value == -0.25F);
         assert_int_equal(parsed.lens.count, 2);
         assert_memory_equal(parsed.lens.values, ((int32_t[]){0, 100}), 2 * sizeof(int32_t));
+    }
+}
+
+static void types_go_by_their_usual_names(void **state) {
+    static const struct {
+        const char *word;
+        clattn_type type;
+    } names[] = {{"f32", CLATTN_F32},
+                 {"float32", CLATTN_F32},
+                 {"fp32", CLATTN_F32},
+                 {"torch.float", CLATTN_F32},
+                 {"float16", CLATTN_F16},
+                 {"FP16", CLATTN_F16},
+                 {"half", CLATTN_F16},
+                 {"torch.float16", CLATTN_F16},
+                 {"np.half", CLATTN_F16},
+                 {"BF16", CLATTN_BF16},
+                 {"bfloat16", CLATTN_BF16},
+                 {"jax.numpy.bfloat16", CLATTN_BF16},
+                 {"float64", 0},
+                 {"torch.int16", 0},
+                 {"float160", 0},
+                 {"torch.", 0}};
+    const flag_section layer[] = {{layer_flag_table, 0, "Layer"}, {0}};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *const words[] = {"--dtype", names[i].word, "--kv-dtype", names[i].word};
+        layer_flags parsed = {0};
+        clattn_error error;
+        assert_int_equal(flags_parse(layer, COUNT_OF(words), words, &parsed, &test_scope, &error),
+                         names[i].type != 0);
+        assert_true(!names[i].type || (parsed.dtype.value == (int32_t)names[i].type &&
+                                       parsed.kv_dtype.value == (int32_t)names[i].type));
     }
 }
 
@@ -128,6 +161,7 @@ static void the_librarys_arguments_become_flags(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(every_kind_is_read_in_both_spellings),
+        scratch_test(types_go_by_their_usual_names),
         scratch_test(zero_differs_from_absent_and_the_last_value_counts),
         scratch_test(set_flags_are_spelt_again),
         scratch_test(lists_repeat_and_quotes_hold_spaces),

@@ -62,6 +62,32 @@ static void dense_files_broadcast_and_give_the_extents(void **state) {
     assert_contains(last_errors(), "pass it as --bias");
 }
 
+static void ones_and_zeros_of_any_type_are_a_mask(void **state) {
+    const struct {
+        npy_type type;
+        const void *lower, *other;
+    } masks[] = {
+        {NPY_F64, (double[]){1, -0.0, 1, 1}, (double[]){1, 0, 1, 1 + 1e-12}},
+        {NPY_F32, (float[]){1, 0, 1, 1}, (float[]){0, -INFINITY, 0, 0}},
+        {NPY_F32, (float[]){1, 0, 1, 1}, (float[]){0, 0, 0, 0}},
+        {NPY_F32, (float[]){1, 0, 1, 1}, (float[]){1, NAN, 1, 1}},
+        {NPY_F16, (uint16_t[]){0x3c00, 0, 0x3c00, 0x3c00}, (uint16_t[]){1, 0, 1, 1}},
+        {NPY_BF16, (uint16_t[]){0x3f80, 0, 0x3f80, 0x3f80}, (uint16_t[]){0x3c00, 0, 0, 0}},
+        {NPY_U8, (uint8_t[]){1, 0, 1, 1}, (uint8_t[]){255, 0, 1, 1}},
+        {NPY_I16, (int16_t[]){1, 0, 1, 1}, (int16_t[]){1, 256, 1, 1}},
+        {NPY_I32, (int32_t[]){1, 0, 1, 1}, (int32_t[]){1, -1, 1, 1}},
+        {NPY_I64, (int64_t[]){1, 0, 1, 1}, (int64_t[]){1, INT64_C(1) << 32, 1, 1}},
+    };
+    for (size_t i = 0; i < COUNT_OF(masks); i++) {
+        save_array("mask.npy", masks[i].type, (npy_shape){2, {2, 2}}, masks[i].lower);
+        assert_contains(shell(0, "clattn mask --mask mask.npy"), "  0  # .  1\n  1  # #  2\n");
+        save_array("mask.npy", masks[i].type, (npy_shape){2, {2, 2}}, masks[i].other);
+        shell(2, "clattn mask --mask mask.npy");
+        assert_contains(last_errors(),
+                        npy_types[masks[i].type].storage ? "pass it as --bias" : "astype(bool)");
+    }
+}
+
 static void an_expression_is_evaluated_for_the_chosen_head(void **state) {
     save_array("aux.npy", NPY_I64, (npy_shape){1, {4}}, (int64_t[]){0, 0, 1, 1});
     assert_contains(
@@ -101,6 +127,7 @@ int main(void) {
         scratch_test(draft_steps_add_their_blocks),
         scratch_test(a_large_mask_is_shaded_and_counted_exactly),
         scratch_test(dense_files_broadcast_and_give_the_extents),
+        scratch_test(ones_and_zeros_of_any_type_are_a_mask),
         scratch_test(an_expression_is_evaluated_for_the_chosen_head),
         scratch_test(only_an_expression_needs_a_device),
         scratch_test(images_hold_the_mask),

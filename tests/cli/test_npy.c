@@ -45,6 +45,19 @@ static void every_version_and_byte_order_is_read(void **state) {
     }
 }
 
+/* The first header is the one that ml_dtypes writes. NumPy writes the second if it loads and saves that. */
+static void two_raw_bytes_are_bfloat16(void **state) {
+    const char *const headers[] = {HEADER("'<V2'", "False", "(2,)"), HEADER("'|V2'", "False", "(2,)")};
+    for (size_t i = 0; i < COUNT_OF(headers); i++) {
+        save_raw(1, headers[i], "\x80\x3f\x20\xc0", 4);
+        const npy_array array = load_array("raw.npy");
+        const void *floats;
+        clattn_error error;
+        assert_true(npy_convert(&array, CLATTN_F32, &floats, &test_scope, &error));
+        assert_memory_equal(floats, ((float[]){1, -2.5F}), 2 * sizeof(float));
+    }
+}
+
 static void fortran_order_becomes_c_order(void **state) {
     save_raw(1, HEADER("'|b1'", "True", "(2, 3, 2)"), "agciekbhdjfl", 12);
     assert_memory_equal(load_array("raw.npy").data, "abcdefghijkl", 12);
@@ -53,6 +66,7 @@ static void fortran_order_becomes_c_order(void **state) {
 static void bad_files_are_refused_with_their_cause(void **state) {
     static const char *const headers[][2] = {
         {HEADER("'<c8'", "False", "(1,)"), "type '<c8'"},
+        {HEADER("'<V1'", "False", "(1,)"), "type '<V1'"},
         {HEADER("[('a', '<f4')]", "False", "(1,)"), "structured"},
         {HEADER("'<f4'", "0", "(1,)"), "damaged"},
         {HEADER("'<f4'", "False", "(-1,)"), "damaged"},
@@ -136,6 +150,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(files_are_written_as_numpy_writes_them),
         scratch_test(every_version_and_byte_order_is_read),
+        scratch_test(two_raw_bytes_are_bfloat16),
         scratch_test(fortran_order_becomes_c_order),
         scratch_test(bad_files_are_refused_with_their_cause),
         scratch_test(every_cut_of_a_header_is_refused),

@@ -69,6 +69,18 @@ static void bf16_takes_dense_files_and_is_timed(void **state) {
     assert_weights(4, (float[]){0, 0, 1, 3}, 1e-2F);
 }
 
+static void a_bfloat16_file_is_stored_as_bf16(void **state) {
+    uint16_t q[HEADS * QUERIES][DIM] = {{0}};
+    for (int row = 0; row < HEADS * QUERIES; row++)
+        q[row][0] = 0x3f80; /* 1 */
+    save_array("q.npy", NPY_BF16, (npy_shape){3, {HEADS, QUERIES, DIM}}, q);
+    save_array("mask.npy", NPY_F64, (npy_shape){1, {KEYS}}, (double[]){1, 0, 1, 0});
+    save_array("bias.npy", NPY_BF16, (npy_shape){1, {KEYS}}, (uint16_t[KEYS]){0});
+    shell(0, RUN "--scale 0.69314718 --kv-dtype bfloat16 --mask mask.npy --bias bias.npy --kernel simple");
+    assert_weights(4, (float[]){1, 0, 4, 0}, 1e-2F);
+    assert_true(((const float *)load_array("out.npy").data)[0] == 0.2001953125F); /* a fifth, in bf16 */
+}
+
 static void a_refusal_names_the_flag_and_keeps_the_earlier_output(void **state) {
     static const char *const refusals[][2] = {
         {RUN "--window 0", "--window: must be at least 1"},
@@ -80,6 +92,11 @@ static void a_refusal_names_the_flag_and_keeps_the_earlier_output(void **state) 
         {RUN "--v q.npy", "--k has shape (4, 64) and --v has (2, 3, 64)"},
         {RUN "--k absent.npy", "--k absent.npy: cannot read"},
         {RUN "--lse absent/lse.npy", "--lse absent/lse.npy: cannot write"},
+        {RUN "--out o.npz", "--out o.npz: clattn writes NumPy's .npy format here, not .npz"},
+        {RUN "--lse o.safetensors", "--lse o.safetensors: clattn writes"},
+        {RUN "--weights o.PT", "--weights o.PT: clattn writes"},
+        {RUN "--dout q.npy --dv o.csv", "--dv o.csv: clattn writes"},
+        {"clattn selftest --report o.npy", "--report o.npy: clattn writes plain text here"},
         {RUN "--kernel quick", "--kernel 'quick'"},
         {RUN "--kernel simple --tiles colour=3", "--tiles"},
         {RUN "--mask-fn 'aux[j]'", "--mask-fn reads aux, so it needs --aux"},
@@ -103,6 +120,7 @@ int main(void) {
         test_with_inputs(a_scale_of_zero_is_not_the_default_and_sinks_count),
         test_with_inputs(the_layout_swaps_heads_and_tokens),
         test_with_inputs(bf16_takes_dense_files_and_is_timed),
+        test_with_inputs(a_bfloat16_file_is_stored_as_bf16),
         test_with_inputs(a_refusal_names_the_flag_and_keeps_the_earlier_output),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

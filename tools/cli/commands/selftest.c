@@ -242,7 +242,7 @@ static bool run(const void *untyped, scope *owner, clattn_error *error) {
     if ((options->engine.tiles || options->engine.backward_tiles) && !options->engine.kernel)
         return refuse(error, "%s needs --kernel, since each kernel has its own sizes",
                       options->engine.tiles ? "--tiles" : "--backward-tiles");
-    if (!outputs_check(&report, 1, error))
+    if (!output_check_name(&report, TEXT_FORMAT, error) || !outputs_check(&report, 1, error))
         return false;
     text_stream stream;
     if (!text_stream_open(&stream))

@@ -29,8 +29,7 @@ static bool load_floats(const npy_array *array, size_t first, size_t count, clat
                         clattn_error *error) {
     const void *source = (const char *)array->data + first * npy_types[array->type].bytes;
     if (array->type != NPY_F64)
-        return ok(
-            clattn_to_floats(array->type == NPY_F16 ? CLATTN_F16 : CLATTN_F32, source, count, floats, error));
+        return ok(clattn_to_floats(npy_types[array->type].storage, source, count, floats, error));
     const double *doubles = source;
     const bool rounded_again = target == CLATTN_F16 || target == CLATTN_BF16;
     for (size_t i = 0; i < count; i++)
@@ -42,7 +41,7 @@ bool npy_convert(const npy_array *array, clattn_type type, const void **elements
                  clattn_error *error) {
     if (!npy_holds_floats(array))
         return npy_refuse(array, error, "its type is %s, and floats are needed", npy_types[array->type].name);
-    if ((array->type == NPY_F32 && type == CLATTN_F32) || (array->type == NPY_F16 && type == CLATTN_F16)) {
+    if (array->type != NPY_F64 && npy_types[array->type].storage == type) {
         *elements = array->data;
         return true;
     }
@@ -88,4 +87,47 @@ bool npy_convert_integers(const npy_array *array, const void **elements, scope *
     }
     *elements = narrow;
     return narrow != NULL;
+}
+
+/* Exact for 0 and 1, and any other number comes out as neither. */
+static double number_at(const npy_array *array, size_t index) {
+    const npy_type_info *type = &npy_types[array->type];
+    const void *element = (const char *)array->data + index * type->bytes;
+    if (array->type == NPY_F64)
+        return *(const double *)element;
+    if (npy_holds_floats(array)) {
+        float value;
+        clattn_to_floats(type->storage, element, 1, &value, NULL);
+        return value;
+    }
+    switch (type->bytes) {
+    case 1:
+        return *(const uint8_t *)element;
+    case 2:
+        return *(const uint16_t *)element;
+    case 4:
+        return *(const uint32_t *)element;
+    default:
+        return (double)*(const uint64_t *)element;
+    }
+}
+
+bool npy_convert_ones(npy_array *array, scope *owner, clattn_error *error) {
+    const size_t total = npy_count(&array->shape);
+    unsigned char *truths = scope_alloc_pages(owner, total, error);
+    if (!truths)
+        return false;
+    bool has_one = false;
+    for (size_t i = 0; i < total; i++) {
+        const double number = number_at(array, i);
+        if (number != 0 && number != 1)
+            return true;
+        truths[i] = number == 1;
+        has_one |= number == 1;
+    }
+    if (has_one) {
+        array->type = NPY_BOOL;
+        array->data = truths;
+    }
+    return true;
 }

@@ -59,10 +59,10 @@ static bool parse_type(cursor *text, npy_header *header, clattn_error *error) {
     for (header->type = 0; header->type < NPY_TYPE_COUNT; header->type++)
         if (equals(code, npy_types[header->type].code))
             return true;
-    return refuse(
-        error,
-        "its type '%.*s' is not float16, float32, float64, int32, int64 or bool; convert it with astype",
-        (int)(whole.end - whole.next), whole.next);
+    return refuse(error,
+                  "its type '%.*s' is not float16, bfloat16, float32, float64, an integer or bool; convert "
+                  "it with astype",
+                  (int)(whole.end - whole.next), whole.next);
 }
 
 static bool parse_order(cursor *text, npy_header *header, clattn_error *error) {

@@ -1,4 +1,4 @@
-/* NumPy's .npy files, in format versions 1 to 3, of float16, float32, float64, int32, int64 and bool. */
+/* NumPy's .npy files, in format versions 1 to 3, of floats, integers and bool. */
 #ifndef CLI_NPY_H
 #define CLI_NPY_H
 
@@ -16,12 +16,28 @@ enum {
     NPY_MAX_RANK = 4
 };
 
-typedef enum npy_type { NPY_BOOL, NPY_F16, NPY_F32, NPY_F64, NPY_I32, NPY_I64, NPY_TYPE_COUNT } npy_type;
+typedef enum npy_type {
+    NPY_BOOL,
+    NPY_F16,
+    NPY_BF16,
+    NPY_F32,
+    NPY_F64,
+    NPY_I8,
+    NPY_I16,
+    NPY_I32,
+    NPY_I64,
+    NPY_U8,
+    NPY_U16,
+    NPY_U32,
+    NPY_U64,
+    NPY_TYPE_COUNT
+} npy_type;
 
 typedef struct npy_type_info {
     const char *name;
-    const char *code; /* in a header: the kind, b, f or i, and the size */
+    const char *code; /* in a header: a letter for the kind, and the size */
     size_t bytes;
+    clattn_type storage; /* for floats: the narrowest that does them justice */
 } npy_type_info;
 
 typedef struct npy_shape {
@@ -88,6 +104,9 @@ bool npy_convert(const npy_array *array, clattn_type type, const void **elements
 
 /* The same for integers, which must fit in int32. */
 bool npy_convert_integers(const npy_array *array, const void **elements, scope *owner, clattn_error *error);
+
+/* Makes it bool if its numbers are all 0 or 1, with at least one 1. Otherwise it stays as it is. */
+bool npy_convert_ones(npy_array *array, scope *owner, clattn_error *error);
 
 /* npy/write.c */
 

@@ -5,22 +5,29 @@
 #include <string.h>
 
 const flag dense_flag_table[] = {
-    {"--mask", "FILE", "bool, broadcast to [batch, heads, queries, keys]; false hides",
+    {"--mask", "FILE", "bool or 0 and 1, broadcast to [batch, heads, queries, keys]; 0 hides",
      TEXT_AT(dense_flags, mask)},
     {"--bias", "FILE", "floats, broadcast likewise and added to the scores; -inf hides",
      TEXT_AT(dense_flags, bias)},
     {0},
 };
 
+/* Numbers that are all 0 could be a bias that hides nothing, as well as a mask that hides everything. */
+static bool check_mask(npy_array *mask, scope *owner, clattn_error *error) {
+    if (mask->type != NPY_BOOL && !npy_convert_ones(mask, owner, error))
+        return false;
+    return mask->type == NPY_BOOL ||
+           npy_refuse(mask, error, "a mask is bool, or 0s and at least one 1, and this is neither; %s",
+                      npy_holds_floats(mask)
+                          ? "if it is to be added to the scores, with -inf to hide a key, pass it as --bias"
+                          : "convert it with astype(bool)");
+}
+
 bool dense_read(const dense_flags *flags, dense_files *files, scope *owner, clattn_error *error) {
     if (!npy_read("--mask", flags->mask, &files->mask, owner, error) ||
-        !npy_read("--bias", flags->bias, &files->bias, owner, error))
+        !npy_read("--bias", flags->bias, &files->bias, owner, error) ||
+        (files->mask.data && !check_mask(&files->mask, owner, error)))
         return false;
-    if (files->mask.data && npy_holds_floats(&files->mask))
-        return npy_refuse(&files->mask, error, "it holds floats, and a mask is bool; pass it as --bias");
-    if (files->mask.data && files->mask.type != NPY_BOOL)
-        return npy_refuse(&files->mask, error,
-                          "it holds integers, and a mask is bool; convert it with astype");
     if (files->bias.data && files->bias.type == NPY_BOOL)
         return npy_refuse(&files->bias, error, "it is bool, and a bias holds floats; pass it as --mask");
     return true;

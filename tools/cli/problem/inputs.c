@@ -158,7 +158,7 @@ static bool store_keys(const input_flags *flags, const input *q, const input *k,
 }
 
 static int32_t storage_type(const input *tensor) {
-    return tensor->file.type == NPY_F16 ? CLATTN_F16 : CLATTN_F32;
+    return (int32_t)(npy_holds_floats(&tensor->file) ? npy_types[tensor->file.type].storage : CLATTN_F32);
 }
 
 static bool read_dout(const char *path, const input *q, problem *work, scope *owner, clattn_error *error) {

@@ -59,6 +59,9 @@ bool results_want_gradients(const result_flags *flags) {
 bool results_check_paths(const result_flags *flags, clattn_error *error) {
     result_files list = {0};
     list_files(flags, &list);
+    for (size_t i = 0; i < FILE_COUNT; i++)
+        if (!output_check_name(&list.files[i], NPY_FORMAT, error))
+            return false;
     return outputs_check(list.files, FILE_COUNT, error);
 }
 

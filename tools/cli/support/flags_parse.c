@@ -90,7 +90,7 @@ static bool parse_choice(const flag *row, const char *text, int32_t *value, clat
     const char *word;
     size_t length;
     for (*value = row->min; (word = flag_choice_word(row, *value, &length)); ++*value)
-        if (strlen(text) == length && strncmp(text, word, length) == 0)
+        if (spells(text, word, length) || spells(short_type_name(text), word, length))
             return true;
     return refuse(error, "'%s' is not one of %s", text, row->value_name);
 }

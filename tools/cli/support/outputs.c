@@ -1,6 +1,7 @@
 #include "support/outputs.h"
 
 #include "host/os/os.h"
+#include "support/spelling.h"
 #include "system/destination.h"
 
 #include <errno.h>
@@ -86,6 +87,29 @@ static bool with_temporaries(action *act, const output *outputs, size_t count, d
             os_remove(places[i].temporary);
     release_signals();
     return done;
+}
+
+static const char *find_suffix(const char *path, const char *const *suffixes) {
+    while (*suffixes && !has_suffix(path, *suffixes))
+        suffixes++;
+    return *suffixes;
+}
+
+bool output_check_name(const output *item, output_format format, clattn_error *error) {
+    static const char *const binary[] = {".npz",     ".safetensors", ".pt",   ".pth", ".ckpt", ".pkl",
+                                         ".pickle",  ".gguf",        ".onnx", ".h5",  ".hdf5", ".mat",
+                                         ".parquet", ".zip",         ".gz",   ".png", ".pdf",  NULL};
+    static const char *const textual[] = {".csv", ".tsv", ".json", ".txt", ".svg", NULL};
+    static const char *const npy[] = {".npy", NULL};
+    if (!item->path)
+        return true;
+    const bool is_npy = format == NPY_FORMAT;
+    const char *promised = find_suffix(item->path, binary);
+    if (!promised)
+        promised = find_suffix(item->path, is_npy ? textual : npy);
+    return !promised ||
+           refuse(error, "%s %s: clattn writes %s here, not %s; end the name in %s", item->flag, item->path,
+                  is_npy ? "NumPy's .npy format" : "plain text", promised, is_npy ? ".npy" : ".txt");
 }
 
 bool outputs_check(const output *outputs, size_t count, clattn_error *error) {

@@ -13,6 +13,11 @@ typedef struct output {
     const void *content;
 } output;
 
+typedef enum output_format { NPY_FORMAT, TEXT_FORMAT } output_format;
+
+/* Refuses a name that promises another format, such as o.npz for a .npy file. */
+bool output_check_name(const output *item, output_format format, clattn_error *error);
+
 /* Refuses paths that cannot be written, or that name one file twice. Call it before the work. */
 bool outputs_check(const output *outputs, size_t count, clattn_error *error);
 

@@ -1,5 +1,7 @@
 #include "support/spelling.h"
 
+#include "support/failure.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -48,4 +50,15 @@ bool spells(const char *text, const char *name, size_t length) {
 bool has_suffix(const char *path, const char *suffix) {
     const char *dot = strrchr(path, '.');
     return dot && spells(dot, suffix, strlen(suffix));
+}
+
+const char *short_type_name(const char *word) {
+    static const char *const names[][2] = {{"float32", "f32"}, {"fp32", "f32"},     {"float", "f32"},
+                                           {"single", "f32"},  {"float16", "f16"},  {"fp16", "f16"},
+                                           {"half", "f16"},    {"bfloat16", "bf16"}};
+    const char *dot = strrchr(word, '.'); /* after a module's name */
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (spells(dot ? dot + 1 : word, names[i][0], strlen(names[i][0])))
+            return names[i][1];
+    return word;
 }

@@ -21,4 +21,7 @@ bool spells(const char *text, const char *name, size_t length);
 /* In either case. The suffix starts with its dot. */
 bool has_suffix(const char *path, const char *suffix);
 
+/* "f16" for "float16", "fp16", "half", "torch.float16" and so on. Any other word comes back as it is. */
+const char *short_type_name(const char *word);
+
 #endif
