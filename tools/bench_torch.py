@@ -31,6 +31,7 @@ from benchmarks.cases import SUITES, Case
 from benchmarks.contrasts import PAIRS, Pair, contrast_cells, measure_contrasts
 from benchmarks.executable import Clattn
 from benchmarks.markdown import print_table
+from benchmarks.same_device import use_same_device
 from benchmarks.scaling import growth_cells, measure_growth
 
 # Rounds, and the least timed calls in each. A GPU's calls are short, and starting a process on it is slow.
@@ -56,8 +57,6 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--only: {error}")
     if not os.access(args.clattn, os.X_OK):
         parser.error(f"{args.clattn} is not an executable; build it, or give its path")
-    if args.device == "gpu" and not torch.cuda.is_available():
-        parser.error("--device gpu: PyTorch finds no GPU")
     return args
 
 
@@ -84,9 +83,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         clattn = Clattn(args.clattn, args.device, shlex.split(args.flags), Path(folder))
         device = clattn.bench("--peak")["device"]
-        if args.device == "cpu":
-            torch.set_num_threads(device["compute_units"])
-        rows = [row for group in cases for row in compare_group(group, cases[group], clattn, rounds, calls)]
+        twin = use_same_device(device)
+        rows = [
+            row for group in cases for row in compare_group(group, cases[group], clattn, twin, rounds, calls)
+        ]
         growth = measure_growth(clattn, rounds) if scaling else []
         contrasts = [row for group in pairs for row in measure_contrasts(group, pairs[group], clattn, rounds)]
 
@@ -104,7 +104,7 @@ def main() -> int:
         print(f"{device['name']}, {device['compute_units']} compute units, PyTorch {torch.__version__}.")
         print(f"Measured peak of f32 multiply-adds: {clattn.peak_gflops:,.0f} GFLOP/s.")
         for group in cases:
-            print_table(group, [comparison_cells(row, clattn) for row in rows if row.group == group])
+            print_table(group, [comparison_cells(row, clattn, twin) for row in rows if row.group == group])
         print_table("scaling", [growth_cells(row, growth[0]) for row in growth])
         for group in pairs:
             print_table(group, [contrast_cells(row) for row in contrasts if row.group == group])

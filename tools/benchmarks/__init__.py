@@ -1,1 +1,1 @@
-"""The parts of bench_torch.py."""
+"""The parts of bench_torch.py, which hardware_report uses too."""

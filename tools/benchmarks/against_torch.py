@@ -17,6 +17,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from .cases import Case
 from .executable import Clattn
+from .tensors import count_flops, count_key_bytes, random_inputs, torch_mask
 
 # Twice what clattn allows itself, as a share of the largest magnitude, since either side may be that far off.
 TOLERANCE = {"f32": 4e-5, "f16": 4e-3, "bf16": 3.2e-2}
@@ -25,10 +26,11 @@ GRADIENT_ALLOWANCE = 3
 # A short call is repeated until a turn has lasted this long.
 TURN_SECONDS = 0.15
 
-# None leaves the choice to PyTorch.
+# By PyTorch's type of device, where ROCm counts as cuda. None leaves the choice to PyTorch.
 BACKENDS: dict[str, dict[str, SDPBackend | None]] = {
     "cpu": {"default": None},
-    "gpu": {
+    "xpu": {"flash": SDPBackend.FLASH_ATTENTION, "default": None},
+    "cuda": {
         "flash": SDPBackend.FLASH_ATTENTION,
         "cudnn": SDPBackend.CUDNN_ATTENTION,
         "efficient": SDPBackend.EFFICIENT_ATTENTION,
@@ -68,8 +70,7 @@ def call_torch(inputs: list[torch.Tensor], mask: dict[str, Any]) -> list[torch.T
     q, k, v, *dout = inputs
     out = scaled_dot_product_attention(q, k, v, **mask)
     gradients = torch.autograd.grad(out, (q, k, v), dout) if dout else ()
-    if q.is_cuda:
-        torch.cuda.synchronize()
+    torch.get_device_module(q.device).synchronize(q.device)
     return [out.detach(), *gradients]
 
 
@@ -85,16 +86,17 @@ def time_torch(inputs: list[torch.Tensor], mask: dict[str, Any], least_calls: in
 
 
 def time_backends(
-    inputs: list[torch.Tensor], mask: dict[str, Any], device: str, least_calls: int
+    inputs: list[torch.Tensor], mask: dict[str, Any], least_calls: int
 ) -> Iterator[tuple[str, Turn]]:
-    for name, backend in BACKENDS[device].items():
+    for name, backend in BACKENDS[inputs[0].device.type].items():
         try:
             with warnings.catch_warnings(), nullcontext() if backend is None else sdpa_kernel(backend):
                 warnings.simplefilter("ignore")  # a backend that declines a case explains itself at length
                 turn = time_torch(inputs, mask, least_calls)
-        except RuntimeError:
+        except RuntimeError as error:
             if backend is None:
                 raise
+            print(f"  no time from PyTorch's {name} backend: {error!s:.200}", file=sys.stderr)
         else:
             yield name, turn
 
@@ -104,9 +106,10 @@ def difference(ours: torch.Tensor, theirs: torch.Tensor) -> float:
     return float((ours.to(want.device).float() - want).abs().max() / want.abs().max().clamp(min=1))
 
 
-def compare(group: str, case: Case, clattn: Clattn, rounds: int, least_calls: int) -> Comparison:
-    torch_device = "cuda" if clattn.device == "gpu" else "cpu"
-    inputs, mask = case.random_inputs(torch_device), case.torch_mask(torch_device)
+def compare(
+    group: str, case: Case, clattn: Clattn, device: torch.device, rounds: int, least_calls: int
+) -> Comparison:
+    inputs, mask = random_inputs(case, device), torch_mask(case, device)
     flags = clattn.store(case, inputs)
     names = ["out", "dq", "dk", "dv"] if case.backward else ["out"]
     inputs[0] = fold_shared_heads(case, inputs[0])
@@ -115,19 +118,21 @@ def compare(group: str, case: Case, clattn: Clattn, rounds: int, least_calls: in
 
     row, turns = Comparison(group, case.name), {}
     for number in range(rounds):
-        for backend, turn in time_backends(inputs, mask, clattn.device, least_calls):
+        for backend, turn in time_backends(inputs, mask, least_calls):
             turns[backend] = turn
             row.torch_ms[backend] = min(turn.ms, row.torch_ms.get(backend, turn.ms))
         if not turns:
             sys.exit(f"no backend of PyTorch takes {case.name}")
+        if device.type != "cpu":
+            torch.get_device_module(device).empty_cache()  # clattn needs that memory now
         calls = max(turn.calls for turn in turns.values())
         row.kernel, ms = clattn.time(flags, calls, saved=[] if number else names)
         row.clattn_ms = min(ms, row.clattn_ms)
 
     row.rival = case.rival if case.rival in turns else min(turns, key=row.torch_ms.__getitem__)
     row.ratio = row.torch_ms[row.rival] / row.clattn_ms
-    row.gflops = case.flops / row.clattn_ms / 1e6
-    row.gb_per_s = case.key_bytes / row.clattn_ms / 1e6 if case.decodes else None
+    row.gflops = count_flops(case) / row.clattn_ms / 1e6
+    row.gb_per_s = count_key_bytes(case) / row.clattn_ms / 1e6 if case.decodes else None
     of_out, *of_gradients = map(difference, map(clattn.load, names), turns[row.rival].results)
     row.difference = float(np.max([of_out, *of_gradients]))  # unlike Python's max, this keeps a NaN
     limit = TOLERANCE[case.dtype]
@@ -136,21 +141,21 @@ def compare(group: str, case: Case, clattn: Clattn, rounds: int, least_calls: in
 
 
 def compare_group(
-    group: str, cases: list[Case], clattn: Clattn, rounds: int, least_calls: int
+    group: str, cases: list[Case], clattn: Clattn, device: torch.device, rounds: int, least_calls: int
 ) -> Iterator[Comparison]:
     """Other work shares the device from moment to moment, so the yardsticks are measured among the rows."""
     before = clattn.measure_yardsticks()
     for case in cases:
         print(f"{group}: {case.name}", file=sys.stderr)
-        row = compare(group, case, clattn, rounds, least_calls)
+        row = compare(group, case, clattn, device, rounds, least_calls)
         if case.decodes:
             after = clattn.measure_yardsticks()
             row.read_gb_per_s, before = max(before, after), after
         yield row
 
 
-def comparison_cells(row: Comparison, clattn: Clattn) -> dict[str, str]:
-    backends = BACKENDS[clattn.device]
+def comparison_cells(row: Comparison, clattn: Clattn, device: torch.device) -> dict[str, str]:
+    backends = BACKENDS[device.type]
     several = len(backends) > 1
     torch_cells = {
         f"{name if several else 'PyTorch'} ms": f"{row.torch_ms[name]:.3f}" if name in row.torch_ms else "-"

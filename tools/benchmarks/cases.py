@@ -1,14 +1,9 @@
-"""The problems that both PyTorch and clattn run."""
+"""The problems that both PyTorch and clattn run. This file needs only the standard library."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Any
-
-import torch
-from torch.nn.attention.bias import causal_lower_right
-
-TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 
 
 @dataclass(frozen=True)
@@ -54,42 +49,22 @@ class Case:
         mask = [] if self.mask in ("full", "decode") else [f"--{self.mask}"]
         return ["--dtype", self.dtype, *mask, *([str(self.keys)] if self.keys else [])]
 
-    def visible(self, device: str) -> tuple[torch.Tensor, torch.Tensor]:
-        """Returns the first key that each query sees, and one past the last."""
-        after = torch.arange(self.tokens - self.queries, self.tokens, device=device) + 1
-        begin = (after - self.keys).clamp(min=0) if self.mask == "window" else torch.zeros_like(after)
-        least_end = {"full": self.tokens, "decode": self.tokens, "prefix": self.keys}.get(self.mask, 0)
-        return begin, after.clamp(min=least_end)
+    @property
+    def bench_flags(self) -> list[str]:
+        """Returns the flags with which `clattn bench` makes this problem up."""
+        sizes = ["--batch", str(self.batch), "--queries", str(self.queries), "--keys", str(self.tokens)]
+        return [*self.flags, *self.head_flags, *sizes, *["--backward"] * self.backward]
 
     @property
-    def flops(self) -> int:
-        begin, end = self.visible("cpu")
-        products = 7 if self.backward else 2
-        return 2 * products * self.dim * self.batch * self.heads * int((end - begin).sum())
-
-    @property
-    def key_bytes(self) -> int:
-        """Returns the size of K and V together."""
-        return 2 * int(TYPES[self.dtype].itemsize * torch.Size(self.key_shape).numel())
-
-    def random_inputs(self, device: str) -> list[torch.Tensor]:
-        """Returns Q, K and V, then the output's gradient if there is a backward pass."""
-        torch.manual_seed(0)
-        shapes = [self.query_shape, self.key_shape, self.key_shape] + [self.query_shape] * self.backward
-        return [torch.randn(shape, device=device).to(TYPES[self.dtype]) for shape in shapes]
-
-    def torch_mask(self, device: str) -> dict[str, Any]:
-        """Returns PyTorch's fastest form. It would turn a bool mask into floats in each call."""
-        if self.mask in ("full", "decode"):
-            return {}
-        if self.mask == "causal" and self.queries == self.tokens:
-            return {"is_causal": True}
-        if self.mask == "causal" and device == "cuda":  # on a CPU, this builds a dense mask in each call
-            return {"attn_mask": causal_lower_right(self.queries, self.tokens)}
-        begin, end = self.visible(device)
-        keys = torch.arange(self.tokens, device=device)
-        seen = (begin[:, None] <= keys) & (keys < end[:, None])
-        return {"attn_mask": torch.where(seen, 0.0, -torch.inf).to(TYPES[self.dtype])}
+    def head_flags(self) -> list[str]:
+        return [
+            "--heads",
+            str(self.heads),
+            "--kv-heads",
+            str(self.heads // self.group),
+            "--dim",
+            str(self.dim),
+        ]
 
 
 def decoding(dtype: str, batch: int = 1, queries: int = 1) -> Case:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import torch
+
 from .cases import Case
 from .executable import Clattn
+from .tensors import random_inputs
 
 SCALING = [Case("f32", 4096, "window", 512), Case("f32", 40960, "window", 512)]
 
@@ -18,7 +21,9 @@ class Growth:
 
 
 def measure_growth(clattn: Clattn, rounds: int) -> list[Growth]:
-    rows = [(Growth(case.name), clattn.store(case, case.random_inputs("cpu"))) for case in SCALING]
+    rows = [
+        (Growth(case.name), clattn.store(case, random_inputs(case, torch.device("cpu")))) for case in SCALING
+    ]
     for _ in range(rounds):
         for row, flags in rows:
             row.clattn_ms = min(row.clattn_ms, clattn.time(flags, 2)[1])
