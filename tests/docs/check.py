@@ -27,6 +27,7 @@ NOT_RUN = {
     r"tools/offline/|export ROCM": "`offline`, `oclgrind` and `barriers` run it, with their tools",
     r"CLATTN_DEVICE=nvidia|.*--device gpu": "it needs a GPU",
     r"(POCL_AFFINITY=1 )?tools/bench_torch.py": "it needs PyTorch, so `python` runs two of its rows",
+    r"tools/hardware_report": "`hardware-report` rehearses it",
     r"pip install \.": "`python` builds and installs the package",
     r"examples/\w+\.py|torchrun": "it needs PyTorch, so `python` runs the example",
 }

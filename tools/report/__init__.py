@@ -1,0 +1,1 @@
+"""The parts of hardware_report. They need only the standard library."""
