@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "host/api/first_use.h"
 #include "host/api/forward.h"
 #include "host/core/sized.h"
 #include "host/core/types.h"
@@ -82,7 +83,8 @@ static clattn_status allocate(clattn_cache *cache, clattn_error *error) {
                           .k_type = l->k_type,
                           .v_type = l->v_type,
                           .features = CLATTN_WITH_RING};
-    return build_small_kernel(cache->plan->device, &stored, "append", append_source, &cache->append, error);
+    return build_small_kernel(cache->plan->device, cache->plan, &stored,
+                              (small_source){"append", append_source, check_append}, &cache->append, error);
 }
 
 clattn_status clattn_cache_create(clattn_plan *plan, const clattn_cache_options *options,
@@ -158,6 +160,7 @@ clattn_status clattn_cache_rollback(clattn_cache *cache, int32_t sequence_index,
 clattn_status clattn_cache_reset(clattn_cache *cache, int32_t sequence_index, clattn_error *error) {
     TRY(check_index(cache, sequence_index, error));
     cache->sequences[sequence_index] = (history){0};
+    cache->was_reset = true;
     return CLATTN_OK;
 }
 

@@ -34,7 +34,8 @@ struct clattn_cache {
     int32_t *host_tables;
     history *sequences;
     block_rows *block; /* of the call in progress */
-    cl_event last;     /* of the previous call */
+    cl_event last;     /* of the last call that did not wait */
+    bool was_reset;    /* since that call, which makes up for its failure */
 };
 
 static inline size_t table_entries(const clattn_cache *cache) {

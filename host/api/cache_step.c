@@ -101,8 +101,10 @@ static clattn_status describe_step(clattn_cache *cache, const clattn_args *args,
     incoming.k_type = incoming.v_type = cache->options.input_type;
     incoming.mask_fn = attends ? incoming.mask_fn : NULL;
     clattn_args block =
-        attends ? a
-                : (clattn_args){.size = sizeof a, .batch = a.batch, .kv_len = a.kv_len, .k = a.k, .v = a.v};
+        attends
+            ? a
+            : (clattn_args){
+                  .size = sizeof a, .batch = a.batch, .kv_len = a.kv_len, .k = a.k, .v = a.v, .stop = a.stop};
     block.left_pad = block.kv_lens = (clattn_array){0};
     block.causal = true;
     block.window = cache->options.window;
@@ -157,7 +159,7 @@ static clattn_status upload_tables(const clattn_cache *cache, chain *ch, clattn_
         cl_event event = NULL;
         TRY(OPENCL(error, clEnqueueFillBuffer, ch->queue, cache->tables, cache->host_tables + at, bytes,
                    at * sizeof(int32_t), bytes, ch->wait_count, ch->wait_list, &event));
-        extend_chain(ch, event);
+        TRY(extend_chain(ch, event, error));
     }
     return CLATTN_OK;
 }
@@ -212,8 +214,9 @@ static clattn_status count_new_tokens(const step *s, clattn_status status) {
 
 /* The next call must wait for what this one enqueued, whether or not that was all of it. */
 static clattn_status keep_last_event(clattn_cache *cache, chain *ch, clattn_error *error) {
-    if (!ch->last)
+    if (!ch->last || ch->watch) /* a call that waits leaves nothing behind */
         return CLATTN_OK;
+    cache->was_reset = false;
     if (cache->last)
         clReleaseEvent(cache->last);
     cache->last = ch->last;
@@ -225,8 +228,12 @@ static clattn_status keep_last_event(clattn_cache *cache, chain *ch, clattn_erro
 
 static clattn_status enqueue_step(void *owner, chain *ch, const call *block, clattn_error *error) {
     step *s = owner;
+    bool failed = false;
     if (s->cache->last)
-        TRY(join_chain(ch, s->cache->last, error));
+        TRY(join_chain(ch, s->cache->last, &failed, error));
+    if (failed && !s->cache->was_reset)
+        return FAIL(error, CLATTN_OPENCL_FAILED,
+                    "the cache's previous call failed on the device: reset the sequences that it was for");
     const clattn_status status = enqueue_pieces(s, ch, block, error);
     const clattn_status kept = keep_last_event(s->cache, ch, status == CLATTN_OK ? error : NULL);
     return status == CLATTN_OK ? kept : status;

@@ -1,7 +1,7 @@
 /* Which kernel and which tiles a plan gets, and what it falls back to. */
 #include <string.h>
 
-#include "host/api/plan.h"
+#include "host/api/first_use.h"
 #include "host/core/sized.h"
 #include "host/families/backward.h"
 #include "host/runtime/device.h"
@@ -26,7 +26,7 @@ static clattn_status plan_for_family(clattn_device *device, const layer *l, cons
                                      clattn_plan **plan, clattn_error *why) {
     tiles sizes, tried = {0};
     if (tuned_tiles(device, l, f, &sizes)) {
-        const clattn_status status = plan_for_tiles(device, l, f, &sizes, plan, why);
+        const clattn_status status = plan_for_tiles(device, l, f, &sizes, NULL, plan, why);
         if (status == CLATTN_OK)
             (*plan)->tuned = true;
         if (!worth_another_try(status))
@@ -34,12 +34,16 @@ static clattn_status plan_for_family(clattn_device *device, const layer *l, cons
         log_line(&device->log, CLATTN_LOG_WARNING, "ignoring the tuned tiles: %s", why->message);
     }
     clattn_status status = CLATTN_UNSUPPORTED;
-    for (int n = 0; worth_another_try(status) && preset_tiles(f, &device->target, l, n, &sizes); n++) {
-        if (memcmp(&sizes, &tried, sizeof sizes) == 0)
+    target t = device->target;
+    for (int n = 0; worth_another_try(status) && preset_tiles(f, &t, l, n, &sizes);) {
+        if (memcmp(&sizes, &tried, sizeof sizes) == 0) {
+            n++;
             continue;
+        }
         if (status != CLATTN_UNSUPPORTED)
             log_line(&device->log, CLATTN_LOG_WARNING, "%s; trying other tiles", why->message);
-        status = plan_for_tiles(device, l, f, &sizes, plan, why);
+        /* If this lowers the limit, the same row of sizes comes out smaller the next time round. */
+        status = plan_for_tiles(device, l, f, &sizes, &t.info.max_group_size, plan, why);
         tried = sizes;
     }
     return status;
@@ -59,7 +63,7 @@ static clattn_status plan_as_asked(clattn_device *device, const layer *l, const 
     if (parse_tiles(text, &sizes, &cause) != CLATTN_OK ||
         make_recipe(f, &device->target, l, &sizes, &r, &cause) == CLATTN_INVALID_ARGUMENT)
         return INVALID(why, "%s%s", f->differentiates ? "backward_" : "", cause.message);
-    return plan_for_tiles(device, l, f, &sizes, plan, why);
+    return plan_for_tiles(device, l, f, &sizes, NULL, plan, why);
 }
 
 static clattn_status plan_best(clattn_device *device, const layer *l, bool decodes, clattn_plan **plan,
@@ -96,7 +100,8 @@ static clattn_status choose_plan(clattn_device *device, const layer *l, const cl
 static clattn_status check_mask_fn(const clattn_device *device, const layer *l, clattn_error *why) {
     small_kernel pairs;
     clattn_error cause;
-    const clattn_status status = build_small_kernel(device, l, "pairs", pairs_source, &pairs, &cause);
+    const clattn_status status =
+        build_small_kernel(device, NULL, l, (small_source){"pairs", pairs_source, NULL}, &pairs, &cause);
     if (status == CLATTN_BUILD_FAILED)
         return INVALID(why, "mask_fn does not compile:%s", strchr(cause.message, ':') + 1);
     if (status != CLATTN_OK)
@@ -113,6 +118,8 @@ static void log_choice(const clattn_plan *plan) {
 }
 
 static clattn_status add_decode(clattn_plan *plan, clattn_error *why) {
+    if (!automatic_family(&plan->device->target, &plan->layer, true, 0))
+        return CLATTN_OK;
     const clattn_status status = plan_best(plan->device, &plan->layer, true, &plan->decode, why);
     if (status == CLATTN_OK)
         log_choice(plan->decode);
@@ -135,12 +142,15 @@ static clattn_status add_backward(clattn_plan *plan, const clattn_plan_options *
 static clattn_status add_small_kernels(clattn_plan *plan, clattn_error *why) {
     const layer *l = &plan->layer;
     const layer outputs = {.head_dim = l->value_dim, .value_dim = l->value_dim, .type = l->type};
+    const small_source merge = {"merge", merge_source, check_merge},
+                       drafts = {"drafts", drafts_source, check_drafts},
+                       weights = {"weights", weights_source, check_weights};
     if (l->features & CLATTN_WITH_MERGE)
-        TRY(build_small_kernel(plan->device, &outputs, "merge", merge_source, &plan->merge, why));
-    if (l->features & CLATTN_WITH_WEIGHTS)
-        TRY(build_small_kernel(plan->device, l, "weights", weights_source, &plan->weights, why));
+        TRY(build_small_kernel(plan->device, plan, &outputs, merge, &plan->merge, why));
     if (l->features & CLATTN_WITH_DRAFTS)
-        TRY(build_small_kernel(plan->device, l, "drafts", drafts_source, &plan->drafts, why));
+        TRY(build_small_kernel(plan->device, plan, l, drafts, &plan->drafts, why));
+    if (l->features & CLATTN_WITH_WEIGHTS)
+        TRY(build_small_kernel(plan->device, plan, l, weights, &plan->weights, why));
     return CLATTN_OK;
 }
 
@@ -150,11 +160,10 @@ static clattn_status assemble_plan(clattn_device *device, const layer *l, const 
         TRY(check_mask_fn(device, l, why));
     TRY(choose_plan(device, l, options, plan, why));
     log_choice(*plan);
+    TRY(add_small_kernels(*plan, why)); /* while their checks have only one kernel to run beside */
     if (l->features & CLATTN_WITH_DECODE && !options->kernel && !options->backend)
         TRY(add_decode(*plan, why));
-    if (l->features & CLATTN_WITH_BACKWARD)
-        TRY(add_backward(*plan, options, why));
-    return add_small_kernels(*plan, why);
+    return l->features & CLATTN_WITH_BACKWARD ? add_backward(*plan, options, why) : CLATTN_OK;
 }
 
 clattn_status clattn_plan_create(clattn_device *device, const clattn_plan_options *options,

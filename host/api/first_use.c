@@ -1,14 +1,24 @@
-/* The check that a kernel gets before a plan trusts it on a device. */
+#include "host/api/first_use.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include <clattn/inspect.h>
+#include <clattn/merge.h>
 
-#include "host/api/plan.h"
 #include "host/core/noise.h"
 #include "host/core/reference.h"
 
 enum { HEADS = 2, LEFT_PAD = 3, KEEP_FIRST = 2, GAP = 2, TAIL = 3 };
+/* For the runs that are about addresses and need no full tile. The reference is slow. */
+enum { FEW_QUERIES = 3, SHORT_WINDOW = 9, DRAFT_STEPS = 2 };
+
+/* Besides the tensors: the weights, and the second part of a merge. */
+enum { WEIGHTS = TENSOR_COUNT, OTHER_OUT, OTHER_LSE, ARRAY_COUNT };
+
+/* `args` has the extents, a window, Q, K, V, out and lse. `arrays` has noise for every tensor. */
+typedef clattn_status (*check_fn)(clattn_plan *plan, clattn_args args, void *const *arrays,
+                                  clattn_error *error);
 
 static size_t elements_of(int heads, int rows, int columns) {
     return (size_t)heads * (size_t)rows * (size_t)columns;
@@ -21,112 +31,34 @@ static void *noise(clattn_type type, size_t count, uint32_t *state) {
     return elements;
 }
 
-static clattn_status differentiate_and_compare(clattn_plan *plan, const clattn_args *args,
-                                               void *const *arrays, clattn_error *error) {
-    float dsinks[HEADS];
-    const clattn_gradients gradients = {.size = sizeof gradients,
-                                        .dout.host = arrays[OPERAND_DOUT],
-                                        .dlse.host = arrays[OPERAND_DLSE],
-                                        .dq.host = arrays[OPERAND_DQ],
-                                        .dk.host = arrays[OPERAND_DK],
-                                        .dv.host = arrays[OPERAND_DV],
-                                        .dsinks.host = args->sinks.host ? dsinks : NULL};
-    call c;
-    TRY(describe_call(&plan->layer, args, &c, error));
-    TRY(store_reference(&plan->layer, &c, error));
-    TRY(clattn_backward_host(plan, args, &gradients, error));
-    return clattn_check_gradients(plan, args, &gradients, NULL, error);
-}
-
-static clattn_status run_and_compare(clattn_plan *plan, const clattn_args *args, void *const *arrays,
-                                     clattn_error *error) {
-    if (plan->family->differentiates)
-        return differentiate_and_compare(plan, args, arrays, error);
-    TRY(clattn_forward_host(plan, args, error));
-    return clattn_check_result(plan, args, NULL, error);
-}
-
-/* Any keys will do: the pages are the two halves of K and V, the wrong way round. */
-static clattn_status check_storage(clattn_plan *plan, clattn_args args, void *const *arrays,
-                                   clattn_error *error) {
-    const int32_t pages[] = {1, 0, 1};
-    if (plan->layer.features & CLATTN_WITH_PAGES) {
-        args.page_table.host = pages;
-        args.page_size = args.kv_len / 2;
-        args.page_count = 2;
-    } else if (plan->layer.features & CLATTN_WITH_RING) {
-        args.ring_slots = args.kv_len - 1;
-    }
-    return run_and_compare(plan, &args, arrays, error);
-}
-
-/* Set bits are NaN in every type. */
-static void poison_slots(const layer *l, void *const *arrays, int first, int count) {
-    memset((char *)arrays[OPERAND_K] + clattn_type_bytes(l->k_type, elements_of(1, first, l->head_dim)), 0xff,
-           clattn_type_bytes(l->k_type, elements_of(1, count, l->head_dim)));
-    memset((char *)arrays[OPERAND_V] + clattn_type_bytes(l->v_type, elements_of(1, first, l->value_dim)),
-           0xff, clattn_type_bytes(l->v_type, elements_of(1, count, l->value_dim)));
-}
-
-/* `args` has the extents, the window, Q, K, V and the outputs. */
-static clattn_status check_with_features(clattn_plan *plan, clattn_args args, void *const *arrays,
-                                         clattn_error *error) {
-    const float slopes[HEADS] = {1.0F / 64, 1.0F / 256}, sinks[HEADS] = {1, -1};
-    const uint32_t features = plan->layer.features;
-    /* A run of its own, since the dense rules bypass the code for structured masks. */
-    if (features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS | CLATTN_WITH_PAGES | CLATTN_WITH_RING))
-        TRY(check_storage(plan, args, arrays, error));
-
-    const int32_t left_pad = LEFT_PAD, kv_len = args.kv_len - LEFT_PAD - TAIL;
-    args.left_pad.host = &left_pad;
-    args.kv_lens.host = &kv_len;
-    poison_slots(&plan->layer, arrays, 0, LEFT_PAD);
-    poison_slots(&plan->layer, arrays, LEFT_PAD + KEEP_FIRST, GAP);
-    poison_slots(&plan->layer, arrays, LEFT_PAD + kv_len, TAIL);
-
-    unsigned char *mask = arrays[OPERAND_MASK];
-    for (size_t n = 0; n < elements_of(HEADS, args.q_len, args.kv_len); n++)
-        mask[n] = n % 7 != 0;
-    args.sinks.host = sinks;
-    args.softcap = features & CLATTN_WITH_SOFTCAP ? 5 : 0;
-    args.alibi.host = features & CLATTN_WITH_ALIBI ? slopes : NULL;
-    args.bias.host = features & CLATTN_WITH_BIAS ? arrays[OPERAND_BIAS] : NULL;
-    args.mask.host = features & CLATTN_WITH_MASK ? mask : NULL;
-    args.dropout = features & CLATTN_WITH_DROPOUT ? 0.25F : 0;
-    args.seed = UINT64_C(0x123456789);
-    return run_and_compare(plan, &args, arrays, error);
-}
-
-/* Two tiles of queries, the second ragged, each over kept keys, an edge, a full tile and another edge. The
- * head counts are arguments of the kernel, so the check can use its own. */
-clattn_status check_at_first_use(clattn_plan *plan, clattn_error *error) {
+/* The head counts are arguments of the kernels, so a check can use its own. */
+static clattn_status check_on_noise(clattn_plan *plan, int q_len, int window, check_fn check,
+                                    clattn_error *error) {
     layer *l = &plan->layer;
     const layer wanted = *l;
     l->heads = HEADS;
     l->kv_heads = 1;
     l->mask_fn = NULL; /* it needs the caller's aux */
-    const int rows = plan->recipe.tiles.size[TILE_ROWS],
-              keys = (int)greater(plan->recipe.tiles.size[TILE_KEYS], 4);
-    /* A decode kernel's cache is long enough to be split. */
-    const int q_len = plan->recipe.few ? 3 : rows + 5,
-              window = (plan->recipe.few ? plan->recipe.tiles.size[TILE_SPLIT] : rows) + 2 * keys;
     const int kv_len = q_len + window + LEFT_PAD + KEEP_FIRST + GAP + TAIL;
-    const size_t pairs = elements_of(HEADS, q_len, kv_len);
+    const size_t pairs = elements_of(HEADS, q_len, kv_len), rows = elements_of(HEADS, q_len, 1);
 
     uint32_t state = 1;
-    void *arrays[TENSOR_COUNT] = {
-        [OPERAND_Q] = noise(l->type, elements_of(HEADS, q_len, l->head_dim), &state),
+    void *arrays[ARRAY_COUNT] = {
+        [OPERAND_Q] = noise(l->type, rows * (size_t)l->head_dim, &state),
         [OPERAND_K] = noise(l->k_type, elements_of(1, kv_len, l->head_dim), &state),
         [OPERAND_V] = noise(l->v_type, elements_of(1, kv_len, l->value_dim), &state),
-        [OPERAND_OUT] = noise(l->type, elements_of(HEADS, q_len, l->value_dim), &state),
-        [OPERAND_LSE] = noise(CLATTN_F32, elements_of(HEADS, q_len, 1), &state),
+        [OPERAND_OUT] = noise(l->type, rows * (size_t)l->value_dim, &state),
+        [OPERAND_LSE] = noise(CLATTN_F32, rows, &state),
         [OPERAND_MASK] = malloc(pairs),
         [OPERAND_BIAS] = noise(l->bias_type, pairs, &state),
-        [OPERAND_DOUT] = noise(l->type, elements_of(HEADS, q_len, l->value_dim), &state),
-        [OPERAND_DLSE] = noise(CLATTN_F32, elements_of(HEADS, q_len, 1), &state),
-        [OPERAND_DQ] = noise(l->type, elements_of(HEADS, q_len, l->head_dim), &state),
+        [OPERAND_DOUT] = noise(l->type, rows * (size_t)l->value_dim, &state),
+        [OPERAND_DLSE] = noise(CLATTN_F32, rows, &state),
+        [OPERAND_DQ] = noise(l->type, rows * (size_t)l->head_dim, &state),
         [OPERAND_DK] = noise(l->k_type, elements_of(1, kv_len, l->head_dim), &state),
         [OPERAND_DV] = noise(l->v_type, elements_of(1, kv_len, l->value_dim), &state),
+        [WEIGHTS] = calloc(1, clattn_type_bytes(l->type, pairs)),
+        [OTHER_OUT] = calloc(rows, clattn_type_bytes(l->type, (size_t)l->value_dim)),
+        [OTHER_LSE] = calloc(rows, sizeof(float)),
     };
     const clattn_args args = {.size = sizeof args,
                               .batch = 1,
@@ -140,12 +72,192 @@ clattn_status check_at_first_use(clattn_plan *plan, clattn_error *error) {
                               .window = window,
                               .keep_first = KEEP_FIRST};
     bool allocated = true;
-    for (int n = 0; n < TENSOR_COUNT; n++)
+    for (int n = 0; n < ARRAY_COUNT; n++)
         allocated &= arrays[n] != NULL;
-    const clattn_status status =
-        allocated ? check_with_features(plan, args, arrays, error) : NO_MEMORY(error);
-    for (int n = 0; n < TENSOR_COUNT; n++)
+    const clattn_status status = allocated ? check(plan, args, arrays, error) : NO_MEMORY(error);
+    for (int n = 0; n < ARRAY_COUNT; n++)
         free(arrays[n]);
     *l = wanted;
     return status;
+}
+
+static clattn_status attend_on_host(const clattn_plan *plan, const clattn_args *args, clattn_error *error) {
+    call c;
+    TRY(describe_call(&plan->layer, args, &c, error));
+    return store_reference(&plan->layer, &c, error);
+}
+
+static clattn_status differentiate_and_compare(clattn_plan *plan, const clattn_args *args,
+                                               void *const *arrays, clattn_error *error) {
+    float dsinks[HEADS];
+    const clattn_gradients gradients = {.size = sizeof gradients,
+                                        .dout.host = arrays[OPERAND_DOUT],
+                                        .dlse.host = arrays[OPERAND_DLSE],
+                                        .dq.host = arrays[OPERAND_DQ],
+                                        .dk.host = arrays[OPERAND_DK],
+                                        .dv.host = arrays[OPERAND_DV],
+                                        .dsinks.host = args->sinks.host ? dsinks : NULL};
+    TRY(attend_on_host(plan, args, error));
+    TRY(clattn_backward_host(plan, args, &gradients, error));
+    return clattn_check_gradients(plan, args, &gradients, NULL, error);
+}
+
+static clattn_status run_and_compare(clattn_plan *plan, clattn_args args, void *const *arrays,
+                                     clattn_error *error) {
+    if (plan->backward == plan)
+        return differentiate_and_compare(plan, &args, arrays, error);
+    TRY(clattn_forward_host(plan, &args, error));
+    return clattn_check_result(plan, &args, NULL, error);
+}
+
+/* Any keys will do: the pages are the two halves of K and V, the wrong way round. */
+static clattn_status check_pages(clattn_plan *plan, clattn_args args, void *const *arrays,
+                                 clattn_error *error) {
+    const int32_t pages[] = {1, 0, 1};
+    args.page_table.host = pages;
+    args.page_size = args.kv_len / 2;
+    args.page_count = 2;
+    return run_and_compare(plan, args, arrays, error);
+}
+
+static clattn_status check_ring(clattn_plan *plan, clattn_args args, void *const *arrays,
+                                clattn_error *error) {
+    args.ring_slots = args.kv_len - 1;
+    return run_and_compare(plan, args, arrays, error);
+}
+
+/* A sequence of one query, and one of all the others. */
+static clattn_status check_packed(clattn_plan *plan, clattn_args args, void *const *arrays,
+                                  clattn_error *error) {
+    const int32_t cu_q[] = {0, 1, args.q_len}, cu_kv[] = {0, LEFT_PAD, args.kv_len};
+    args.batch = 2;
+    args.cu_q.host = cu_q;
+    args.cu_kv.host = cu_kv;
+    args.q_tokens = args.q_len;
+    args.kv_tokens = args.kv_len;
+    args.window = SHORT_WINDOW;
+    return run_and_compare(plan, args, arrays, error);
+}
+
+/* Set bits are NaN in every type. */
+static void poison_slots(const layer *l, void *const *arrays, int first, int count) {
+    memset((char *)arrays[OPERAND_K] + clattn_type_bytes(l->k_type, elements_of(1, first, l->head_dim)), 0xff,
+           clattn_type_bytes(l->k_type, elements_of(1, count, l->head_dim)));
+    memset((char *)arrays[OPERAND_V] + clattn_type_bytes(l->v_type, elements_of(1, first, l->value_dim)),
+           0xff, clattn_type_bytes(l->v_type, elements_of(1, count, l->value_dim)));
+}
+
+static clattn_status check_scores(clattn_plan *plan, clattn_args args, void *const *arrays,
+                                  clattn_error *error) {
+    const float slopes[HEADS] = {1.0F / 64, 1.0F / 256}, sinks[HEADS] = {1, -1};
+    const uint32_t features = plan->layer.features;
+    unsigned char *mask = arrays[OPERAND_MASK];
+    for (size_t n = 0; n < elements_of(HEADS, args.q_len, args.kv_len); n++)
+        mask[n] = n % 7 != 0;
+    args.sinks.host = sinks;
+    args.softcap = features & CLATTN_WITH_SOFTCAP ? 5 : 0;
+    args.alibi.host = features & CLATTN_WITH_ALIBI ? slopes : NULL;
+    args.bias.host = features & CLATTN_WITH_BIAS ? arrays[OPERAND_BIAS] : NULL;
+    args.mask.host = features & CLATTN_WITH_MASK ? mask : NULL;
+    args.dropout = features & CLATTN_WITH_DROPOUT ? 0.25F : 0;
+    args.seed = UINT64_C(0x123456789);
+    return run_and_compare(plan, args, arrays, error);
+}
+
+/* It spoils the keys for any later run. */
+static clattn_status check_padded(clattn_plan *plan, clattn_args args, void *const *arrays,
+                                  clattn_error *error) {
+    const int32_t left_pad = LEFT_PAD, kv_len = args.kv_len - LEFT_PAD - TAIL;
+    args.left_pad.host = &left_pad;
+    args.kv_lens.host = &kv_len;
+    poison_slots(&plan->layer, arrays, 0, LEFT_PAD);
+    poison_slots(&plan->layer, arrays, LEFT_PAD + KEEP_FIRST, GAP);
+    poison_slots(&plan->layer, arrays, LEFT_PAD + kv_len, TAIL);
+    return check_scores(plan, args, arrays, error);
+}
+
+static clattn_status check_with_drafts(clattn_plan *plan, clattn_args args, void *const *arrays,
+                                       clattn_error *error) {
+    args.q_len = FEW_QUERIES;
+    args.draft_steps = plan->layer.features & CLATTN_WITH_DRAFTS ? DRAFT_STEPS : 0;
+    return check_scores(plan, args, arrays, error);
+}
+
+static clattn_status check_every_storage(clattn_plan *plan, clattn_args args, void *const *arrays,
+                                         clattn_error *error) {
+    const uint32_t features = plan->layer.features;
+    clattn_args brief = args;
+    brief.q_len = FEW_QUERIES;
+    /* One long run goes without the dense rules, which bypass the code for structured masks. */
+    if (features & CLATTN_WITH_PAGES)
+        TRY(check_pages(plan, args, arrays, error));
+    if (features & CLATTN_WITH_RING)
+        TRY(check_ring(plan, features & CLATTN_WITH_PAGES ? brief : args, arrays, error));
+    if (!(features & (CLATTN_WITH_PAGES | CLATTN_WITH_RING)) &&
+        features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS))
+        TRY(run_and_compare(plan, args, arrays, error));
+    TRY(check_packed(plan, args, arrays, error));
+    if (plan->kernels[KERNEL_DRAFT_GRADIENTS])
+        TRY(check_with_drafts(plan, args, arrays, error));
+    return check_padded(plan, args, arrays, error);
+}
+
+/* Two tiles of queries, the second ragged, each over kept keys, an edge, a full tile and another edge. A
+ * decode kernel's cache is long enough to be split. */
+clattn_status check_at_first_use(clattn_plan *plan, clattn_error *error) {
+    const int *size = plan->recipe.tiles.size, keys = (int)greater(size[TILE_KEYS], 4);
+    const bool decodes = plan->recipe.few;
+    return check_on_noise(plan, decodes ? FEW_QUERIES : size[TILE_ROWS] + 5,
+                          size[decodes ? TILE_SPLIT : TILE_ROWS] + 2 * keys, check_every_storage, error);
+}
+
+/* The host attends to the keys in two parts. The first query sees none of the second. */
+static clattn_status merge_and_compare(clattn_plan *plan, clattn_args args, void *const *arrays,
+                                       clattn_error *error) {
+    const int32_t middle = args.kv_len - args.q_len + 1;
+    args.window = args.keep_first = 0;
+    args.causal = true;
+    clattn_args first = args, second = args;
+    first.kv_len = middle;
+    first.q_offset = args.kv_len - middle;
+    first.out.host = arrays[OPERAND_DOUT];
+    first.lse.host = arrays[OPERAND_DLSE];
+    second.left_pad.host = &middle;
+    second.out.host = arrays[OTHER_OUT];
+    second.lse.host = arrays[OTHER_LSE];
+    TRY(attend_on_host(plan, &first, error));
+    TRY(attend_on_host(plan, &second, error));
+    const clattn_merge_args parts = {.size = sizeof parts,
+                                     .batch = 1,
+                                     .q_len = args.q_len,
+                                     .out_a = first.out,
+                                     .lse_a = first.lse,
+                                     .out_b = second.out,
+                                     .lse_b = second.lse,
+                                     .out = args.out,
+                                     .lse = args.lse};
+    TRY(clattn_merge_host(plan, &parts, error));
+    return clattn_check_result(plan, &args, NULL, error);
+}
+
+clattn_status check_merge(clattn_plan *plan, const layer *l, const small_kernel *k, clattn_error *error) {
+    (void)l, (void)k;
+    return check_on_noise(plan, SHORT_WINDOW, SHORT_WINDOW, merge_and_compare, error);
+}
+
+clattn_status check_drafts(clattn_plan *plan, const layer *l, const small_kernel *k, clattn_error *error) {
+    (void)l, (void)k;
+    return check_on_noise(plan, FEW_QUERIES, SHORT_WINDOW, check_with_drafts, error);
+}
+
+static clattn_status check_with_weights(clattn_plan *plan, clattn_args args, void *const *arrays,
+                                        clattn_error *error) {
+    args.weights.host = arrays[WEIGHTS];
+    return check_with_drafts(plan, args, arrays, error);
+}
+
+/* A row has more keys than a work-group has work-items. */
+clattn_status check_weights(clattn_plan *plan, const layer *l, const small_kernel *k, clattn_error *error) {
+    (void)l;
+    return check_on_noise(plan, FEW_QUERIES, k->recipe.items + SHORT_WINDOW, check_with_weights, error);
 }

@@ -35,7 +35,7 @@ static clattn_status enqueue_kernel(clattn_plan *plan, chain *ch, const call *c,
 
 static clattn_status enqueue_softmax(clattn_plan *plan, chain *ch, const call *c, clattn_error *error) {
     if (plan->backend)
-        return plan->backend->enqueue(plan->program, &plan->layer, ch, c, error);
+        return plan->backend->enqueue(plan->program.handle, &plan->layer, ch, c, error);
     if (!needs_decode_kernel(plan, c))
         return enqueue_kernel(plan, ch, c, SERVES_ALL, plan->recipe.few, error);
     const int few = plan->decode->recipe.few;

@@ -40,16 +40,6 @@ clattn_status clattn_count_pairs(const clattn_args *args, uint64_t *pairs, clatt
     return CLATTN_OK;
 }
 
-typedef struct drawing {
-    clattn_plan *plan;
-    small_kernel pairs;
-} drawing;
-
-static clattn_status enqueue_pairs(void *owner, chain *ch, const call *c, clattn_error *error) {
-    const drawing *d = owner;
-    return launch_over_rows(d->plan, ch, &d->pairs, c, error);
-}
-
 static clattn_status describe_pairs(const call *c, const uint8_t *visible, int role, operand *o,
                                     clattn_error *error) {
     const tensor_shape shape = {c->args.batch, c->args.heads, c->args.q_len, (uint64_t)slot_count(&c->args),
@@ -65,10 +55,11 @@ clattn_status clattn_visible_pairs(clattn_plan *plan, const clattn_args *args, u
     TRY(describe_pairs(&c, visible, OUTPUT, &c.operands[OPERAND_OUT], error));
     if (!has_operand(&c, OPERAND_OUT))
         return CLATTN_OK;
-    drawing d = {.plan = plan};
-    TRY(build_small_kernel(plan->device, &plan->layer, "pairs", pairs_source, &d.pairs, error));
-    const clattn_status status = submit_from_host(plan->device, enqueue_pairs, &d, &c, error);
-    clReleaseKernel(d.pairs.kernel);
+    small_kernel pairs;
+    TRY(build_small_kernel(plan->device, NULL, &plan->layer, (small_source){"pairs", pairs_source, NULL},
+                           &pairs, error));
+    const clattn_status status = run_over_rows(plan, &pairs, &c, error);
+    clReleaseKernel(pairs.kernel);
     return status;
 }
 

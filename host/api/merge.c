@@ -44,5 +44,5 @@ clattn_status clattn_merge_host(clattn_plan *plan, const clattn_merge_args *args
     REQUIRE(plan, error);
     call c;
     TRY(describe_merge(plan, args, &c, error));
-    return submit_from_host(plan->device, enqueue_merge, plan, &c, error);
+    return run_over_rows(plan, &plan->merge, &c, error);
 }

@@ -4,55 +4,63 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/api/first_use.h"
 #include "host/core/sized.h"
 #include "host/core/text.h"
 #include "host/runtime/device.h"
-#include "host/runtime/program.h"
 
-static clattn_status create_kernel(cl_program program, const char *name, cl_kernel *kernel,
-                                   clattn_error *error) {
-    cl_int code = CL_SUCCESS;
-    *kernel = clCreateKernel(program, name, &code);
-    return opencl_status(code, "clCreateKernel", error);
+static clattn_status load_small_kernel(const clattn_device *device, clattn_plan *plan, const layer *l,
+                                       small_source from, program *p, small_kernel *k, clattn_error *error) {
+    TRY(obtain_program(device, &k->recipe, p, error));
+    TRY(create_kernel(device, p, from.name, &k->kernel, error));
+    TRY(check_group_limit(device, &k->recipe, p, error));
+    if (!from.check)
+        remember_unchecked(device, &k->recipe, p);
+    if (!from.check || p->checked)
+        return CLATTN_OK;
+    clattn_error why;
+    return remember_check(device, &k->recipe, p, from.check(plan, l, k, &why), &why, error);
 }
 
-clattn_status build_small_kernel(const clattn_device *device, const layer *l, const char *name,
-                                 const char *source, small_kernel *k, clattn_error *error) {
-    *k = (small_kernel){make_plain_recipe(name, source, &device->target, l), NULL};
-    cl_program program = NULL;
-    bool cached = false;
-    TRY(obtain_program(device, &k->recipe, &program, &cached, error));
-    const clattn_status status = create_kernel(program, name, &k->kernel, error);
-    if (status == CLATTN_OK && !cached)
-        remember_correct(device, &k->recipe, program);
-    clReleaseProgram(program);
-    return status;
+clattn_status build_small_kernel(const clattn_device *device, clattn_plan *plan, const layer *l,
+                                 small_source from, small_kernel *k, clattn_error *error) {
+    for (target t = device->target;;) {
+        *k = (small_kernel){make_plain_recipe(from.name, from.source, &t, l), NULL};
+        program p;
+        clattn_error why;
+        const clattn_status status = load_small_kernel(device, plan, l, from, &p, k, &why);
+        if (p.handle)
+            clReleaseProgram(p.handle);
+        if (status == CLATTN_OK)
+            return CLATTN_OK;
+        if (k->kernel)
+            clReleaseKernel(k->kernel);
+        k->kernel = NULL;
+        if (p.group_limit >= k->recipe.items)
+            return FAIL(error, status, "%s", why.message);
+        t.info.max_group_size = p.group_limit;
+    }
 }
 
 static clattn_status load_kernels(clattn_plan *plan, clattn_error *error) {
-    TRY(obtain_program(plan->device, &plan->recipe, &plan->program, &plan->cached, error));
+    const recipe *r = &plan->recipe;
+    program *p = &plan->program;
+    TRY(obtain_program(plan->device, r, p, error));
     for (int role = 0; role < KERNEL_ROLE_COUNT; role++)
-        if (plan->recipe.kernels[role])
-            TRY(create_kernel(plan->program, plan->recipe.kernels[role], &plan->kernels[role], error));
-    if (plan->cached)
+        if (r->kernels[role])
+            TRY(create_kernel(plan->device, p, r->kernels[role], &plan->kernels[role], error));
+    TRY(check_group_limit(plan->device, r, p, error));
+    if (plan->backend)
+        remember_unchecked(plan->device, r, p);
+    if (plan->backend || p->checked)
         return CLATTN_OK;
-
     clattn_error why;
-    const clattn_status verdict = plan->family ? check_at_first_use(plan, &why) : CLATTN_OK;
-    if (verdict == CLATTN_OK) {
-        remember_correct(plan->device, &plan->recipe, plan->program);
-        return CLATTN_OK;
-    }
-    char message[sizeof why.message] = "";
-    append_text(message, sizeof message, "kernel %s fails its check on this device: %s", plan->recipe.name,
-                why.message);
-    if (verdict == CLATTN_WRONG_RESULT)
-        remember_wrong(plan->device, &plan->recipe, message);
-    return FAIL(error, verdict, "%s", message);
+    return remember_check(plan->device, r, p, check_at_first_use(plan, &why), &why, error);
 }
 
 /* `draft` has the device, the layer, the recipe, and the family or the backend. */
-static clattn_status complete_plan(const clattn_plan *draft, clattn_plan **plan, clattn_error *error) {
+static clattn_status complete_plan(const clattn_plan *draft, int *group_limit, clattn_plan **plan,
+                                   clattn_error *error) {
     clattn_plan *created = malloc(sizeof *created);
     if (!created)
         return NO_MEMORY(error);
@@ -65,6 +73,8 @@ static clattn_status complete_plan(const clattn_plan *draft, clattn_plan **plan,
     created->layer.mask_fn = created->recipe.mask_fn = mask_fn ? strdup(mask_fn) : NULL;
     const clattn_status status =
         mask_fn && !created->layer.mask_fn ? NO_MEMORY(error) : load_kernels(created, error);
+    if (group_limit && status == CLATTN_UNSUPPORTED && created->program.group_limit < draft->recipe.items)
+        *group_limit = created->program.group_limit;
     if (status == CLATTN_OK)
         *plan = created;
     else
@@ -73,10 +83,13 @@ static clattn_status complete_plan(const clattn_plan *draft, clattn_plan **plan,
 }
 
 clattn_status plan_for_tiles(clattn_device *device, const layer *l, const family *f, const tiles *sizes,
-                             clattn_plan **plan, clattn_error *error) {
-    clattn_plan draft = {.device = device, .layer = *l, .family = f};
+                             int *group_limit, clattn_plan **plan, clattn_error *error) {
+    clattn_plan draft = {.device = device,
+                         .layer = *l,
+                         .family = f,
+                         .group_limit = group_limit ? *group_limit : device->target.info.max_group_size};
     TRY(make_recipe(f, &device->target, l, sizes, &draft.recipe, error));
-    return complete_plan(&draft, plan, error);
+    return complete_plan(&draft, group_limit, plan, error);
 }
 
 clattn_status plan_for_backend(clattn_device *device, const layer *l, const clattn_backend *backend,
@@ -89,7 +102,7 @@ clattn_status plan_for_backend(clattn_device *device, const layer *l, const clat
                                .backend = backend,
                                .recipe =
                                    make_plain_recipe(backend->name, backend->source, &device->target, l)};
-    return complete_plan(&draft, plan, error);
+    return complete_plan(&draft, NULL, plan, error);
 }
 
 clattn_plan *retain_plan(clattn_plan *plan) {
@@ -107,8 +120,8 @@ static void destroy_plan(clattn_plan *plan) {
     const cl_kernel small[] = {plan->merge.kernel, plan->weights.kernel, plan->drafts.kernel};
     release_kernels(small, LENGTH_OF(small));
     release_kernels(plan->kernels, KERNEL_ROLE_COUNT);
-    if (plan->program)
-        clReleaseProgram(plan->program);
+    if (plan->program.handle)
+        clReleaseProgram(plan->program.handle);
     os_mutex_destroy(&plan->lock);
     clattn_device_release(plan->device);
     free((char *)plan->layer.mask_fn);
@@ -146,7 +159,7 @@ clattn_status clattn_plan_describe(const clattn_plan *plan, clattn_kernel_kind k
                                  .max_queries = kind == CLATTN_DECODE_KERNEL ? r->few : CLATTN_MAX_LENGTH,
                                  .emulated = r->emulated,
                                  .tuned = part->tuned,
-                                 .cached = part->cached};
+                                 .cached = part->program.cached};
         append_text(own.kernel, sizeof own.kernel, "%s", r->name);
         format_tiles(&r->given_tiles, own.tiles);
     }

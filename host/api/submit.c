@@ -40,15 +40,17 @@ clattn_status submit(const clattn_device *device, enqueue_fn enqueue, void *owne
         if (o->span && !o->buffer)
             return INVALID(error, "%s is missing: this call needs %" PRIu64 " bytes", o->name, o->span);
     }
+    if (c->stop)
+        return INVALID(error, "stop is given, but only the functions that end in _host wait for a call");
     TRY(check_buffers(device->context, c, error));
-    chain ch = {launch->queue, launch->wait_list, launch->wait_count, NULL};
+    chain ch = {.queue = launch->queue, .wait_list = launch->wait_list, .wait_count = launch->wait_count};
     return end_chain(&ch, enqueue(owner, &ch, c, error), launch->done, error);
 }
 
 static clattn_status run_from_host(transfer *t, enqueue_fn enqueue, void *owner, call *c,
                                    clattn_error *error) {
     TRY(begin_transfer(t, c, error));
-    chain ch = {.queue = t->device->queue};
+    chain ch = {.queue = t->device->queue, .watch = &t->watch};
     TRY(end_chain(&ch, enqueue(owner, &ch, c, error), NULL, error));
     return fetch_results(t, c, error);
 }
@@ -56,7 +58,7 @@ static clattn_status run_from_host(transfer *t, enqueue_fn enqueue, void *owner,
 clattn_status submit_from_host(clattn_device *device, enqueue_fn enqueue, void *owner, call *c,
                                clattn_error *error) {
     TRY(check_buffers(device->context, c, error));
-    transfer t = {.device = device};
+    transfer t = {.device = device, .watch.stop = c->stop};
     const clattn_status status = run_from_host(&t, enqueue, owner, c, error);
     /* Also after a failure: nothing may touch the caller's memory once this returns. */
     const clattn_status finished = end_transfer(&t, status == CLATTN_OK ? error : NULL);
@@ -65,10 +67,18 @@ clattn_status submit_from_host(clattn_device *device, enqueue_fn enqueue, void *
 
 clattn_status launch_kernel(clattn_plan *plan, chain *ch, cl_kernel kernel, const call *c, const schedule *s,
                             clattn_error *error) {
-    os_mutex_lock(&plan->lock);
-    const clattn_status status = enqueue_grid(ch, kernel, c, s, error);
-    os_mutex_unlock(&plan->lock);
-    return status;
+    for (tile_grid grid = s->grid; grid.first_group < grid.groups; grid.first_group += s->per_launch) {
+        const uint32_t groups = (uint32_t)lesser(grid.groups - grid.first_group, s->per_launch);
+        TRY(pace_chain(ch, (double)groups / s->per_launch, error));
+        cl_event event = NULL;
+        os_mutex_lock(&plan->lock);
+        const clattn_status status = enqueue_slice(ch, kernel, c, &grid, s->items, groups, &event, error);
+        os_mutex_unlock(&plan->lock);
+        TRY(status);
+        TRY(extend_chain(ch, event, error));
+    }
+    /* Or the last slice would go to the device together with the next call's first. */
+    return s->grid.groups > s->per_launch ? OPENCL(error, clFlush, ch->queue) : CLATTN_OK;
 }
 
 clattn_status launch_small(clattn_plan *plan, chain *ch, const small_kernel *k, const call *c, row_work work,
@@ -81,4 +91,18 @@ clattn_status launch_small(clattn_plan *plan, chain *ch, const small_kernel *k, 
 clattn_status launch_over_rows(clattn_plan *plan, chain *ch, const small_kernel *k, const call *c,
                                clattn_error *error) {
     return launch_small(plan, ch, k, c, rows_of_pairs(c, 1), error);
+}
+
+typedef struct small_run {
+    clattn_plan *plan;
+    const small_kernel *k;
+} small_run;
+
+static clattn_status enqueue_small_run(void *owner, chain *ch, const call *c, clattn_error *error) {
+    const small_run *run = owner;
+    return launch_over_rows(run->plan, ch, run->k, c, error);
+}
+
+clattn_status run_over_rows(clattn_plan *plan, const small_kernel *k, call *c, clattn_error *error) {
+    return submit_from_host(plan->device, enqueue_small_run, &(small_run){plan, k}, c, error);
 }

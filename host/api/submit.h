@@ -21,7 +21,7 @@ clattn_status submit(const clattn_device *device, enqueue_fn enqueue, void *owne
 clattn_status submit_from_host(clattn_device *device, enqueue_fn enqueue, void *owner, call *c,
                                clattn_error *error);
 
-/* Runs one of the plan's kernels under its lock. */
+/* Runs one of the plan's kernels over the whole grid, in slices. */
 clattn_status launch_kernel(clattn_plan *plan, chain *ch, cl_kernel kernel, const call *c, const schedule *s,
                             clattn_error *error);
 
@@ -32,6 +32,9 @@ clattn_status launch_small(clattn_plan *plan, chain *ch, const small_kernel *k, 
 /* With a work-group for each row of each head. */
 clattn_status launch_over_rows(clattn_plan *plan, chain *ch, const small_kernel *k, const call *c,
                                clattn_error *error);
+
+/* The same as a whole call from the host. */
+clattn_status run_over_rows(clattn_plan *plan, const small_kernel *k, call *c, clattn_error *error);
 
 /* Without a buffer, the call asks for scratch memory. */
 static inline void set_workspace(call *c, cl_mem buffer, uint64_t bytes) {

@@ -21,6 +21,7 @@ static const double margin = 0.99;
 
 typedef struct search {
     clattn_device *device;
+    target target; /* with the work-items that the driver allows this kernel */
     const family *family;
     layer layer;
     clattn_args args; /* the problem that is timed */
@@ -34,7 +35,7 @@ typedef struct search {
 static void add_candidate(search *s, const tiles *sizes) {
     recipe r;
     if (s->count == MOST_CANDIDATES ||
-        make_recipe(s->family, &s->device->target, &s->layer, sizes, &r, NULL) != CLATTN_OK ||
+        make_recipe(s->family, &s->target, &s->layer, sizes, &r, NULL) != CLATTN_OK ||
         r.registers > MOST_REGISTERS || (r.emulated && sizes->size[TILE_PAIRS]))
         return;
     for (int n = 0; n < s->count; n++)
@@ -45,7 +46,7 @@ static void add_candidate(search *s, const tiles *sizes) {
 
 static void list_candidates(search *s) {
     tiles built_in;
-    preset_tiles(s->family, &s->device->target, &s->layer, 0, &built_in);
+    preset_tiles(s->family, &s->target, &s->layer, 0, &built_in);
     s->candidates[s->count++] = built_in;
     tiles sizes = built_in;
     for (int n = 0; pick_tiles(s->family->search_space, n, &sizes); n++)
@@ -112,7 +113,7 @@ static clattn_status make_problem(search *s, const clattn_tune_options *options,
 static clattn_status time_candidate(const search *s, const tiles *sizes, double *seconds,
                                     clattn_error *error) {
     clattn_plan *plan = NULL;
-    clattn_status status = plan_for_tiles(s->device, &s->layer, s->family, sizes, &plan, error);
+    clattn_status status = plan_for_tiles(s->device, &s->layer, s->family, sizes, NULL, &plan, error);
     const double deadline = os_seconds() + seconds_per_candidate;
     for (int run = 0;
          status == CLATTN_OK && run < MOST_RUNS && (run < FEWEST_RUNS || os_seconds() < deadline); run++) {
@@ -163,7 +164,11 @@ static clattn_status find_and_save_best(search *s, const clattn_tune_options *op
 
 static clattn_status tune_kernel(const clattn_plan *kernel, const clattn_tune_options *options, bool *stopped,
                                  clattn_error *error) {
-    search s = {.device = kernel->device, .family = kernel->family, .layer = kernel->layer};
+    search s = {.device = kernel->device,
+                .target = kernel->device->target,
+                .family = kernel->family,
+                .layer = kernel->layer};
+    s.target.info.max_group_size = kernel->group_limit;
     s.layer.mask_fn = NULL;
     const clattn_status status = find_and_save_best(&s, options, error);
     const clattn_tensor *tensors[] = {&s.args.q,   &s.args.k,       &s.args.v,       &s.args.out,

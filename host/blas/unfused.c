@@ -45,11 +45,13 @@ typedef struct round_state {
     layout m;
     size_t heads;
     cl_command_queue queue;
+    chain *ch;
     cl_mem workspace;
 } round_state;
 
 /* CLBlast takes no wait list, so barriers order the steps on an out-of-order queue. */
-static clattn_status end_step(const round_state *r, clattn_error *error) {
+static clattn_status end_step(const round_state *r, cl_event event, clattn_error *error) {
+    TRY(extend_chain(r->ch, event, error));
     return OPENCL(error, clEnqueueBarrierWithWaitList, r->queue, 0, NULL, NULL);
 }
 
@@ -63,8 +65,9 @@ static clattn_status launch_over_rows(const round_state *r, cl_kernel kernel, ma
     TRY(bind_call(kernel, r->c, &r->grid, error));
     TRY(OPENCL(error, clSetKernelArg, kernel, KERNEL_PARAMETER_COUNT, sizeof(cl_mem), &r->workspace));
     TRY(OPENCL(error, clSetKernelArg, kernel, KERNEL_PARAMETER_COUNT + 1, sizeof start, &start));
-    TRY(OPENCL(error, clEnqueueNDRangeKernel, r->queue, kernel, 2, NULL, global, local, 0, NULL, NULL));
-    return end_step(r, error);
+    cl_event event = NULL;
+    TRY(OPENCL(error, clEnqueueNDRangeKernel, r->queue, kernel, 2, NULL, global, local, 0, NULL, &event));
+    return end_step(r, event, error);
 }
 
 static clattn_status run_kernel(const round_state *r, const char *name, matrix which, clattn_error *error) {
@@ -86,16 +89,17 @@ static clattn_status multiply(const round_state *r, matrix a, matrix b, CLBlastT
     /* CLBlast scales what was there by zero, which would keep a NaN. */
     const float zero = 0;
     const size_t bytes = r->heads * m->rows[c] * m->columns[c] * sizeof zero;
+    cl_event event = NULL;
     TRY(OPENCL(error, clEnqueueFillBuffer, r->queue, r->workspace, &zero, sizeof zero,
-               m->start[c] * sizeof zero, bytes, 0, NULL, NULL));
-    TRY(end_step(r, error));
+               m->start[c] * sizeof zero, bytes, 0, NULL, &event));
+    TRY(end_step(r, event, error));
     cl_command_queue queue = r->queue;
     TRY(OPENCL(error, CLBlastSgemmStridedBatched, CLBlastLayoutRowMajor, CLBlastTransposeNo, b_form,
                m->rows[c], m->columns[c], m->columns[a], 1, r->workspace, m->start[a], m->columns[a],
                m->rows[a] * m->columns[a], r->workspace, m->start[b], m->columns[b],
                m->rows[b] * m->columns[b], 0, r->workspace, m->start[c], m->columns[c],
-               m->rows[c] * m->columns[c], r->heads, &queue, NULL));
-    return end_step(r, error);
+               m->rows[c] * m->columns[c], r->heads, &queue, &event));
+    return end_step(r, event, error);
 }
 
 static clattn_status run_round(const round_state *r, clattn_error *error) {
@@ -114,6 +118,7 @@ static clattn_status enqueue(cl_program program, const layer *l, chain *ch, cons
                      .c = c,
                      .m = lay_out(l, &c->args),
                      .queue = ch->queue,
+                     .ch = ch,
                      .workspace = c->operands[OPERAND_WORKSPACE].buffer};
     const i64 heads = (i64)c->args.batch * l->heads;
     /* CLBlast's offsets are ints. */
@@ -139,8 +144,7 @@ static clattn_status enqueue(cl_program program, const layer *l, chain *ch, cons
     }
     cl_event done = NULL;
     TRY(OPENCL(error, clEnqueueMarkerWithWaitList, r.queue, 0, NULL, &done));
-    extend_chain(ch, done);
-    return CLATTN_OK;
+    return extend_chain(ch, done, error);
 }
 
 const clattn_backend *clattn_clblast_backend(void) {

@@ -56,7 +56,7 @@ static clattn_status read_mask(const clattn_args *args, clattn_args *a, call *c,
     TRY(check_range("batch", a->batch, 0, CLATTN_MAX_LENGTH, error));
     TRY(check_range("q_len", a->q_len, 0, CLATTN_MAX_LENGTH, error));
     TRY(check_range("kv_len", a->kv_len, 0, CLATTN_MAX_LENGTH, error));
-    *c = (call){.args = {.batch = a->batch, .q_len = a->q_len, .kv_len = a->kv_len}};
+    *c = (call){.args = {.batch = a->batch, .q_len = a->q_len, .kv_len = a->kv_len}, .stop = a->stop};
     TRY(describe_rules(a, &c->args.rules, error));
     TRY(describe_drafts(a, c, error));
     return describe_sequences(a, c, error);

@@ -11,6 +11,7 @@
 typedef struct call {
     launch_args args; /* but for offsets, strides and the grid, which the launch fills in */
     operand operands[OPERAND_COUNT];
+    const volatile int32_t *stop;
 } call;
 
 /* Checks the extents, the structured mask and the per-sequence arrays, and ignores the rest. */

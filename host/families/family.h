@@ -36,6 +36,7 @@ typedef struct recipe {
     int slowness; /* against a tuned kernel: it bounds the work of one launch */
     int few;      /* a decode kernel splits the keys of sequences with this many queries at most; else 0 */
     bool emulated;
+    bool heeds_stop;                        /* it reads the caller's stop itself, between tiles */
     bool bundles;                           /* a work-group can take several key heads */
     bool sums_keys_apart;                   /* a backward kernel gathers dK and dV in the workspace */
     const char *kernels[KERNEL_ROLE_COUNT]; /* their names, or NULL */
@@ -85,8 +86,8 @@ extern const family mma_families[MATRIX_UNIT_COUNT];
 /* All forward families, in the order that plans try them; NULL past the last. */
 const family *family_at(size_t index);
 
-/* The families that plans try unasked, for many queries or to decode, best first; NULL past the last. There
- * is always one. */
+/* The families that plans try unasked, for many queries or to decode, best first; NULL past the last. For
+ * many queries there is always one. */
 const family *automatic_family(const target *t, const layer *l, bool decodes, int index);
 
 clattn_status find_family(const char *name, const target *t, const family **found, clattn_error *error);
@@ -98,6 +99,9 @@ bool preset_tiles(const family *f, const target *t, const layer *l, int index, t
 
 clattn_status make_recipe(const family *f, const target *t, const layer *l, const tiles *sizes, recipe *r,
                           clattn_error *error);
+
+/* Refuses a recipe whose build options were cut to fit. */
+clattn_status check_options(const recipe *r, clattn_error *error);
 
 /* For a source without tiles. */
 recipe make_plain_recipe(const char *name, const char *source, const target *t, const layer *l);

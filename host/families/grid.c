@@ -19,16 +19,18 @@ i64 most_keys(const call *c, int queries) {
     return lesser(rules->left + right + rules->keep_first + queries, c->args.kv_len);
 }
 
-/* A launch should end within about half a second on the slowest device of its kind. */
-static uint32_t groups_per_launch(const recipe *r, const target *t, i64 products_per_group) {
+/* The products that one core may be given in a launch. On the slowest GPU, they take about half a second. A
+ * call that can be stopped is cut up on any device. 0 is no bound. */
+static i64 core_budget(const recipe *r, const target *t, const call *c) {
     if (t->info.kind == CLATTN_CPU)
-        return CPU_LAUNCH_ITEMS / (uint32_t)r->items;
-    const i64 most = INT32_MAX / r->items;
-    if (!t->has_watchdog)
-        return (uint32_t)most;
-    /* Intel counts single execution units where the others count whole multiprocessors. */
-    const i64 budget = (INT64_C(1) << (t->dialect == DIALECT_INTEL ? 30 : 34)) * t->info.compute_units;
-    return (uint32_t)lesser(most, greater(budget / (products_per_group + 1), t->info.compute_units));
+        return c->stop && !r->heeds_stop ? INT64_C(1) << 27 : 0;
+    return t->has_watchdog || c->stop ? INT64_C(1) << 34 : 0;
+}
+
+static uint32_t groups_per_launch(const recipe *r, const target *t, const call *c, i64 products_per_group) {
+    const i64 most = (t->info.kind == CLATTN_CPU ? CPU_LAUNCH_ITEMS : INT32_MAX) / r->items;
+    const i64 budget = core_budget(r, t, c), rounds = greater(budget / greater(products_per_group, 1), 1);
+    return (uint32_t)(budget ? lesser(most, rounds * count_cores(t)) : most);
 }
 
 /* Completes a grid that has its fold, rows and parts. `lines` is the tiles' heads in one sequence, and
@@ -117,7 +119,7 @@ clattn_status schedule_attention(const recipe *r, const target *t, const layer *
     s->grid.parts = s->grid.splits * (u32)r->slices;
     const i64 products =
         most_keys(c, (int)s->grid.tile_rows) * s->grid.tile_rows * (l->head_dim + l->value_dim);
-    s->per_launch = groups_per_launch(r, t, products * r->slowness / s->grid.splits);
+    s->per_launch = groups_per_launch(r, t, c, products * r->slowness / s->grid.splits);
     const int queries = serves == SERVES_FEW ? (int)lesser(few, c->args.q_len) : c->args.q_len;
     s->grid.bundle = heads_per_bundle(r, t, l, c, &s->grid, queries);
     return deal_tiles(t, c, l->heads / fold / (int)s->grid.bundle, (i64)queries * fold, true, &s->grid,
@@ -144,7 +146,7 @@ row_work rows_of_pairs(const call *c, int tile_rows) {
 clattn_status schedule_row_work(const recipe *r, const target *t, const call *c, row_work work, schedule *s,
                                 clattn_error *error) {
     *s = (schedule){.items = r->items,
-                    .per_launch = groups_per_launch(r, t, work.products_per_row * work.tile_rows),
+                    .per_launch = groups_per_launch(r, t, c, work.products_per_row * work.tile_rows),
                     .grid = {.fold = (u32)work.fold,
                              .bundle = 1,
                              .tile_rows = (u32)work.tile_rows,
@@ -166,7 +168,7 @@ clattn_status schedule_combining(const recipe *r, const target *t, const call *c
                              .splits = split->splits,
                              .serves = split->serves,
                              .few = split->few}};
-    s->per_launch = groups_per_launch(r, t, 0);
+    s->per_launch = groups_per_launch(r, t, c, 0);
     return deal_tiles(t, c, c->args.heads,
                       split->serves == SERVES_FEW ? (int)lesser(split->few, c->args.q_len) : c->args.q_len,
                       true, &s->grid, error);

@@ -1,5 +1,6 @@
 /* The build options that every kernel takes. They carry integers only: a locale would garble floats. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "host/core/text.h"
 #include "host/families/family.h"
@@ -20,9 +21,8 @@ static void define_layer(const target *t, const layer *l, recipe *r) {
                 " -DWITH_PAGES=%d -DWITH_RING=%d -DWITH_DROPOUT=%d -DWITH_MASK_FN=%d -DGROUP_ITEMS=%d",
                 !!(l->features & CLATTN_WITH_PAGES), !!(l->features & CLATTN_WITH_RING),
                 !!(l->features & CLATTN_WITH_DROPOUT), l->mask_fn != NULL, r->items);
-    if (t->info.kind == CLATTN_CPU)
-        append_text(r->options, sizeof r->options, " -DTARGET_CPU%s",
-                    is_pocl(&t->info) ? " -DTARGET_POCL" : "");
+    append_text(r->options, sizeof r->options, "%s%s", suits_cpu(NULL, t) ? " -DTARGET_CPU" : "",
+                is_pocl(&t->info) ? " -DTARGET_POCL" : "");
     r->mask_fn = l->mask_fn;
 }
 
@@ -70,8 +70,16 @@ clattn_status make_recipe(const family *f, const target *t, const layer *l, cons
     return CLATTN_OK;
 }
 
+/* Whatever is appended and does not fit leaves the buffer full. */
+clattn_status check_options(const recipe *r, clattn_error *error) {
+    if (strlen(r->options) + 1 < sizeof r->options)
+        return CLATTN_OK;
+    return FAIL(error, CLATTN_BUILD_FAILED, "the build options of kernel %s do not fit their %zu bytes",
+                r->name, sizeof r->options);
+}
+
 recipe make_plain_recipe(const char *name, const char *source, const target *t, const layer *l) {
-    recipe r = {.name = name, .source = source, .items = t->info.kind == CLATTN_CPU ? 1 : 64, .slices = 1};
+    recipe r = {.name = name, .source = source, .items = suits_cpu(NULL, t) ? 1 : 64, .slices = 1};
     while (r.items > t->info.max_group_size)
         r.items /= 2;
     define_layer(t, l, &r);

@@ -11,11 +11,13 @@ bool suits_any(const family *f, const target *t) {
 
 bool suits_cpu(const family *f, const target *t) {
     (void)f;
-    return t->info.kind == CLATTN_CPU;
+    return t->info.kind == CLATTN_CPU && !is_llvmpipe(&t->info);
 }
 
 const char *objection_off_cpu(const target *t, const layer *l) {
     (void)l;
+    if (is_llvmpipe(&t->info))
+        return "does not run on llvmpipe, which takes minutes to compile it";
     return t->runs_on_cpu ? NULL : "runs on CPU devices only";
 }
 
@@ -54,10 +56,15 @@ clattn_status check_family(const family *f, const target *t, const layer *l, cla
     return objection ? FAIL(error, CLATTN_UNSUPPORTED, "kernel %s %s", f->name, objection) : CLATTN_OK;
 }
 
+/* llvmpipe runs `simple` faster than any other kernel, and compiles it in a tenth of the time. */
+static bool is_picked_unasked(const family *f, const target *t) {
+    return is_llvmpipe(&t->info) ? f == &simple_family : f->suits(f, t);
+}
+
 const family *automatic_family(const target *t, const layer *l, bool decodes, int index) {
     for (size_t n = 0; family_at(n); n++) {
         const family *f = family_at(n);
-        if (f->decodes == decodes && f->suits(f, t) && check_family(f, t, l, NULL) == CLATTN_OK &&
+        if (f->decodes == decodes && is_picked_unasked(f, t) && check_family(f, t, l, NULL) == CLATTN_OK &&
             index-- == 0)
             return f;
     }

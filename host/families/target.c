@@ -1,9 +1,18 @@
 #include "host/families/target.h"
 
+#include "cl/shared/dialect.h"
 #include "host/core/text.h"
 
+bool is_pocl_platform(const char *name) {
+    return starts_with(name, "Portable Computing Language");
+}
+
 bool is_pocl(const clattn_device_info *info) {
-    return starts_with(info->platform, "Portable Computing Language");
+    return is_pocl_platform(info->platform);
+}
+
+bool is_llvmpipe(const clattn_device_info *info) {
+    return starts_with(info->name, "llvmpipe");
 }
 
 bool is_amd_cpu(const clattn_device_info *info) {
@@ -57,6 +66,19 @@ void infer_units(target *t, int intel_lanes, bool has_dpas) {
 
 const char *more_registers(const target *t) {
     return t->dialect == DIALECT_INTEL && *t->info.matrix_unit ? " -cl-intel-256-GRF-per-thread" : "";
+}
+
+static bool is_intel_gpu(const target *t) {
+    return t->info.kind != CLATTN_CPU && starts_with(t->info.vendor, "Intel");
+}
+
+/* Intel counts single execution units, of which a core has 16 at most. */
+int count_cores(const target *t) {
+    return is_intel_gpu(t) ? DIVIDE_UP(t->info.compute_units, 16) : t->info.compute_units;
+}
+
+size_t host_alignment(const target *t) {
+    return is_intel_gpu(t) ? 64 : 1;
 }
 
 /* NVIDIA's driver reports 48 KiB everywhere. But it assembles for Hopper as sm_90a, where a kernel may

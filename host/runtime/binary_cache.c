@@ -17,7 +17,7 @@ static const char magic[8] = {'c', 'l', 'a', 't', 't', 'n', 'b', '1'};
 /* In the host's byte order, followed by the payload. Drivers trust a binary, hence the checksum. */
 typedef struct header {
     char magic[8];
-    uint64_t key, correct, bytes;
+    uint64_t key, verdict, bytes;
     uint64_t checksum; /* of the fields above and the payload */
 } header;
 
@@ -61,11 +61,11 @@ bool parse_cache_entry(const void *contents, size_t bytes, uint64_t key, cache_e
     if (bytes <= sizeof h)
         return false;
     memcpy(&h, contents, sizeof h);
-    *entry = (cache_entry){.correct = h.correct,
+    *entry = (cache_entry){.verdict = (verdict)h.verdict,
                            .payload = (const unsigned char *)contents + sizeof h,
                            .bytes = bytes - sizeof h};
-    return memcmp(h.magic, magic, sizeof magic) == 0 && h.key == key && h.bytes == entry->bytes &&
-           h.checksum == checksum_of(&h, entry->payload);
+    return memcmp(h.magic, magic, sizeof magic) == 0 && h.key == key && h.verdict <= NOT_CHECKED &&
+           h.bytes == entry->bytes && h.checksum == checksum_of(&h, entry->payload);
 }
 
 bool load_cache_entry(const clattn_device *device, const recipe *r, cache_entry *entry) {
@@ -96,7 +96,7 @@ static bool holds_newer_format(const char *path) {
 }
 
 void save_cache_entry(const clattn_device *device, const recipe *r, const cache_entry *entry) {
-    header h = {.key = key_of(device, r), .correct = entry->correct, .bytes = entry->bytes};
+    header h = {.key = key_of(device, r), .verdict = entry->verdict, .bytes = entry->bytes};
     memcpy(h.magic, magic, sizeof magic);
     h.checksum = checksum_of(&h, entry->payload);
     char *path = path_of(device, h.key);

@@ -4,9 +4,11 @@
 
 #include "host/families/family.h"
 
+typedef enum verdict { FOUND_WRONG, FOUND_CORRECT, NOT_CHECKED } verdict;
+
 typedef struct cache_entry {
-    bool correct;
-    const unsigned char *payload; /* the binary; or, if not correct, what was wrong */
+    verdict verdict;
+    const unsigned char *payload; /* the binary, or what was wrong with it */
     size_t bytes;
     void *storage; /* what a loaded entry's owner frees */
 } cache_entry;

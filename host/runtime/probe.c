@@ -11,27 +11,27 @@ enum {
     COMPUTE_CAPABILITY_MAJOR_NV = 0x4000,
     COMPUTE_CAPABILITY_MINOR_NV = 0x4001,
     KERNEL_EXEC_TIMEOUT_NV = 0x4005,
+    TOPOLOGY_AMD = 0x4037,
     BOARD_NAME_AMD = 0x4038,
-    SUB_GROUP_SIZES_INTEL = 0x4108
+    SUB_GROUP_SIZES_INTEL = 0x4108,
+    PCI_BUS_INFO_KHR = 0x410F
 };
 
-#define QUERY(id, what, value, error) OPENCL(error, clGetDeviceInfo, id, what, sizeof(value), &(value), NULL)
-
-/* For a query that a driver may refuse. A shortage is no refusal: it would pass, and leave a wrong picture of
- * the device behind. */
-static clattn_status unless_refused(cl_int code, const char *what, clattn_error *error) {
-    return is_shortage(code) ? opencl_status(code, what, error) : CLATTN_OK;
-}
+/* Only for what no kernel can be planned without. */
+#define QUERY(id, what, value, error)                                                                        \
+    opencl_status(clGetDeviceInfo(id, what, sizeof(value), &(value), NULL), "the query " #what, error)
 
 #define QUERY_OPTIONAL(id, what, value, error)                                                               \
     unless_refused(clGetDeviceInfo(id, what, sizeof(value), &(value), NULL), "clGetDeviceInfo", error)
 
-/* The caller frees `text`, also after a failure. */
+/* Empty if the driver refuses. The caller frees `text`, also after a failure. */
 static clattn_status query_text(cl_device_id id, cl_device_info what, char **text, clattn_error *error) {
     size_t bytes = 0;
-    TRY(OPENCL(error, clGetDeviceInfo, id, what, 0, NULL, &bytes));
+    TRY(unless_refused(clGetDeviceInfo(id, what, 0, NULL, &bytes), "clGetDeviceInfo", error));
     *text = calloc(bytes + 1, 1);
-    return *text ? OPENCL(error, clGetDeviceInfo, id, what, bytes, *text, NULL) : NO_MEMORY(error);
+    if (!*text)
+        return NO_MEMORY(error);
+    return unless_refused(clGetDeviceInfo(id, what, bytes, *text, NULL), "clGetDeviceInfo", error);
 }
 
 /* Fills `name`, cut to fit and without the spaces that some drivers pad with. */
@@ -63,8 +63,8 @@ static clattn_status probe_limits(cl_device_id id, target *t, clattn_error *erro
     cl_uint units = 0, width = 0;
     size_t group = 0, extents[16] = {0};
     TRY(QUERY(id, CL_DEVICE_TYPE, type, error));
-    TRY(QUERY(id, CL_DEVICE_MAX_COMPUTE_UNITS, units, error));
-    TRY(QUERY(id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, width, error));
+    TRY(QUERY_OPTIONAL(id, CL_DEVICE_MAX_COMPUTE_UNITS, units, error));
+    TRY(QUERY_OPTIONAL(id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, width, error));
     TRY(QUERY(id, CL_DEVICE_MAX_WORK_GROUP_SIZE, group, error));
     TRY(QUERY(id, CL_DEVICE_LOCAL_MEM_SIZE, info->local_bytes, error));
     TRY(QUERY(id, CL_DEVICE_GLOBAL_MEM_SIZE, info->global_bytes, error));
@@ -91,12 +91,14 @@ static clattn_status probe_limits(cl_device_id id, target *t, clattn_error *erro
 static clattn_status probe_nvidia(cl_device_id id, target *t, clattn_error *error) {
     cl_uint major = 0, minor = 0;
     cl_bool timeout = CL_TRUE;
-    TRY(QUERY(id, COMPUTE_CAPABILITY_MAJOR_NV, major, error));
-    TRY(QUERY(id, COMPUTE_CAPABILITY_MINOR_NV, minor, error));
-    TRY(QUERY(id, KERNEL_EXEC_TIMEOUT_NV, timeout, error));
-    append_text(t->info.architecture, sizeof t->info.architecture, "sm_%u%u", major, minor);
-    t->dialect = DIALECT_NVIDIA;
+    TRY(QUERY_OPTIONAL(id, COMPUTE_CAPABILITY_MAJOR_NV, major, error));
+    TRY(QUERY_OPTIONAL(id, COMPUTE_CAPABILITY_MINOR_NV, minor, error));
+    TRY(QUERY_OPTIONAL(id, KERNEL_EXEC_TIMEOUT_NV, timeout, error));
     t->has_watchdog = timeout;
+    if (major) {
+        append_text(t->info.architecture, sizeof t->info.architecture, "sm_%u%u", major, minor);
+        t->dialect = DIALECT_NVIDIA;
+    }
     return CLATTN_OK;
 }
 
@@ -107,8 +109,7 @@ static clattn_status probe_amd(cl_device_id id, target *t, clattn_error *error) 
                 info->name);
     t->dialect = DIALECT_AMD;
     char board[sizeof info->name];
-    if (query_name(id, BOARD_NAME_AMD, board, NULL) == CLATTN_OUT_OF_MEMORY)
-        return NO_MEMORY(error);
+    TRY(query_name(id, BOARD_NAME_AMD, board, error));
     if (*board) {
         *info->name = 0;
         append_text(info->name, sizeof info->name, "%s (%s)", board, info->architecture);
@@ -119,7 +120,7 @@ static clattn_status probe_amd(cl_device_id id, target *t, clattn_error *error) 
 static clattn_status probe_intel(cl_device_id id, target *t, int *lanes, clattn_error *error) {
     size_t sizes[16] = {0};
     bool has_8 = false, has_16 = false;
-    TRY(QUERY(id, SUB_GROUP_SIZES_INTEL, sizes, error));
+    TRY(QUERY_OPTIONAL(id, SUB_GROUP_SIZES_INTEL, sizes, error)); /* PoCL 7.1 offers it, and refuses */
     for (size_t n = 0; n < LENGTH_OF(sizes); n++) {
         has_8 |= sizes[n] == 8;
         has_16 |= sizes[n] == 16;
@@ -141,6 +142,22 @@ static clattn_status probe_dialect(cl_device_id id, const char *extensions, targ
              has_word(extensions, "cl_intel_required_subgroup_size"))
         TRY(probe_intel(id, t, &intel_lanes, error));
     infer_units(t, intel_lanes, has_word(extensions, "cl_intel_subgroup_matrix_multiply_accumulate"));
+    return CLATTN_OK;
+}
+
+static clattn_status probe_card(cl_device_id id, const char *extensions, target *t, clattn_error *error) {
+    struct {
+        cl_uint domain, bus, device, function;
+    } pci = {0};
+    struct {
+        cl_uint type;
+        cl_uchar unused[17], bus, device, function;
+    } amd = {0};
+    if (has_word(extensions, "cl_khr_pci_bus_info"))
+        TRY(QUERY_OPTIONAL(id, PCI_BUS_INFO_KHR, pci, error));
+    else if (t->dialect == DIALECT_AMD)
+        TRY(QUERY_OPTIONAL(id, TOPOLOGY_AMD, amd, error));
+    t->card = (pci.bus | amd.bus) << 8 | (pci.device | amd.device);
     return CLATTN_OK;
 }
 
@@ -174,15 +191,17 @@ clattn_status probe_device(cl_device_id id, target *t, clattn_error *error) {
     clattn_status status = query_text(id, CL_DEVICE_EXTENSIONS, &extensions, error);
     if (status == CLATTN_OK)
         status = probe_dialect(id, extensions, t, error);
+    if (status == CLATTN_OK)
+        status = probe_card(id, extensions, t, error);
     free(extensions);
     return status;
 }
 
 clattn_status check_usable(cl_device_id id, clattn_error *error) {
-    cl_bool available = CL_FALSE, compiles = CL_FALSE;
+    cl_bool available = CL_TRUE, compiles = CL_TRUE;
     char version[128];
-    TRY(QUERY(id, CL_DEVICE_AVAILABLE, available, error));
-    TRY(QUERY(id, CL_DEVICE_COMPILER_AVAILABLE, compiles, error));
+    TRY(QUERY_OPTIONAL(id, CL_DEVICE_AVAILABLE, available, error));
+    TRY(QUERY_OPTIONAL(id, CL_DEVICE_COMPILER_AVAILABLE, compiles, error));
     TRY(query_name(id, CL_DEVICE_VERSION, version, error));
     if (!available || !compiles)
         return FAIL(error, CLATTN_UNSUPPORTED, "the device %s",

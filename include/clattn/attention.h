@@ -131,6 +131,10 @@ typedef struct clattn_args {
     /* [batch, heads, q_len, kv_len] of the plan's type, never packed: receives the weights that V was
      * multiplied by, and 0 for hidden pairs. Optional; needs CLATTN_WITH_WEIGHTS and `lse`. */
     clattn_tensor weights;
+
+    /* For the functions that end in _host; optional. Set it to 1, from another thread or a signal handler,
+     * and the call soon ends with CLATTN_STOPPED and undefined outputs. Leave it set until then. */
+    const volatile int32_t *stop;
 } clattn_args;
 
 typedef struct clattn_launch {
@@ -153,7 +157,7 @@ CLATTN_API clattn_status clattn_workspace_size(const clattn_plan *plan, const cl
                                                uint64_t *bytes, clattn_error *error);
 
 /* Computes attention on the device's own queue and waits for it. Each tensor may be on the host or in a
- * buffer. Host memory is used in place where the device shares it, and else goes through pooled buffers. */
+ * buffer. Host memory is used in place where the driver can do that, and else goes through pooled buffers. */
 CLATTN_API clattn_status clattn_forward_host(clattn_plan *plan, const clattn_args *args, clattn_error *error);
 
 /* A summary says which tiles the dense mask, the bias and mask_fn hide or leave wholly alone, so that

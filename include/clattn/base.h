@@ -58,7 +58,8 @@ typedef enum clattn_status {
     CLATTN_BUILD_FAILED = 6, /* the driver's compiler refused a kernel */
     CLATTN_WRONG_RESULT = 7, /* a kernel disagrees with the host's computation */
     CLATTN_OPENCL_FAILED = 8,
-    CLATTN_IO_FAILED = 9
+    CLATTN_IO_FAILED = 9,
+    CLATTN_STOPPED = 10 /* by the caller: see clattn_args.stop */
 } clattn_status;
 
 typedef struct clattn_error {

@@ -58,8 +58,8 @@ CLATTN_API clattn_status clattn_cache_append(clattn_cache *cache, const clattn_a
  * and lse = -inf (or the sink).
  *
  * Causal order, window and keep_first come from the cache, which also has its own workspace. `args` may add
- * lse, scale, softcap, alibi, sinks, chunk, prefix and aux; any other field is refused. For mask_fn, i counts
- * from the first query of its piece, so use p. */
+ * lse, scale, softcap, alibi, sinks, chunk, prefix, aux and stop; any other field is refused. For mask_fn, i
+ * counts from the first query of its piece, so use p. */
 CLATTN_API clattn_status clattn_cache_attend(clattn_cache *cache, const clattn_args *args,
                                              const clattn_launch *launch, clattn_error *error);
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define CL_DEVICE_TOPOLOGY_AMD 0x4037
 #define EXPORTED __attribute__((visibility("default")))
 
 /* The loader requires every object to start with its driver's table. */
@@ -24,6 +25,8 @@ struct _cl_device_id {
     cl_device_type type;
     cl_bool unified_memory;
     cl_bool available;
+    const char *extensions;
+    cl_uchar bus;
 };
 
 struct _cl_context {
@@ -36,14 +39,23 @@ struct _cl_command_queue {
 
 static struct _cl_platform_id platforms[] = {{&dispatch, "Shattered", true}, {&dispatch, "Pretend", false}};
 
+#define OF_ROCM "cl_amd_device_attribute_query"
+
 /* Worst first, so that taking the first device is never right by accident. */
 static struct _cl_device_id devices[] = {
-    {&dispatch, "Offline", "NVIDIA Corporation", CL_DEVICE_TYPE_GPU, CL_FALSE, CL_FALSE},
-    {&dispatch, "Xeon", "Intel(R) Corporation", CL_DEVICE_TYPE_CPU, CL_TRUE, CL_TRUE},
-    {&dispatch, "Fabric", "Acme", CL_DEVICE_TYPE_ACCELERATOR, CL_FALSE, CL_TRUE},
-    {&dispatch, "Iris", "Intel(R) Corporation", CL_DEVICE_TYPE_GPU, CL_TRUE, CL_TRUE},
-    {&dispatch, "Radeon", "Advanced Micro Devices, Inc.", CL_DEVICE_TYPE_GPU, CL_FALSE, CL_TRUE},
-    {&dispatch, "GeForce", "NVIDIA Corporation", CL_DEVICE_TYPE_GPU, CL_FALSE, CL_TRUE},
+    {&dispatch, "Offline", "NVIDIA Corporation", CL_DEVICE_TYPE_GPU, CL_FALSE, CL_FALSE, "", 0},
+    {&dispatch, "llvmpipe", "Mesa", CL_DEVICE_TYPE_CPU, CL_TRUE, CL_TRUE, "", 0},
+    {&dispatch, "Xeon", "Intel(R) Corporation", CL_DEVICE_TYPE_CPU, CL_TRUE, CL_TRUE, "", 0},
+    {&dispatch, "Fabric", "Acme", CL_DEVICE_TYPE_ACCELERATOR, CL_FALSE, CL_TRUE, "", 0},
+    {&dispatch, "Iris", "Intel(R) Corporation", CL_DEVICE_TYPE_GPU, CL_TRUE, CL_TRUE, "", 0},
+    {&dispatch, "Radeon", "Advanced Micro Devices, Inc.", CL_DEVICE_TYPE_GPU, CL_FALSE, CL_TRUE, "", 0},
+    {&dispatch, "GeForce", "NVIDIA Corporation", CL_DEVICE_TYPE_GPU, CL_FALSE, CL_TRUE, "", 0},
+    /* A card and an APU, each under Rusticl and then under ROCm. The older Rusticl gives no address. */
+    {&dispatch, "navi31", "AMD", CL_DEVICE_TYPE_GPU, CL_FALSE, CL_TRUE, "", 0},
+    {&dispatch, "gfx1100", "Advanced Micro Devices, Inc.", CL_DEVICE_TYPE_GPU, CL_FALSE, CL_TRUE, OF_ROCM, 3},
+    {&dispatch, "phoenix", "AMD", CL_DEVICE_TYPE_GPU, CL_FALSE, CL_TRUE, "cl_khr_pci_bus_info", 0xc1},
+    {&dispatch, "gfx1103", "Advanced Micro Devices, Inc.", CL_DEVICE_TYPE_GPU, CL_TRUE, CL_TRUE, OF_ROCM,
+     0xc1},
 };
 
 /* Where the answer to a clGet...Info call goes. */
@@ -122,7 +134,12 @@ static cl_int get_device_info(cl_device_id device, cl_device_info name, size_t c
     case CL_DEVICE_VERSION:
         return answer_text(to, "OpenCL 1.2 mock");
     case CL_DEVICE_EXTENSIONS:
-        return answer_text(to, "");
+        return answer_text(to, device->extensions);
+    case CL_DEVICE_PCI_BUS_INFO_KHR:
+        return answer(to, &(cl_device_pci_bus_info_khr){.pci_bus = device->bus},
+                      sizeof(cl_device_pci_bus_info_khr));
+    case CL_DEVICE_TOPOLOGY_AMD:
+        return answer(to, (cl_uchar[24]){1, [21] = device->bus}, 24);
     case CL_DEVICE_PLATFORM:
         return ANSWER(to, cl_platform_id, &platforms[1]);
     case CL_DEVICE_TYPE:

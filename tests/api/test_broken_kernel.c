@@ -76,11 +76,64 @@ static void a_backward_kernel_that_is_wrong(void **state) {
     layer_close(&forward);
 }
 
+static clattn_status plan_and_cache(clattn_device *device, uint32_t features) {
+    const clattn_plan_options options = {
+        .size = sizeof options, PLAIN_LAYER, .kernel = "simple", .features = features};
+    clattn_plan *plan = NULL;
+    clattn_cache *cache = NULL;
+    clattn_status status = clattn_plan_create(device, &options, &plan, &last_error);
+    if (status == CLATTN_OK)
+        status = clattn_cache_create(
+            plan, &(clattn_cache_options){.size = sizeof(clattn_cache_options), .batch = 1, .capacity = 9},
+            &cache, &last_error);
+    clattn_cache_release(cache);
+    clattn_plan_release(plan);
+    return status;
+}
+
+static void a_small_kernel_that_is_wrong(void **state) {
+    const struct {
+        const char *name;
+        uint32_t feature;
+    } kernels[] = {{"append", 0},
+                   {"merge", CLATTN_WITH_MERGE},
+                   {"weights", CLATTN_WITH_WEIGHTS},
+                   {"drafts", CLATTN_WITH_DRAFTS}};
+    clattn_device *device = NULL;
+    assert_ok(clattn_device_create(&((sandbox *)*state)->options, &device, &last_error));
+    for (int n = 0; n < COUNT(kernels); n++)
+        for (int remembered = 0; remembered <= 1; remembered++) {
+            sabotage(kernels[n].name, remembered ? NULL : WRONG_RESULT);
+            assert_refused(plan_and_cache(device, kernels[n].feature), CLATTN_WRONG_RESULT, kernels[n].name);
+        }
+    clattn_device_release(device);
+}
+
+/* Each edit spoils one way to store sequences, and leaves the others right. */
+static void a_kernel_that_is_wrong_for_one_storage(void **state) {
+    const char *const edits[][2] = {{"else if (ring && ", "else if (!1 && "},
+                                    {"if (tables->cu_kv) {", "if (false) {"}};
+    const clattn_plan_options options = {
+        .size = sizeof options, PLAIN_LAYER, .kernel = "simple", .features = ALL_STORES};
+    const sandbox *s = *state;
+    for (int n = 0; n < COUNT(edits); n++) {
+        clattn_device_options uncached = s->options;
+        uncached.cache_dir = "";
+        clattn_device *device = NULL;
+        clattn_plan *plan = NULL;
+        assert_ok(clattn_device_create(&uncached, &device, &last_error));
+        sabotage_by_edit("simple", edits[n][0], edits[n][1]);
+        assert_refused(clattn_plan_create(device, &options, &plan, &last_error), CLATTN_WRONG_RESULT,
+                       "simple");
+        clattn_device_release(device);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        sandboxed_test(a_kernel_that_does_not_build),
-        sandboxed_test(a_kernel_that_is_wrong),
-        sandboxed_test(a_backward_kernel_that_is_wrong),
+        sandboxed_test(a_kernel_that_does_not_build),           sandboxed_test(a_kernel_that_is_wrong),
+        sandboxed_test(a_backward_kernel_that_is_wrong),        sandboxed_test(a_small_kernel_that_is_wrong),
+        sandboxed_test(a_kernel_that_is_wrong_for_one_storage),
     };
     return cmocka_run_group_tests(tests, find_first_choice, NULL);
 }

@@ -166,6 +166,23 @@ static void features_that_the_plan_lacks(void **state) {
     layer_close(&plain);
 }
 
+static void images_are_no_buffers(void **state) {
+    const cl_image_desc shape = {
+        .image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = 256, .image_height = 256};
+    cl_mem image = clCreateImage(clattn_device_context(in_buffers.layer->device), CL_MEM_READ_WRITE,
+                                 &(cl_image_format){CL_RGBA, CL_FLOAT}, &shape, NULL, NULL);
+    assert_non_null(image);
+    assert_both_refuse(args.k = (clattn_tensor){.buffer = image}, "k");
+    assert_mentions(last_error.message, "image");
+    assert_both_refuse(args.out = (clattn_tensor){.buffer = image}, "out");
+    assert_both_refuse(args.sinks = (clattn_array){.buffer = image}, "sinks");
+    assert_cl(clReleaseMemObject(image));
+}
+
+static void only_a_call_that_waits_can_be_stopped(void **state) {
+    assert_refuses(forward, in_buffers, args.stop = &(int32_t){0}, "stop");
+}
+
 static void a_wait_list_that_is_missing(void **state) {
     const clattn_launch launch = {.size = sizeof launch, .wait_count = 1};
     assert_refused(clattn_forward(in_buffers.layer->plan, &in_buffers.args, &launch, &last_error), invalid,
@@ -226,6 +243,8 @@ int main(void) {
         cmocka_unit_test(malformed_views),
         cmocka_unit_test(enqueueing_takes_no_host_memory),
         cmocka_unit_test(features_that_the_plan_lacks),
+        cmocka_unit_test(images_are_no_buffers),
+        cmocka_unit_test(only_a_call_that_waits_can_be_stopped),
         cmocka_unit_test(a_wait_list_that_is_missing),
         cmocka_unit_test(done_may_not_replace_an_event_of_the_wait_list),
         cmocka_unit_test(a_problem_too_large_for_the_device),

@@ -148,6 +148,7 @@ static const pin structs[] = {
     FIELD(clattn_args, seed, 752, uint64_t),
     FIELD(clattn_args, draft_steps, 760, int32_t),
     FIELD(clattn_args, weights, 768, clattn_tensor),
+    FIELD(clattn_args, stop, 824, const volatile int32_t *),
 
     STRUCT(clattn_launch, 48, 6),
     FIELD(clattn_launch, size, 0, size_t),
@@ -233,6 +234,7 @@ static const pin constants[] = {
     CONSTANT(CLATTN_WRONG_RESULT, 7),
     CONSTANT(CLATTN_OPENCL_FAILED, 8),
     CONSTANT(CLATTN_IO_FAILED, 9),
+    CONSTANT(CLATTN_STOPPED, 10),
     CONSTANT(CLATTN_TYPE_DEFAULT, 0),
     CONSTANT(CLATTN_F32, 1),
     CONSTANT(CLATTN_F16, 2),

@@ -28,6 +28,25 @@ static void the_best_kind_is_the_default(void **state) {
     assert_selects(NULL, "Xeon");
 }
 
+static void the_driver_with_the_matrix_unit_wins(void **state) {
+    plug_in("navi31 gfx1100");
+    assert_selects(NULL, "gfx1100");
+    assert_selects("amd", "gfx1100");
+    assert_selects("navi", "navi31");
+    plug_in("phoenix gfx1103"); /* though the other driver calls it discrete */
+    assert_selects(NULL, "gfx1103");
+    plug_in("navi31 gfx1103"); /* two cards */
+    assert_selects(NULL, "navi31");
+}
+
+static void a_software_gpu_comes_last(void **state) {
+    plug_in("llvmpipe Xeon");
+    assert_selects(NULL, "Xeon");
+    assert_selects("cpu", "Xeon");
+    plug_in("llvmpipe");
+    assert_selects(NULL, "llvmpipe");
+}
+
 static void by_kind(void **state) {
     plug_in("Xeon Fabric Iris Radeon");
     assert_selects("gpu", "Radeon");
@@ -137,6 +156,8 @@ static void missing_arguments_are_named(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_best_kind_is_the_default),
+        cmocka_unit_test(the_driver_with_the_matrix_unit_wins),
+        cmocka_unit_test(a_software_gpu_comes_last),
         cmocka_unit_test(by_kind),
         cmocka_unit_test(by_vendor),
         cmocka_unit_test(by_part_of_a_name),

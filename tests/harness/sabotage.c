@@ -3,18 +3,26 @@
 #include "harness/checks.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static struct {
     char marker[64]; /* an embedded source quotes its file's name in #line directives */
-    const char *prelude;
+    const char *prelude, *before, *after;
     int builds;
 } victim;
 
 void sabotage(const char *kernel, const char *prelude) {
     snprintf(victim.marker, sizeof victim.marker, "\"%s.cl\"", kernel);
     victim.prelude = prelude;
+    victim.before = victim.after = "";
     victim.builds = 0;
+}
+
+void sabotage_by_edit(const char *kernel, const char *before, const char *after) {
+    sabotage(kernel, "\n");
+    victim.before = before;
+    victim.after = after;
 }
 
 int sabotaged_builds(void) {
@@ -29,6 +37,11 @@ cl_program __wrap_clCreateProgramWithSource(cl_context context, cl_uint count, c
         return __real_clCreateProgramWithSource(context, count, strings, lengths, status);
     assert_int_equal(count, 1);
     victim.builds++;
-    return __real_clCreateProgramWithSource(context, 2, (const char *[]){victim.prelude, strings[0]}, NULL,
-                                            status);
+    const char *at = strstr(strings[0], victim.before);
+    assert_non_null(at);
+    char *start = strndup(strings[0], (size_t)(at - strings[0]));
+    const char *parts[] = {victim.prelude, start, victim.after, at + strlen(victim.before)};
+    cl_program program = __real_clCreateProgramWithSource(context, COUNT(parts), parts, NULL, status);
+    free(start);
+    return program;
 }

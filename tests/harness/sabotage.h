@@ -11,6 +11,9 @@
 /* From now on, puts `prelude` in front of the source of the named kernel. NULL ends the sabotage. */
 void sabotage(const char *kernel, const char *prelude);
 
+/* The same with the first `before` in its source replaced by `after`. */
+void sabotage_by_edit(const char *kernel, const char *before, const char *after);
+
 /* How many sources have been altered since the last call of sabotage. */
 int sabotaged_builds(void);
 

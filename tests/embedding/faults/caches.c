@@ -59,7 +59,7 @@ static void a_step_behind_another(void **state) {
 /* Returns how often the failed call had overwritten keys that a repeat of it needs. */
 static int sweep_from_the_host(const layer *l, int before, int tokens) {
     int losses = 0;
-    for (sweep s = {.device = l->device}; next_fault(&s);) {
+    for (sweep s = {.forgiven = "clCreateBuffer", .device = l->device}; next_fault(&s);) {
         conversation c = conversation_open(l, ring, LONGEST);
         c.on_host = true;
         if (before)

@@ -77,7 +77,7 @@ static clattn_status plan_with_a_bad_mask_fn(clattn_device *device) {
 static void reporting_a_compilers_error(void **state) {
     clattn_device *device = NULL;
     assert_ok(clattn_device_create(&((sandbox *)*state)->options, &device, &last_error));
-    for (sweep s = {.forgiven = "malloc open clGetProgramBuildInfo"}; next_fault(&s);)
+    for (sweep s = {.forgiven = "malloc strdup open faccessat clGetProgramBuildInfo"}; next_fault(&s);)
         assert_survives(&s, plan_with_a_bad_mask_fn(device));
     forget_builds();
     clattn_device_release(device);

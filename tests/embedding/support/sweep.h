@@ -12,7 +12,8 @@
 #include "embedding/support/watch.h"
 #include "harness/checks.h"
 
-/* The pool tries twice, and may drop a buffer. Trouble with the cache's files or a binary costs a build. */
+/* The pool tries twice, and may drop a buffer. Memory that cannot be used in place is copied.
+ * Trouble with the cache's files or a binary costs a build. */
 #define POOLING "clCreateBuffer clGetMemObjectInfo"
 #define BUILDING                                                                                             \
     POOLING " malloc calloc strdup open fstat read close faccessat mkdir write fsync rename flock "          \

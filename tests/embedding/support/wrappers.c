@@ -159,6 +159,12 @@ WRAP(cl_kernel, clCreateKernel)(cl_program program, const char *name, cl_int *co
     RETURN_OBJECT(clCreateKernel(built(program), name, code));
 }
 
+WRAP(cl_int, clGetKernelWorkGroupInfo)
+(cl_kernel kernel, cl_device_id id, cl_kernel_work_group_info what, size_t size, void *value,
+ size_t *needed) {
+    RETURN_CODE(clGetKernelWorkGroupInfo(kernel, id, what, size, value, needed));
+}
+
 WRAP(cl_int, clSetKernelArg)(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
     RETURN_CODE(clSetKernelArg(kernel, index, size, value));
 }
@@ -200,16 +206,26 @@ WRAP(cl_int, clEnqueueReadBufferRect)
 WRAP(void *, clEnqueueMapBuffer)
 (cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags flags, size_t offset, size_t size, WAITS,
  cl_int *code) {
-    RETURN_OBJECT(clEnqueueMapBuffer(queue, buffer, blocks, flags, offset, size, count, waits, event, code));
+    if (!goes_ahead(__func__, code))
+        return NULL;
+    void *mapped = clEnqueueMapBuffer(queue, buffer, blocks, flags, offset, size, count, waits, event, code);
+    enqueued(*code, event, __func__);
+    return holding(mapped, __func__);
 }
 
 WRAP(cl_int, clEnqueueUnmapMemObject)(cl_command_queue queue, cl_mem buffer, void *mapped, WAITS) {
     let_go((uintptr_t)mapped, wrapped(__func__));
-    return afterwards(clEnqueueUnmapMemObject(queue, buffer, mapped, count, waits, event), __func__);
+    const cl_int failure = interfere(wrapped(__func__));
+    const cl_int code = clEnqueueUnmapMemObject(queue, buffer, mapped, count, waits, failure ? NULL : event);
+    return failure ? failure : enqueued(code, event, __func__);
 }
 
 WRAP(cl_int, clFlush)(cl_command_queue queue) {
     RETURN_CODE(clFlush(queue));
+}
+
+WRAP(cl_int, clWaitForEvents)(cl_uint count, const cl_event *events) {
+    return afterwards(clWaitForEvents(count, events), __func__);
 }
 
 WRAP(cl_int, clFinish)(cl_command_queue queue) {

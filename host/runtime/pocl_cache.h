@@ -1,0 +1,11 @@
+/* PoCL's own cache folder. If it cannot write there, it offers no device or builds nothing, and does not say
+ * why. */
+#ifndef CLATTN_RUNTIME_POCL_CACHE_H
+#define CLATTN_RUNTIME_POCL_CACHE_H
+
+#include "host/core/error.h"
+
+/* For after such a failure. CLATTN_IO_FAILED names the folder and the cure. */
+clattn_status check_pocl_cache(clattn_error *error);
+
+#endif
