@@ -101,6 +101,7 @@ class Args(Sized):
         ("seed", c_uint64),
         ("draft_steps", c_int32),
         ("weights", Tensor),
+        ("stop", POINTER(c_int32)),
     )
 
 

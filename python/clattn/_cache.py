@@ -10,8 +10,8 @@ from typing import Any, Literal
 from . import _abi, _options
 from ._arguments import Arguments
 from ._arrays import FLOATS, Array, Operand, axes_of, exact_operand, layout_of, refuse_gradients
-from ._devices import plan_for
-from ._library import Handle, claim_driver, invoke, library
+from ._devices import create, plan_for
+from ._library import claim_driver, invoke, library
 from ._passes import new_lse, new_out
 from ._threads import compute
 
@@ -81,7 +81,7 @@ class Cache:
         self._score.update(template.tables)
         template.features |= _abi.WITH_DECODE | (_abi.WITH_RING if sizes.window else 0)
         layer = template.layer(self._kv_heads, self._head_dim, self._value_dim, dtype, kv_dtype, kv_dtype)
-        self._handle = Handle("cache", plan_for(layer), byref(sizes))
+        self._handle = create("cache", plan_for(layer), byref(sizes))
 
     def attend(
         self,
@@ -184,4 +184,5 @@ class Cache:
             first = self._describe(0)  # stands for all in this estimate
             keys = min(first.length + args.kv_len, first.rows)
             pairs = self._batch * self._heads * args.q_len * keys
-            compute(tokens, pairs * (self._head_dim + self._value_dim), function, self._handle, byref(args))
+            work = pairs * (self._head_dim + self._value_dim)
+            compute(tokens, work, function, self._handle, byref(args), args=args)

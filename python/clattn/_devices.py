@@ -5,15 +5,13 @@ from __future__ import annotations
 import dataclasses
 import functools
 import logging
-import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from ctypes import byref, c_size_t, c_void_p
 from typing import Any, NamedTuple
 
 from . import _abi
 from ._library import Handle, claim_driver, invoke, library
+from ._signals import interruptibly
 
 _MOST_DEVICES = 128
 _MOST_PLANS = 128
@@ -65,31 +63,18 @@ def _log(_user: int | None, level: int, message: bytes) -> None:
 _log_function = _abi.LogFunction(_log)
 
 
-@contextmanager
-def _deferring_interrupts() -> Iterator[None]:
-    """For calls that log. Python would raise KeyboardInterrupt in the callback, and ctypes would drop it."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    interrupts = []
-    signal.signal(signal.SIGINT, lambda *arguments: interrupts.append(arguments))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if interrupts:
-            handler(*interrupts[0])
-
-
 def _encoded(text: str | None) -> bytes | None:
     return None if text is None else text.encode()
 
 
+def create(kind: str, *arguments: object) -> Handle:
+    """A device, a plan or a cache. Making one logs, and may compile."""
+    return interruptibly(lambda: Handle(kind, *arguments))
+
+
 @functools.cache
 def open_device(selector: str | None) -> Handle:
-    with _deferring_interrupts():
-        return Handle("device", byref(_abi.DeviceOptions(selector=_encoded(selector), log=_log_function)))
+    return create("device", byref(_abi.DeviceOptions(selector=_encoded(selector), log=_log_function)))
 
 
 class Layer(NamedTuple):
@@ -119,9 +104,9 @@ def _create_plan(layer: Layer) -> Handle:
     for name in ("kv_heads", "value_dim"):  # the library would take 0 for its default
         if options[name] == 0:
             raise ValueError(f"{name} is 0, but must be at least 1")
-    with _planning, _deferring_interrupts():
+    with _planning:
         device = open_device(options.pop("device"))
-        return Handle("plan", device, byref(_abi.PlanOptions(**options)))
+        return create("plan", device, byref(_abi.PlanOptions(**options)))
 
 
 def plan_for(layer: Layer) -> Handle:

@@ -71,7 +71,7 @@ def forward(
         out[...] = 0
         if lse is not None:
             lse[...] = -math.inf
-    compute(q, problem.multiply_adds(), library.clattn_forward_host, plan, byref(args))
+    compute(q, problem.multiply_adds(), library.clattn_forward_host, plan, byref(args), args=args)
     return out, lse, weights
 
 
@@ -111,7 +111,8 @@ def backward(
         dq[...] = 0
     if problem.has_stray_tokens("cu_kv"):
         dk[...] = dv[...] = 0
-    compute(q, problem.multiply_adds(), library.clattn_backward_host, plan, byref(args), byref(gradients))
+    work = 5 * problem.multiply_adds() // 2  # five products in place of two
+    compute(q, work, library.clattn_backward_host, plan, byref(args), byref(gradients), args=args)
     return Gradients(dq, dk, dv, dsinks)
 
 

@@ -11,42 +11,69 @@ from __future__ import annotations
 import ctypes
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
+from . import _abi
 from ._arrays import Array, is_tensor
 from ._library import invoke
+from ._signals import interruptibly
 
 # Below this, waking the workers again costs more than their spinning does.
 _LEAST_MULTIPLY_ADDS = 1 << 23
 
-_libc = ctypes.CDLL(None)
+# From here on a call takes long enough for Ctrl-C to matter, and for a thread of its own to cost nothing.
+_INTERRUPTIBLE_MULTIPLY_ADDS = 1 << 31
+
 _Lock = ctypes.c_uint64 * 32  # more than any system's pthread_rwlock_t
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
 
 
 @functools.cache
 def _openmp() -> ctypes.CDLL | None:
     """The runtime that PyTorch is linked to. LLVM's and Intel's have GNU's entry points too."""
+    if sys.platform == "win32":
+        return None
     extension = ctypes.CDLL(sys.modules["torch"]._C.__file__)
     return extension if hasattr(extension, "GOMP_parallel_start") else None
 
 
-def compute(array: Array, multiply_adds: int, function: Any, *arguments: object) -> None:
-    """`invoke`, with PyTorch's workers asleep if the work is long and `array` is a tensor."""
+def _invoke_stoppable(args: _abi.Args, function: Any, *arguments: object) -> None:
+    stop = ctypes.c_int32()
+    args.stop = ctypes.pointer(stop)
+    interruptibly(functools.partial(invoke, function, *arguments), stop)
+
+
+def compute(
+    array: Array, multiply_adds: int, function: Any, *arguments: object, args: _abi.Args | None = None
+) -> None:
+    """`invoke`, with PyTorch's workers asleep if the work is long and `array` is a tensor.
+
+    Given the `args` that are among the arguments, a signal handler that raises ends a long call.
+    """
+    call: Callable[..., None] = invoke
+    if args is not None and multiply_adds >= _INTERRUPTIBLE_MULTIPLY_ADDS:
+        call = functools.partial(_invoke_stoppable, args)
     matters = multiply_adds >= _LEAST_MULTIPLY_ADDS and is_tensor(array)
     workers = sys.modules["torch"].get_num_threads() if matters else 1
     openmp = _openmp() if workers > 1 else None
     if openmp is None:
-        invoke(function, *arguments)
+        call(function, *arguments)
         return
     # Looking up a symbol runs Python code, which Ctrl-C can stop, so none may happen in the block below.
     start, end = openmp.GOMP_parallel_start, openmp.GOMP_parallel_end
-    wait, unlock = _libc.pthread_rwlock_rdlock, _libc.pthread_rwlock_unlock
+    libc = _libc()
+    wait, unlock = libc.pthread_rwlock_rdlock, libc.pthread_rwlock_unlock
     lock = _Lock()
-    _libc.pthread_rwlock_init(lock, None)
-    _libc.pthread_rwlock_wrlock(lock)
+    libc.pthread_rwlock_init(lock, None)
+    libc.pthread_rwlock_wrlock(lock)
     try:  # Python raises KeyboardInterrupt when a foreign call returns, so the region starts in here
         start(wait, lock, workers)
-        invoke(function, *arguments)
+        call(function, *arguments)
     finally:
         try:
             unlock(lock)

@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import logging
-import signal
 import subprocess
 import sys
 import threading
@@ -45,18 +44,6 @@ def test_a_device_is_selected_by_its_index(caplog):
     q, k, v = arrays()
     assert_near(clattn.attention(q, k, v, device=device.index), expected(q, k, v)[0])
     assert f"device: {device.name}" in caplog.text
-
-
-def test_ctrl_c_in_the_log_callback_is_not_lost(monkeypatch):
-    handler = signal.getsignal(signal.SIGINT)
-    monkeypatch.setattr(logging.getLogger("clattn"), "log", lambda *_: signal.raise_signal(signal.SIGINT))
-    try:
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
-        with pytest.raises(KeyboardInterrupt):
-            _devices.open_device.__wrapped__(None)
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGINT, handler)
 
 
 def test_devices_are_described_by_keyword():
@@ -160,7 +147,7 @@ def test_pytorchs_workers_come_back_after_an_error(error, monkeypatch):
 def test_ctrl_c_in_a_symbols_lookup_leaves_openmp_alone(symbol, monkeypatch):
     libc, openmp = mock.Mock(), mock.Mock()
     setattr(type(libc), symbol, mock.PropertyMock(side_effect=KeyboardInterrupt))
-    monkeypatch.setattr(_threads, "_libc", libc)
+    monkeypatch.setattr(_threads, "_libc", lambda: libc)
     monkeypatch.setattr(_threads, "_openmp", lambda: openmp)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     with pytest.raises(KeyboardInterrupt):
