@@ -8,6 +8,7 @@
  * rest: the products prefetch at an even pace. */
 #include "cl/lib/along_rows.h"
 #include "cl/lib/lookahead.h"
+#include "cl/lib/settled.h"
 #include "cl/lib/splits.h"
 
 #define KEY_VECTORS (TILE_KEYS / LANES)
@@ -25,6 +26,8 @@ enum { TALL = TALLEST_BLOCK, WIDEST = 8 };
 /* The steps that a block takes between prefetches, in which a tall one reads up to eight cache lines. */
 enum { STEPS = LANES == 8 ? 8 : K_TYPE == TYPE_F32 ? 2 : 4 };
 
+enum { SETTLE_TILES = 1024 / TILE_KEYS };
+
 typedef union per_key {
     floatv vectors[KEY_VECTORS];
     float each[TILE_KEYS];
@@ -40,9 +43,21 @@ typedef struct row {
     int h, i;
 } row;
 
-INLINE void start_row(const work *w, int index, row *r) {
-    const work own = work_of_row(w, index, &r->i);
+typedef struct settled_row {
+    floatv sums[VALUE_VECTORS];
+    settled_softmax state;
+} settled_row;
+
+typedef struct scratch {
+    row rows[TILE_ROWS];
+    settled_row settled[TILE_ROWS];
+} scratch;
+
+INLINE void start_row(const work *w, int index, SCRATCH row *r) {
+    int i;
+    const work own = work_of_row(w, index, &i);
     r->h = own.h;
+    r->i = i;
     r->scoring = score_terms_of(&own);
     r->state = empty_softmax();
     for (int n = 0; n < HEAD_VECTORS; n++)
@@ -55,7 +70,7 @@ INLINE void start_row(const work *w, int index, row *r) {
 
 /* Fills the rows' terms, and points the keys that no row sees, which may hold NaN, at one that some row does.
  * Returns false if there is none. */
-INLINE bool mask_tile(const work *w, row *rows, int count, int first_key, tile *t) {
+INLINE bool mask_tile(const work *w, SCRATCH row *rows, int count, int first_key, tile *t) {
     bool shown[TILE_KEYS] = {0};
     int stand_in = -1;
     NO_UNROLL
@@ -80,7 +95,7 @@ INLINE bool mask_tile(const work *w, row *rows, int count, int first_key, tile *
 }
 
 /* Each row's products with the keys at `k`, lane by lane. */
-INLINE void multiply_keys(const row *rows, int height, int width, global const uchar *const *k,
+INLINE void multiply_keys(SCRATCH const row *rows, int height, int width, global const uchar *const *k,
                           floatv dots[TALL][WIDEST], pacer *pace) {
     EACH_ROW(r)
         EACH_ACROSS(n)
@@ -102,7 +117,7 @@ INLINE void multiply_keys(const row *rows, int height, int width, global const u
     }
 }
 
-INLINE void score_block(row *rows, int height, const tile *t, pacer *pace) {
+INLINE void score_block(SCRATCH row *rows, int height, const tile *t, pacer *pace) {
     const int width = WIDTH_FOR(height), parts = LANES / width;
     NO_UNROLL
     for (int n = 0; n < KEY_VECTORS; n++) {
@@ -120,7 +135,7 @@ INLINE void score_block(row *rows, int height, const tile *t, pacer *pace) {
 }
 
 /* Turns a row's dot products into weights, in place. Its top seldom rises after the first tiles. */
-INLINE void weigh(const work *w, row *r, int first_key, bool masked) {
+INLINE void weigh(const work *w, SCRATCH row *r, int first_key, bool masked) {
     const floatv distances = distance_of(w, r->i, first_key) - VECTOR_OF(convert_float)(LANE_NUMBERS);
     floatv scores[KEY_VECTORS], top = -INFINITY;
     EACH(n, KEY_VECTORS) {
@@ -131,16 +146,20 @@ INLINE void weigh(const work *w, row *r, int first_key, bool masked) {
     }
     top = largest(top);
     if (top.s0 > r->state.top.s0) {
-        const floatv shrink = raise_top(&r->state, top);
+        softmax state = r->state;
+        const floatv shrink = raise_top(&state, top);
+        r->state = state;
         for (int n = 0; n < VALUE_VECTORS; n++)
             r->sums[n] *= shrink;
     }
     const floatv base = baseline(r->state.top);
-    EACH(n, KEY_VECTORS)
-        r->state.total += r->scores.vectors[n] = weight_of(scores[n], base);
+    floatv total = r->scores.vectors[0] = weight_of(scores[0], base);
+    EACH(n, KEY_VECTORS - 1)
+        total += r->scores.vectors[n + 1] = weight_of(scores[n + 1], base);
+    r->state.total += total;
 }
 
-INLINE void drop_weights(const work *w, row *r, int first_key) {
+INLINE void drop_weights(const work *w, SCRATCH row *r, int first_key) {
     NO_UNROLL
     for (int n = 0; n < KEY_VECTORS; n++) {
         const uintv j = VECTOR_OF(as_uint)(first_key + n * LANES + LANE_NUMBERS);
@@ -151,12 +170,12 @@ INLINE void drop_weights(const work *w, row *r, int first_key) {
 }
 
 /* Adds the values of keys [begin, end) of the tile to `width` vectors of each row's sums, from vector `d`. */
-INLINE void add_values(row *rows, int height, int width, int d, const tile *t, size_t begin, size_t end,
-                       pacer *pace) {
+INLINE void add_values(SCRATCH row *rows, int height, int width, int d, const tile *t, size_t begin,
+                       size_t end, pacer *pace) {
     floatv sums[TALL][WIDEST];
     EACH_ROW(r)
         EACH_ACROSS(n)
-            sums[r][n] = rows[r].sums[d + n];
+            sums[r][n] = 0;
     NO_UNROLL
     for (size_t key = begin; key < end; key += STEPS) {
         keep_pace(pace, height * width * STEPS);
@@ -170,10 +189,10 @@ INLINE void add_values(row *rows, int height, int width, int d, const tile *t, s
     }
     EACH_ROW(r)
         EACH_ACROSS(n)
-            rows[r].sums[d + n] = sums[r][n];
+            rows[r].sums[d + n] += sums[r][n];
 }
 
-INLINE void add_block(row *rows, int height, const tile *t, int stride, pacer *pace) {
+INLINE void add_block(SCRATCH row *rows, int height, const tile *t, int stride, pacer *pace) {
     const int width = WIDTH_FOR(height), rest = VALUE_VECTORS % width;
     NO_UNROLL
     for (size_t key = 0; key < TILE_KEYS; key += stride) {
@@ -199,7 +218,7 @@ INLINE blocks blocks_for(int rows) {
     return b;
 }
 
-INLINE void attend_tile(const work *w, row *rows, blocks b, int first_key, bool masked, const tile *t,
+INLINE void attend_tile(const work *w, SCRATCH row *rows, blocks b, int first_key, bool masked, const tile *t,
                         pacer *pace) {
     for (int r = 0; r < b.tall_end; r += TALL)
         score_block(rows + r, TALL, t, pace);
@@ -216,27 +235,45 @@ INLINE void attend_tile(const work *w, row *rows, blocks b, int first_key, bool 
         add_block(rows + r, TILE_BLOCK, t, b.stride, pace);
 }
 
-INLINE void store_row(const work *w, int index, const row *r, bool whole) {
+OUT_OF_LINE void settle_rows(SCRATCH scratch *s, int count, bool first, bool last) {
+    NO_UNROLL
+    for (int r = 0; r < count; r++) {
+        SCRATCH softmax *state = &s->rows[r].state;
+        const long_softmax both = {
+            state, s->rows[r].sums, &s->settled[r].state, s->settled[r].sums, VALUE_VECTORS, 1};
+        if (first)
+            clear_settled(both);
+        state->total = sum_of_lanes(state->total);
+        settle_softmax(both);
+        if (last) {
+            recall_settled(both);
+            state->total = LANE_NUMBERS == 0 ? state->total : 0;
+        }
+    }
+}
+
+INLINE void store_row(const work *w, int index, SCRATCH const row *r, bool whole) {
     int i;
     const work own = work_of_row(w, index, &i);
     const row_result result =
         finish_share(&own, whole, i, r->state.top.s0, sum_of_lanes(r->state.total), true);
     NO_UNROLL
     for (int d = 0; d < VALUE_DIM; d += 8)
-        store_sums8(&own, whole, i, result, d, vload8(0, (const float *)r->sums + d));
+        store_sums8(&own, whole, i, result, d, vload8(0, (SCRATCH const float *)r->sums + d));
 }
 
 /* Moves `head` over the bundle, and `own` over each head's rows. */
 #define EACH_HEAD(own)                                                                                       \
-    for (row *own = (head.h = w->h, rows); own < rows + bundle_of(w) * pitch; own += pitch, head.h += fold)
+    for (SCRATCH row *own = (head.h = w->h, rows); own < rows + bundle_of(w) * pitch;                        \
+         own += pitch, head.h += fold)
 
-OUT_OF_LINE void attend_split(const work *restrict w) {
+OUT_OF_LINE void attend_split(const work *restrict w, SCRATCH scratch *restrict memory) {
     const share s = share_of(w);
     const int fold = w->args.grid.fold, outputs = min(w->seq.rows * fold - w->first_row, TILE_ROWS);
     const blocks b = blocks_for(clamp(w->seq.q_len * fold - w->first_row, 0, TILE_ROWS));
     const int pitch = max(b.end, outputs);
     work head = *w;
-    row rows[TILE_ROWS];
+    SCRATCH row *rows = memory->rows;
     EACH_HEAD(own) {
         NO_UNROLL
         for (int r = 0; r < pitch; r++)
@@ -245,7 +282,10 @@ OUT_OF_LINE void attend_split(const work *restrict w) {
 
     lookahead ahead;
     start_lookahead(&ahead, s.keys.any, s.begin, s.end, b.stride);
-    for (int j = s.begin; j < s.end && b.end; j = next_tile(s.keys.any, j + TILE_KEYS, TILE_KEYS)) {
+    uint walked = 0;
+    for (int j = s.begin; j < s.end && b.end; j = next_tile(s.keys.any, j + TILE_KEYS, TILE_KEYS), walked++) {
+        if (walked && walked % SETTLE_TILES == 0)
+            settle_rows(memory, bundle_of(w) * pitch, walked == SETTLE_TILES, false);
         const bool masked = dense_given(w) || !covers(s.keys.all, j, j + TILE_KEYS);
         EACH_HEAD(own) {
             pacer pace;
@@ -254,6 +294,8 @@ OUT_OF_LINE void attend_split(const work *restrict w) {
                 attend_tile(w, own, b, j, masked, t, &pace);
         }
     }
+    if (walked > SETTLE_TILES)
+        settle_rows(memory, bundle_of(w) * pitch, false, true);
 
     EACH_HEAD(own) {
         NO_UNROLL
@@ -263,7 +305,8 @@ OUT_OF_LINE void attend_split(const work *restrict w) {
 }
 
 KERNEL attend(KERNEL_PARAMETERS) {
+    DECLARE_SCRATCH(memory);
     FIND_WORK(w);
     if (!is_idle(w) && w->split < splits_of(w))
-        attend_split(w);
+        attend_split(w, memory);
 }

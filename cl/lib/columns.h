@@ -1,11 +1,11 @@
 /* Rows of queries, turned so that a CPU's lanes run across them, in panels of TILE_VECTORS registers. */
 #include "cl/lib/bf16_pairs.h"
+#include "cl/lib/scratch.h"
 
 #define PANEL_ROWS (TILE_VECTORS * LANES)
 #define EACH_VECTOR(v) EACH(v, TILE_VECTORS)
 
-/* Whole blocks of a product, and whole vectors. */
-#define PADDED(dim) ROUND_UP(ROUND_UP(dim, TILE_BLOCK), LANES)
+#define PADDED(dim) PADDED_FLOATS(dim, TILE_BLOCK, LANES)
 
 /* One value for each query of a panel. */
 typedef union column {
@@ -15,7 +15,7 @@ typedef union column {
 
 /* Reads a panel's rows of Q or dout into columns. Rows past the sequence's end are zeros. Pairs cannot take
  * the factor. */
-INLINE void load_columns(const work *w, int tensor, int first_row, float factor, column *columns) {
+INLINE void load_columns(const work *w, int tensor, int first_row, float factor, SCRATCH column *columns) {
     const ulong stride = row_stride(w, tensor);
     NO_UNROLL
     for (int v = 0; v < TILE_VECTORS; v++) {
@@ -36,7 +36,7 @@ INLINE void load_columns(const work *w, int tensor, int first_row, float factor,
 
 /* The reverse, for the output or dq. A row with a factor of 0 is 0, whatever its columns hold. */
 INLINE void store_columns(const work *w, int tensor, int first_row, const column *factors,
-                          const column *columns) {
+                          const SCRATCH column *columns) {
     const ulong stride = row_stride(w, tensor);
     NO_UNROLL
     for (int v = 0; v < TILE_VECTORS; v++) {
@@ -56,7 +56,7 @@ INLINE void store_columns(const work *w, int tensor, int first_row, const column
     }
 }
 
-INLINE void clear_columns(column *columns, int count) {
+INLINE void clear_columns(SCRATCH column *columns, int count) {
     for (int d = 0; d < count; d++)
         EACH_VECTOR(v)
             columns[d].vectors[v] = 0;

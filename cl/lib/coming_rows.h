@@ -7,22 +7,22 @@ enum {
     FETCH_LINES = 8,
     KEY_LINES = DIVIDE_UP(MAX_OF(BYTES_OF(OPERAND_K), BYTES_OF(OPERAND_V)), LINE_BYTES),
     SPAN_LINES = DIVIDE_UP(KEY_LINES, DIVIDE_UP(KEY_LINES, FETCH_LINES)),
-    SPAN_BYTES = SPAN_LINES * LINE_BYTES
+    SPAN_BYTES = SPAN_LINES * LINE_BYTES,
+    MOST_SPANS = 2048 /* the list is on the stack */
 };
 #define SPANS_OF(tensor) DIVIDE_UP(BYTES_OF(tensor), SPAN_BYTES)
 
 typedef struct coming_rows {
-    /* A tile of K and V, and the rows of up to two tensors of each width. */
-    global const uchar *spans[TILE_KEYS * (SPANS_OF(OPERAND_K) + SPANS_OF(OPERAND_V)) +
-                              2 * TILE_ROWS * (SPANS_OF(OPERAND_Q) + SPANS_OF(OPERAND_OUT))];
+    global const uchar *spans[MOST_SPANS];
     int next, end;
 } coming_rows;
 
-/* Adds the rows from `first` that a tile which sees `keys` needs. */
+/* Adds the rows from `first` that a tile which sees `keys` needs, as far as there is room. */
 INLINE void expect_rows(coming_rows *ahead, const work *w, int tensor, key_ranges keys, int first,
                         int count) {
     const key_ranges needed = rows_needed(w, tensor, keys);
     int end = ahead->end;
+    count = min(count, (MOST_SPANS - end) / SPANS_OF(tensor));
     NO_UNROLL
     for (int index = first; index < first + count; index++) {
         if (SEES(needed, index))

@@ -1,12 +1,12 @@
-/* How the CPU kernels for many queries compute. A work-group is one work-item, with no barriers and no local
- * memory.
+/* How the CPU kernels for many queries compute. A work-group is one work-item, with no barriers.
  *
  * A register's lanes run across the queries of a panel, so the softmax needs no horizontal step, and products
  * broadcast single elements of K or V into a block of TILE_BLOCK x TILE_VECTORS registers. */
-#include "cl/lib/softmax.h"
+#include "cl/lib/settled.h"
 #include "cl/lib/staging.h"
 
 #define STEPS_PER_FETCH 16
+#define SETTLE_KEYS (32 * TILE_KEYS)
 
 #define EACH_IN_BLOCK(n, v)                                                                                  \
     EACH(n, TILE_BLOCK)                                                                                      \
@@ -21,15 +21,17 @@ typedef struct panel {
     lane_ranges row_keys[TILE_VECTORS];
     tile_keys keys;
     int first_row;
+    int settle_at; /* the key from which a tile finds the sums due, or 0 before the first tile */
+    int settlings;
 } panel;
 
 /* The keys of a tile that one panel needs, and their rows of the staged tile. */
 typedef struct key_run {
     int first, count;
-    const float *k, *v;
+    SCRATCH const float *k, *v;
 } key_run;
 
-INLINE void start_panel(const work *w, panel *p, int first_row, float dot_scale) {
+INLINE void start_panel(const work *w, SCRATCH panel *p, int first_row, float dot_scale) {
     int kept_end[PANEL_ROWS], near_begin[PANEL_ROWS], near_end[PANEL_ROWS];
     NO_UNROLL
     for (int row = 0; row < PANEL_ROWS; row++) {
@@ -46,24 +48,35 @@ INLINE void start_panel(const work *w, panel *p, int first_row, float dot_scale)
     load_columns(w, OPERAND_Q, first_row, dot_scale, p->q);
     p->keys = keys_of_tile(&w->seq, first_row, PANEL_ROWS);
     p->first_row = first_row;
+    p->settle_at = p->settlings = 0;
 }
 
-INLINE key_run run_of_panel(const panel *p, const tile_walk *walk) {
+/* Whether to settle the panel's sums before this tile. That goes by position, which no batch changes. */
+INLINE bool is_due(SCRATCH panel *p, int tile) {
+    if (tile < p->settle_at)
+        return false;
+    const bool has_sums = p->settle_at > 0;
+    p->settle_at = ROUND_UP(tile + 1, SETTLE_KEYS);
+    return has_sums;
+}
+
+INLINE key_run run_of_panel(SCRATCH const panel *p, const tile_walk *walk) {
     const int2 part = part_of_tile(p->keys.any, walk->tile);
-    const key_run run = {walk->tile + part.x, part.y - part.x, (const float *)(walk->k + part.x),
-                         (const float *)(walk->v + part.x / PER_STEP)};
+    const key_run run = {walk->tile + part.x, part.y - part.x,
+                         (SCRATCH const float *)(walk->staged->k + part.x),
+                         (SCRATCH const float *)(walk->staged->v + part.x / PER_STEP)};
     return run;
 }
 
 /* The two operands of a product: at each step, a few adjacent vectors and one element for each n of a block.
  */
 typedef struct vector_walk {
-    const floatv *at;
+    SCRATCH const floatv *at;
     int count, step;
 } vector_walk;
 
 typedef struct element_walk {
-    const float *at;
+    SCRATCH const float *at;
     int n_stride, step;
 } element_walk;
 
@@ -84,14 +97,14 @@ INLINE void multiply(floatv block[TILE_BLOCK][TILE_VECTORS], vector_walk a, elem
     }
 }
 
-INLINE vector_walk walk_columns(const column *columns) {
+INLINE vector_walk walk_columns(SCRATCH const column *columns) {
     const vector_walk walk = {columns->vectors, TILE_VECTORS, TILE_VECTORS};
     return walk;
 }
 
 /* The dot products of a panel's rows with `count` staged rows of the tensor, times a factor. */
-INLINE void dot_keys(const column *columns, float factor, int tensor, const float *staged, int count,
-                     column *dots, coming_rows *ahead) {
+INLINE void dot_keys(SCRATCH const column *columns, float factor, int tensor, SCRATCH const float *staged,
+                     int count, SCRATCH column *dots, coming_rows *ahead) {
     for (int key = 0; key < count; key += TILE_BLOCK) {
         floatv block[TILE_BLOCK][TILE_VECTORS];
         const element_walk keys = {staged + key * STAGED_STRIDE(tensor), STAGED_STRIDE(tensor), 1};
@@ -102,8 +115,8 @@ INLINE void dot_keys(const column *columns, float factor, int tensor, const floa
 }
 
 /* sums = sums * shrink + the staged rows of the tensor under their weights. `shrink` may be null. */
-INLINE void add_weighted(column *sums, const floatv *shrink, int tensor, const float *staged, int count,
-                         const column *weights, coming_rows *ahead) {
+INLINE void add_weighted(SCRATCH column *sums, const floatv *shrink, int tensor, SCRATCH const float *staged,
+                         int count, SCRATCH const column *weights, coming_rows *ahead) {
     for (int d = 0; d < DIM_OF(tensor); d += TILE_BLOCK) {
         floatv block[TILE_BLOCK][TILE_VECTORS];
         const element_walk values = {staged + d, 1, STAGED_STRIDE(tensor)};
@@ -113,7 +126,8 @@ INLINE void add_weighted(column *sums, const floatv *shrink, int tensor, const f
     }
 }
 
-INLINE void finish_scores(const work *w, const panel *p, score_terms terms, key_run run, column *scores) {
+INLINE void finish_scores(const work *w, SCRATCH const panel *p, score_terms terms, key_run run,
+                          SCRATCH column *scores) {
     column distances;
     for (int row = 0; row < PANEL_ROWS; row++)
         distances.rows[row] = distance_of(w, p->first_row, run.first) + row;
@@ -138,7 +152,7 @@ INLINE floatv stored_terms(const work *w, int i, int j) {
 
 /* The dense mask and the bias lie along keys, across the lanes, so they are transposed on their way. Returns
  * how many of the run's keys that served. */
-INLINE int add_stored_terms(const work *w, const panel *p, key_run run, column *scores) {
+INLINE int add_stored_terms(const work *w, SCRATCH const panel *p, key_run run, SCRATCH column *scores) {
     const int count = min(ROUND_UP(run.count, LANES), (w->seq.kv_len - run.first) / LANES * LANES);
     NO_UNROLL
     for (int v = 0; v < TILE_VECTORS; v++) {
@@ -156,7 +170,7 @@ INLINE int add_stored_terms(const work *w, const panel *p, key_run run, column *
     return count;
 }
 
-INLINE void mask_densely(const work *w, const panel *p, key_run run, column *scores) {
+INLINE void mask_densely(const work *w, SCRATCH const panel *p, key_run run, SCRATCH column *scores) {
     const int done = WITH_MASK_FN && w->args.with_mask_fn ? 0 : add_stored_terms(w, p, run, scores);
     for (int row = 0; row < PANEL_ROWS && done < run.count; row++) {
         const int i = p->first_row + row;
@@ -168,7 +182,7 @@ INLINE void mask_densely(const work *w, const panel *p, key_run run, column *sco
     }
 }
 
-INLINE void mask_edge(const panel *p, key_run run, column *scores) {
+INLINE void mask_edge(SCRATCH const panel *p, key_run run, SCRATCH column *scores) {
     for (int key = 0; key < run.count; key++)
         EACH_VECTOR(v)
             scores[key].vectors[v] =
@@ -176,8 +190,8 @@ INLINE void mask_edge(const panel *p, key_run run, column *scores) {
 }
 
 /* Turns scaled dot products into scores, in place. `cell` is the summary's verdict on them. */
-INLINE void score_run(const work *w, const panel *p, score_terms terms, key_run run, int cell,
-                      column *scores) {
+INLINE void score_run(const work *w, SCRATCH const panel *p, score_terms terms, key_run run, int cell,
+                      SCRATCH column *scores) {
     if (WITH_SOFTCAP | WITH_ALIBI)
         finish_scores(w, p, terms, run, scores);
     if (cell == MIXED)
@@ -187,7 +201,8 @@ INLINE void score_run(const work *w, const panel *p, score_terms terms, key_run 
 }
 
 /* Zeroes the values of the pairs that dropout takes, and multiplies the others. */
-INLINE void drop_pairs(const work *w, const panel *p, key_run run, float gain, column *values) {
+INLINE void drop_pairs(const work *w, SCRATCH const panel *p, key_run run, float gain,
+                       SCRATCH column *values) {
     uint queries[PANEL_ROWS];
     for (int row = 0; row < PANEL_ROWS; row++)
         queries[row] = p->first_row + row;

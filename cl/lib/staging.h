@@ -7,11 +7,14 @@
 #include "cl/lib/coming_rows.h"
 #include "cl/lib/summary.h"
 
-/* An odd number of cache lines per row spreads a column over all the sets of the cache. */
-#define STAGED_STRIDE(tensor) ((DIVIDE_UP(PADDED(DIM_OF(tensor)), 16) | 1) * 16)
+#define STAGED_STRIDE(tensor) STAGED_FLOATS(PADDED(DIM_OF(tensor)))
+
+typedef struct staged_tile {
+    floatv k[TILE_KEYS][STAGED_STRIDE(OPERAND_K) / LANES], v[TILE_KEYS][STAGED_STRIDE(OPERAND_V) / LANES];
+} staged_tile;
 
 typedef struct tile_walk {
-    floatv k[TILE_KEYS][STAGED_STRIDE(OPERAND_K) / LANES], v[TILE_KEYS][STAGED_STRIDE(OPERAND_V) / LANES];
+    SCRATCH staged_tile *staged;
     int tile, following;
     int rows, panels;
     key_ranges keys;
@@ -29,7 +32,8 @@ INLINE int rows_of(const work *w) {
     return min((int)w->args.grid.tile_rows, w->seq.rows - w->first_row);
 }
 
-INLINE void start_walk(const work *w, tile_walk *walk) {
+INLINE void start_walk(const work *w, SCRATCH staged_tile *staged, tile_walk *walk) {
+    walk->staged = staged;
     walk->rows = rows_of(w);
     walk->panels = DIVIDE_UP(walk->rows, PANEL_ROWS);
     walk->keys = keys_of_tile(&w->seq, w->first_row, walk->rows).any;
@@ -45,7 +49,7 @@ INLINE int2 part_of_tile(key_ranges keys, int tile) {
 
 /* Converts key j's row of K or V, or writes zeros where no query sees it. A row of SUMMED_TENSOR
  * must be finite even where only the dense rules hide it. */
-INLINE void stage_row(const work *w, int tensor, int j, bool seen, floatv *staged) {
+INLINE void stage_row(const work *w, int tensor, int j, bool seen, SCRATCH floatv *staged) {
     const int vectors = PAIRS_ALONG_ROWS(tensor) ? STEP_VECTORS(tensor) : PADDED(DIM_OF(tensor)) / LANES;
     if (seen) {
         global const uchar *row = key_row(w, tensor, j);
@@ -63,12 +67,12 @@ INLINE void stage_row(const work *w, int tensor, int j, bool seen, floatv *stage
 }
 
 /* The second V of a pair waits in the next row until the two are joined. */
-INLINE void stage_key(const work *w, tile_walk *walk, int key, bool seen) {
+INLINE void stage_key(const work *w, SCRATCH staged_tile *staged, int tile, int key, bool seen) {
     const int row = DIVIDE_UP(key, PER_STEP);
-    stage_row(w, OPERAND_K, walk->tile + key, seen, walk->k[key]);
-    stage_row(w, OPERAND_V, walk->tile + key, seen, walk->v[row]);
+    stage_row(w, OPERAND_K, tile + key, seen, staged->k[key]);
+    stage_row(w, OPERAND_V, tile + key, seen, staged->v[row]);
     for (int n = 0; key % PER_STEP && n < PADDED(VALUE_DIM) / LANES; n++)
-        walk->v[row - 1][n] = pair_up(walk->v[row - 1][n], walk->v[row][n]);
+        staged->v[row - 1][n] = pair_up(staged->v[row - 1][n], staged->v[row][n]);
 }
 
 /* After the last tile come the results, and then the start of the `next` work. */
@@ -98,7 +102,7 @@ INLINE bool stage_next_tile(const work *w, const work *next, tile_walk *walk) {
         return false;
     const int2 part = part_of_tile(keys, tile);
     for (int key = part.x; key < part.y; key++)
-        stage_key(w, walk, key, SEES(keys, tile + key));
+        stage_key(w, walk->staged, tile, key, SEES(keys, tile + key));
     walk->following = next_shown_tile(w, walk->rows, keys, tile + TILE_KEYS);
     expect_following(w, next, walk);
     return true;

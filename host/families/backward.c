@@ -1,6 +1,7 @@
 #include "host/families/backward.h"
 
 #include "cl/shared/backward_space.h"
+#include "cl/shared/cpu_tiles.h"
 
 enum { MOST_SPLIT_BYTES = 1 << 30 }; /* that further splits may take, on a CPU with many cores */
 
@@ -28,17 +29,24 @@ static int count_splits(const recipe *r, const target *t, const layer *l, const 
     return (int)greater(1, lesser(lesser(wanted, panels), (i64)(MOST_SPLIT_BYTES / (split_bytes(l, c) + 1))));
 }
 
-uint64_t backward_workspace_bytes(const recipe *r, const target *t, const layer *l, const call *c) {
-    const double records = (double)records_per_head(&c->args) * l->heads * (double)record_floats(&c->args);
-    const double sums = r->sums_keys_apart ? split_bytes(l, c) * count_splits(r, t, l, c) : 0;
-    return records + sums > 0x1p52 ? INT64_MAX
-                                   : (record_total(&c->args) + SUMS_UNIT) * sizeof(float) + (uint64_t)sums;
-}
-
 /* A window bounds the queries of some neighbouring keys as it does the keys of queries. */
 static i64 most_queries(const call *c, int keys) {
     const i64 reach = most_keys(c, keys);
     return reach < c->args.kv_len && !c->args.rules.keep_first ? lesser(reach, c->args.q_len) : c->args.q_len;
+}
+
+/* Each split has one set of sums, or two where many panels add to one key's. */
+static int count_sets(const recipe *r, const target *t, const layer *l, const call *c) {
+    const int splits = count_splits(r, t, l, c), fold = l->heads / l->kv_heads;
+    const i64 queries = lesser(most_queries(c, 1) * fold, (i64)c->args.q_len * fold / splits);
+    return queries > (i64)SETTLE_PANELS * r->row_step ? 2 * splits : splits;
+}
+
+uint64_t backward_workspace_bytes(const recipe *r, const target *t, const layer *l, const call *c) {
+    const double records = (double)records_per_head(&c->args) * l->heads * (double)record_floats(&c->args);
+    const double sums = r->sums_keys_apart ? split_bytes(l, c) * count_sets(r, t, l, c) : 0;
+    return records + sums > 0x1p52 ? INT64_MAX
+                                   : (record_total(&c->args) + SUMS_UNIT) * sizeof(float) + (uint64_t)sums;
 }
 
 /* One work-group for each split of each key head. */
@@ -48,7 +56,9 @@ static clattn_status schedule_splits(const recipe *r, const target *t, const lay
     /* Two turns for each split even out a causal mask. */
     const int rows = even_tile_rows(r, c->args.q_len, splits > 1 ? DIVIDE_UP(2 * splits, fold) : 1);
     const row_work whole = {.fold = fold, .rows = 1, .tile_rows = rows, .parts = splits};
-    return schedule_row_work(r, t, c, whole, s, error);
+    TRY(schedule_row_work(r, t, c, whole, s, error));
+    s->grid.splits = (u32)count_sets(r, t, l, c);
+    return CLATTN_OK;
 }
 
 static row_work tiles_of_queries(const recipe *r, const layer *l, const call *c) {
@@ -74,9 +84,9 @@ static row_work tiles_of_keys(const recipe *r, const layer *l, const call *c) {
 static clattn_status schedule_keys(const recipe *r, const target *t, const layer *l, const call *c,
                                    schedule *s, clattn_error *error) {
     if (r->sums_keys_apart) {
-        const int splits = count_splits(r, t, l, c), rows = splits > 1 ? c->args.kv_len : 0;
+        const int rows = count_splits(r, t, l, c) > 1 ? c->args.kv_len : 0;
         TRY(schedule_row_work(r, t, c, light_rows(r, l->heads / l->kv_heads, rows), s, error));
-        s->grid.splits = (u32)splits;
+        s->grid.splits = (u32)count_sets(r, t, l, c);
     } else {
         TRY(schedule_row_work(r, t, c, tiles_of_keys(r, l, c), s, error));
     }

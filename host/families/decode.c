@@ -1,6 +1,6 @@
 /* The two decode kernels. They take any number of queries, and are fast for a few. */
 #include "host/core/text.h"
-#include "host/families/family.h"
+#include "host/families/scratch.h"
 
 extern const char decode_cpu_source[], decode_gpu_source[];
 
@@ -23,14 +23,25 @@ static bool is_power_of_two(int n) {
     return (n & (n - 1)) == 0;
 }
 
+/* A row of the kernel's `scratch` holds Q, two levels of sums, scores and terms, and some vectors of state.
+ */
+static void shrink_to_scratch(const target *t, const layer *l, int *size) {
+    const int lanes = size[TILE_LANES];
+    const int floats =
+        ROUND_UP(l->head_dim, lanes) + 2 * ROUND_UP(l->value_dim, lanes) + 2 * size[TILE_KEYS] + 10 * lanes;
+    const int rows = scratch_bytes(t) / (floats * (int)sizeof(float));
+    size[TILE_ROWS] = (int)lesser(size[TILE_ROWS], rows - rows % TALLEST_BLOCK);
+}
+
 static void fit_cpu(const family *f, const target *t, const layer *l, tiles *sizes) {
-    (void)f, (void)t;
+    (void)f;
+    shrink_to_scratch(t, l, sizes->size);
     sizes->size[TILE_BLOCK] = power_of_two_from(l->heads / l->kv_heads, sizes->size[TILE_BLOCK]);
 }
 
 static const char *configure_cpu(const family *f, const target *t, const layer *l, recipe *r) {
     (void)f;
-    const int *size = r->tiles.size;
+    int *size = r->tiles.size;
     if (size[TILE_LANES] != 8 && size[TILE_LANES] != 16)
         return "lanes must be 8 or 16";
     if (size[TILE_BLOCK] > TALLEST_BLOCK || !is_power_of_two(size[TILE_BLOCK]) ||
@@ -40,7 +51,10 @@ static const char *configure_cpu(const family *f, const target *t, const layer *
         return "keys must be a multiple of lanes up to 128, and split of keys";
     if (size[TILE_LEVEL] > 2)
         return "level must be 1 or 2";
+    shrink_to_scratch(t, l, size);
+    define_scratch(t, r);
     r->items = 1;
+    r->row_step = size[TILE_ROWS];
     r->few = size[TILE_LANES] == 16 && !suits_pairs(t, l) ? FEW_ON_WIDE_CPU : FEW_ON_CPU;
     r->bundles = true;
     return NULL;

@@ -1,0 +1,12 @@
+/* The memory in which a CPU kernel keeps its tiles: the host's side of cl/lib/scratch.h. */
+#ifndef CLATTN_FAMILIES_SCRATCH_H
+#define CLATTN_FAMILIES_SCRATCH_H
+
+#include "host/families/family.h"
+
+/* What a work-group may take. It is enough for the smallest tiles of any layer. */
+int scratch_bytes(const target *t);
+
+void define_scratch(const target *t, recipe *r);
+
+#endif
