@@ -147,7 +147,8 @@ def sections(record: Record) -> Iterator[str]:
         (
             "Times",
             "Each time is the best call's. Speed is PyTorch's time over clattn's. The difference between\n"
-            "their results is a share of the largest magnitude. The peak is that of f32 multiply-adds.",
+            "their results is a share of the largest magnitude. Where there is none, the result was not\n"
+            "checked. The peak is that of f32 multiply-adds.",
             [time_cells(record, row) for row in rows],
         ),
         (

@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+typedef uint8_t cl_uchar;
 typedef int32_t cl_int;
 typedef uint32_t cl_uint, cl_bool, cl_device_info, cl_platform_info, cl_mem_object_type;
 typedef uint64_t cl_ulong, cl_device_type, cl_device_fp_config, cl_mem_flags;
