@@ -12,26 +12,25 @@ void compare_row(tally *t, int b, int h, int row, clattn_type type, const void *
         const double difference = same ? 0 : fabs(value - expected[d]),
                      error = isnan(difference) ? INFINITY : difference;
         if (error > t->error)
-            *t = (tally){t->name, t->magnitude, error, value, expected[d], b, h, row, d};
+            *t = (tally){t->name, type, t->magnitude, error, value, expected[d], b, h, row, d};
         if (isfinite(expected[d]))
             t->magnitude = fmax(t->magnitude, fabs(expected[d]));
     }
 }
 
-static double relative_error(const tally *t) {
-    return t->error / fmax(t->magnitude, 1);
+static double share_of_tolerance(const layer *l, const tally *t) {
+    return t->error / fmax(t->magnitude, 1) / fmax(type_tolerance(l->type), type_tolerance(t->type));
 }
 
 clattn_status judge(const layer *l, const tally *tallies, size_t count, double slack, double *worst,
                     clattn_error *error) {
     const tally *found = tallies;
     for (size_t n = 1; n < count; n++)
-        found = relative_error(&tallies[n]) > relative_error(found) ? &tallies[n] : found;
-    const double allowed =
-        slack * fmax(type_tolerance(l->type), fmax(type_tolerance(l->k_type), type_tolerance(l->v_type)));
+        found = share_of_tolerance(l, &tallies[n]) > share_of_tolerance(l, found) ? &tallies[n] : found;
+    const double share = share_of_tolerance(l, found) / slack;
     if (worst)
-        *worst = relative_error(found) / allowed;
-    if (relative_error(found) > allowed)
+        *worst = share;
+    if (share > 1)
         return FAIL(error, CLATTN_WRONG_RESULT, "%s[%d, %d, %d, %d] is %.7g, but should be %.7g", found->name,
                     found->b, found->h, found->row, found->column, found->got, found->expected);
     return CLATTN_OK;

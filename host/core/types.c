@@ -13,10 +13,10 @@ _Static_assert(TYPE_F32 == CLATTN_F32 && TYPE_F16 == CLATTN_F16 && TYPE_BF16 == 
 static const struct {
     const char *name;
     size_t alignment; /* and the size of an element, if it has one */
-    double tolerance;
+    double tolerance; /* if results can have the type */
 } types[] = {
-    [CLATTN_F32] = {"f32", 4, 2e-5},   [CLATTN_F16] = {"f16", 2, 2e-3},   [CLATTN_BF16] = {"bf16", 2, 1.6e-2},
-    [CLATTN_Q8_0] = {"q8_0", 2, 2e-2}, [CLATTN_Q4_0] = {"q4_0", 2, 2e-2},
+    [CLATTN_F32] = {"f32", 4, 2e-5}, [CLATTN_F16] = {"f16", 2, 2e-3}, [CLATTN_BF16] = {"bf16", 2, 1.6e-2},
+    [CLATTN_Q8_0] = {"q8_0", 2, 0},  [CLATTN_Q4_0] = {"q4_0", 2, 0},
 };
 
 const char *clattn_type_name(clattn_type type) {

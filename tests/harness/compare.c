@@ -88,7 +88,10 @@ double trial_allowance(const trial *t, operand which) {
     for (size_t n = 0, count = tensor_count(expected); n < count; n++)
         if (isfinite(expected->values[n]) && fabs(expected->values[n]) > magnitude)
             magnitude = fabs(expected->values[n]);
-    return ((is_gradient(which) ? 3 : 1) * layer_tolerance(t->layer) + t->extra_tolerance) * magnitude;
+    const clattn_plan_options *o = &t->layer->options;
+    const clattn_type stored = which == DK ? o->k_type : which == DV ? o->v_type : o->type;
+    return ((is_gradient(which) ? 3 : 1) * layer_tolerance(t->layer, stored) + t->extra_tolerance) *
+           magnitude;
 }
 
 static void compare_gradient(const trial *t, int b, operand which, const tensor *input) {
@@ -98,7 +101,7 @@ static void compare_gradient(const trial *t, int b, operand which, const tensor 
 
 void trial_compare_sequence(const trial *t, int b) {
     compare(t, b, OUT, is_within, trial_allowance(t, OUT));
-    compare(t, b, LSE, is_relatively_within, layer_tolerance(t->layer));
+    compare(t, b, LSE, is_relatively_within, layer_tolerance(t->layer, CLATTN_F32));
     compare(t, b, WEIGHTS, is_within_or_zero, trial_allowance(t, WEIGHTS));
     compare_gradient(t, b, DV, &t->problem.v);
     compare_gradient(t, b, DK, &t->problem.k);

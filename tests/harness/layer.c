@@ -84,18 +84,17 @@ clattn_device_info describe_device(cl_device_id id) {
 
 static const struct {
     format format;
-    double tolerance;
+    double tolerance; /* if results can have the type */
 } types[] = {
     [CLATTN_F32] = {FORMAT_F32, 2e-5},     [CLATTN_F16] = {FORMAT_F16, 2e-3},
-    [CLATTN_BF16] = {FORMAT_BF16, 1.6e-2}, [CLATTN_Q8_0] = {FORMAT_Q8_0, 2e-2},
-    [CLATTN_Q4_0] = {FORMAT_Q4_0, 2e-2},
+    [CLATTN_BF16] = {FORMAT_BF16, 1.6e-2}, [CLATTN_Q8_0] = {FORMAT_Q8_0, 0},
+    [CLATTN_Q4_0] = {FORMAT_Q4_0, 0},
 };
 
 format format_of(clattn_type type) {
     return types[type].format;
 }
 
-double layer_tolerance(const layer *l) {
-    const clattn_plan_options *o = &l->options;
-    return fmax(types[o->type].tolerance, fmax(types[o->k_type].tolerance, types[o->v_type].tolerance));
+double layer_tolerance(const layer *l, clattn_type stored) {
+    return fmax(types[l->options.type].tolerance, types[stored].tolerance);
 }

@@ -52,7 +52,9 @@ clattn_device_info describe_device(cl_device_id id);
 
 format format_of(clattn_type type);
 
-/* The largest error allowed, as a share of the largest expected magnitude: that of the coarsest type. */
-double layer_tolerance(const layer *l);
+/* The largest error allowed in an output, as a share of the largest expected magnitude: that of the coarser
+ * of the type it is stored in and the queries'. The oracle sees K and V as stored, so their types add none.
+ */
+double layer_tolerance(const layer *l, clattn_type stored);
 
 #endif
