@@ -13,6 +13,8 @@ void masks_at_tile_edges(void **state);
 void random_problems(void **state);
 void huge_scores(void **state);
 void ties_among_huge_scores(void **state);
+void scales_of_any_size(void **state);
+void softcaps_of_any_size(void **state);
 void keys_hidden_by_the_dense_mask(void **state);
 void keys_hidden_by_the_bias(void **state);
 void the_lowest_bias_hides_nothing(void **state);

@@ -4,6 +4,7 @@
 #include "harness/checks.h"
 #include "harness/generate.h"
 
+#include <float.h>
 #include <math.h>
 
 /* Long enough for several tiles of keys in every kernel. */
@@ -66,6 +67,44 @@ static void check_huge_ties(const layer *l, int draft_steps) {
 
 void ties_among_huge_scores(void **state) {
     check_huge_ties(*state, 0);
+}
+
+/* Q is of the order of `size`. The trial has the layer's weights and drafts too. */
+static void check_factors(const layer *l, double size, float scale, float softcap) {
+    trial t = trial_new(l, 1, 5, 40, 1);
+    problem *p = &t.problem;
+    p->q = randomised(&t.random, p->q, l->options.type, -size, size);
+    p->scale = scale;
+    p->softcap = softcap;
+    p->with_weights = l->options.features & CLATTN_WITH_WEIGHTS;
+    add_drafts(&t, l->options.features & CLATTN_WITH_DRAFTS ? 2 : 0);
+    trial_check(&t);
+}
+
+/* Q makes up for the scale, where its type can. */
+static void check_scales(const layer *l, float softcap) {
+    check_factors(l, 2, FLT_TRUE_MIN, softcap);
+    if (l->options.type != CLATTN_F16) {
+        check_factors(l, 0x1p100, 0x1p-102F, softcap);
+        check_factors(l, 0x1p-100, -0x1p98F, softcap);
+    }
+}
+
+void scales_of_any_size(void **state) {
+    const layer *l = *state;
+    check_scales(l, 0);
+    if (!(l->options.features & CLATTN_WITH_BACKWARD)) /* dq would overflow */
+        check_factors(l, 0, FLT_MAX, 0);
+}
+
+void softcaps_of_any_size(void **state) {
+    const float softcaps[] = {FLT_MAX, 0x1p126F, 1e30F, 1, 1e-30F, FLT_MIN, FLT_TRUE_MIN};
+    for (int n = 0; n < COUNT(softcaps); n++) {
+        check_factors(*state, 2, 0, softcaps[n]);
+        check_scales(*state, softcaps[n]);
+    }
+    check_factors(*state, 2, FLT_MAX, 3);
+    check_factors(*state, 2, -FLT_MAX, FLT_MIN);
 }
 
 /* Hides single keys and a long first run from every query, so that they hold NaN, and all from query 1. */

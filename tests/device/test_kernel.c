@@ -37,6 +37,8 @@ static const kernel_case cases[] = {
     {CASE(random_problems)},
     {CASE(huge_scores), .is_forward_only = true},
     {CASE(ties_among_huge_scores)},
+    {CASE(scales_of_any_size)},
+    {CASE(softcaps_of_any_size), .needs = CLATTN_WITH_SOFTCAP},
     {CASE(keys_hidden_by_the_dense_mask), .needs = CLATTN_WITH_MASK},
     {CASE(keys_hidden_by_the_bias), .needs = CLATTN_WITH_BIAS},
     {CASE(the_lowest_bias_hides_nothing), .needs = CLATTN_WITH_BIAS},
