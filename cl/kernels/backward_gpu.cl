@@ -7,6 +7,7 @@
 #define SCALES_QUERIES false
 #include "cl/lib/backward.h"
 #include "cl/lib/dropped_tile.h"
+#include "cl/lib/parking.h"
 #include "cl/lib/pieces.h"
 #include "cl/lib/summary.h"
 
@@ -155,8 +156,45 @@ INLINE void clear_sums(row_sums sums) {
             sums[r][n] = 0;
 }
 
+INLINE int gradient_rows(const work *w, int tensor) {
+    return tensor == OPERAND_DQ ? w->seq.rows : key_gradient_rows(w);
+}
+
+INLINE global uchar *gradient_row(const work *w, int tensor, int row) {
+    return tensor == OPERAND_DQ ? query_row(w, tensor, row) : key_gradient_row(w, tensor, row);
+}
+
+/* Whether the sums are parked when so many tiles have been added to them, and another follows. */
+INLINE bool parks_after(const work *w, uint tiles) {
+    return tiles > 0 && tiles % PARKING_TILES == 0 && may_park(w);
+}
+
+/* Whether anything is parked when so many have been added, and none has followed yet. */
+INLINE bool has_parked(const work *w, uint tiles) {
+    return tiles > PARKING_TILES && may_park(w);
+}
+
+/* Parks four sums, or else adds what is parked of them. */
+BRANCHING float4 carry_four(const work *w, int tensor, bool parks, uint tiles, int2 place, float4 recent) {
+    global uchar *row = gradient_row(w, tensor, place.y);
+    const bool exists = place.y < gradient_rows(w, tensor);
+    const float4 earlier = exists && has_parked(w, tiles) ? parked_four(tensor, row, four_from(place.x)) : 0;
+    return parks ? park_four(tensor, row, exists, four_from(place.x), earlier, recent) : earlier + recent;
+}
+
+INLINE void carry_gradient(const work *w, int tensor, bool parks, uint tiles, row_sums sums) {
+    const work own = fresh_work(w, tiles);
+    const int2 corner = first_sum(fresh(item_id(), tiles)) + (int2)(w->slice * SLICE_DIM, own.first_row);
+    EACH_WRITTEN_OUT(k, ITEM_ROWS * ITEM_VALUES / 4, {
+        const int r = k / (ITEM_VALUES / 4);
+        const int n = k % (ITEM_VALUES / 4);
+        sums[r][n] = carry_four(&own, tensor, parks, tiles, corner + (int2)(4 * n * TILE_ACROSS, r * DOWN),
+                                sums[r][n]);
+    });
+}
+
 BRANCHING void store_four(const work *w, int tensor, int row, int d, float4 values) {
-    global uchar *to = tensor == OPERAND_DQ ? query_row(w, tensor, row) : key_gradient_row(w, tensor, row);
+    global uchar *to = gradient_row(w, tensor, row);
     const float each[4] = {values.x, values.y, values.z, values.w};
     EACH(e, 4) {
         if (d + e < DIM_OF(tensor))
@@ -168,11 +206,13 @@ BRANCHING bool has_gradient(const work *w, int tensor, int row) {
     return tensor == OPERAND_DQ ? record_entry(w, row, RECORD_FACTOR) != 0 : row < w->seq.kv_len;
 }
 
-INLINE void store_gradient(const work *w, int tensor, row_sums sums, float scale, int end) {
+INLINE void store_gradient(const work *w, int tensor, row_sums sums, uint tiles, float scale) {
+    if (has_parked(w, tiles))
+        carry_gradient(w, tensor, false, tiles, sums);
     EACH(r, ITEM_ROWS)
         EACH(n, ITEM_VALUES / 4) {
             const int row = w->first_row + item_row(r);
-            if (row < end)
+            if (row < gradient_rows(w, tensor))
                 store_four(w, tensor, row, w->slice * SLICE_DIM + item_value(4 * n),
                            has_gradient(w, tensor, row) ? sums[r][n] * scale : 0);
         }
@@ -187,14 +227,17 @@ SUBGROUP_ATTRIBUTE KERNEL query_gradients(KERNEL_PARAMETERS) {
     row_sums dq;
     clear_sums(dq);
     load_facts(w, w->first_row, TILE_ROWS, &memory);
+    uint tiles = 0;
     for (int tile = next_shown_tile(w, TILE_ROWS, keys, 0); tile < keys.near_end;
-         tile = next_shown_tile(w, TILE_ROWS, keys, tile + TILE_KEYS)) {
+         tile = next_shown_tile(w, TILE_ROWS, keys, tile + TILE_KEYS), tiles++) {
+        if (parks_after(w, tiles))
+            carry_gradient(w, OPERAND_DQ, true, tiles, dq);
         const meeting at = meet(w, w->first_row, TILE_ROWS, tile, TILE_KEYS);
         pair_values weights, gradients;
         differentiate(w, OWNS_QUERIES, at, weights, gradients, &memory);
         add_rows(w, at, OPERAND_K, gradients, dq, &memory);
     }
-    store_gradient(w, OPERAND_DQ, dq, w->args.scale, w->seq.rows);
+    store_gradient(w, OPERAND_DQ, dq, tiles, w->args.scale);
 }
 
 /* Moves on to the first tile of queries, from `from`, that has something to show. At a head's end, `w` goes
@@ -223,8 +266,13 @@ SUBGROUP_ATTRIBUTE KERNEL key_gradients(KERNEL_PARAMETERS) {
     row_sums dk, dv;
     clear_sums(dk);
     clear_sums(dv);
+    uint tiles = 0;
     for (int tile = next_query_tile(w, queries, end_head, queries.begin); w->h < end_head;
-         tile = next_query_tile(w, queries, end_head, tile + TILE_KEYS)) {
+         tile = next_query_tile(w, queries, end_head, tile + TILE_KEYS), tiles++) {
+        if (parks_after(w, tiles)) {
+            carry_gradient(w, OPERAND_DK, true, tiles, dk);
+            carry_gradient(w, OPERAND_DV, true, tiles, dv);
+        }
         const meeting at = meet(w, tile, TILE_KEYS, w->first_row, TILE_ROWS);
         pair_values weights, gradients;
         load_facts(w, tile, TILE_KEYS, &memory);
@@ -232,7 +280,7 @@ SUBGROUP_ATTRIBUTE KERNEL key_gradients(KERNEL_PARAMETERS) {
         add_rows(w, at, OPERAND_DOUT, weights, dv, &memory);
         add_rows(w, at, OPERAND_Q, gradients, dk, &memory);
     }
-    store_gradient(w, OPERAND_DK, dk, w->args.scale, key_gradient_rows(w));
+    store_gradient(w, OPERAND_DK, dk, tiles, w->args.scale);
     /* Even without dropout: given a constant, Intel's compiler would keep a second copy of dV. */
-    store_gradient(w, OPERAND_DV, dv, w->args.dropout_gain, key_gradient_rows(w));
+    store_gradient(w, OPERAND_DV, dv, tiles, w->args.dropout_gain);
 }

@@ -6,7 +6,8 @@
  *
  *     for the dot products   TILE_ACROSS neighbours share a key, and leave their parts in local memory
  *     for the softmax        each keeps one row, and takes some of its keys
- *     for the sums           each keeps eight columns of every row, and takes some of the keys */
+ *     for the sums           each keeps eight columns of every row, and takes some of the keys
+ *     after a stretch        each gathers those sums for some columns, into long sums */
 #define SUBGROUP_LANES 0
 #include "cl/lib/lanes.h"
 #include "cl/lib/splits.h"
@@ -20,11 +21,17 @@
 #define VALUE_CHUNKS (SLICE_DIM / 8)
 #define VALUE_TEAMS (GROUP_ITEMS / VALUE_CHUNKS)
 #define PART_PITCH (PAIRS + 4 * TILE_ROWS)
+#define ITEM_COLUMNS DIVIDE_UP(SLICE_DIM, GROUP_ITEMS)
+
+/* In a stretch a work-item's sums take 128 terms, which lose 8e-6 at worst. */
+#define STRETCH_TILES MAX_OF(1, 128 * VALUE_TEAMS / TILE_KEYS)
+
+typedef long_sum gathered_sums[TILE_ROWS][ITEM_COLUMNS];
 
 typedef struct shared_memory {
     /* Scaled. A chunk's halves lie apart, so that neighbours' are adjacent. */
     float4 q[TILE_ROWS][2][HEAD_CHUNKS];
-    float parts[MAX_OF(TILE_ACROSS * PART_PITCH, 8 * GROUP_ITEMS)]; /* of dot products; at the end, of sums */
+    float parts[MAX_OF(TILE_ACROSS * PART_PITCH, 8 * GROUP_ITEMS)]; /* of dot products; then of sums */
     float weights[TILE_KEYS][TILE_ROWS];
     float shrink[TILE_ROWS];
     row_result results[TILE_ROWS];
@@ -57,7 +64,11 @@ INLINE float add_dot4(float sum, float4 a, float4 b) {
 /* Values wait in registers as they are stored: widening them would wait for each load in turn. */
 #if V_TYPE == TYPE_F16 || V_TYPE == TYPE_BF16
 typedef uint4 raw8;
+#if defined(TARGET_INTEL) && !defined(REQUIRED_LANES) /* whose lanes have only 128 registers */
+#define VALUE_BURST 4
+#else
 #define VALUE_BURST 8
+#endif
 #define fetch_values(row, d, aligned) as_uint4(load_bits8(row, d, VALUE_DIM, aligned))
 #define widen_values(raw) widen8(V_TYPE, as_ushort8(raw))
 #else
@@ -137,7 +148,7 @@ INLINE void weigh(const work *own, int i, int tile, const float *pair_terms, sof
         top = fmax(top, scores[n]);
     }
     reduce_lanes(TAKE_MAX, &top, 1, ROW_PEERS, m->scratch);
-    const float shrink = raise_top(state, top);
+    const float shrink = raise_top(state, lagging_top(*state, top));
     if (item_id() < TILE_ROWS)
         m->shrink[item_id()] = shrink;
     EACH(n, ITEM_PAIRS) {
@@ -148,12 +159,18 @@ INLINE void weigh(const work *own, int i, int tile, const float *pair_terms, sof
     }
 }
 
+INLINE void shrink_sums(local const shared_memory *m, float8 *sums, gathered_sums gathered) {
+    EACH(row, TILE_ROWS) {
+        sums[row] *= m->shrink[row];
+        EACH(n, ITEM_COLUMNS)
+            scale_sum(&gathered[row][n], m->shrink[row]);
+    }
+}
+
 /* A key without weight is not read: it may be hidden, and hold NaN. */
 INLINE void add_values(const work *w, int tile, bool aligned, local const shared_memory *m, float8 *sums) {
     const uint item = fresh_item_id(tile);
     const int team = item / VALUE_CHUNKS, d = w->slice * SLICE_DIM + item % VALUE_CHUNKS * 8;
-    EACH(row, TILE_ROWS)
-        sums[row] *= m->shrink[row];
     if (team >= VALUE_TEAMS || d >= VALUE_DIM)
         return;
     NO_UNROLL
@@ -176,19 +193,31 @@ INLINE void add_values(const work *w, int tile, bool aligned, local const shared
     }
 }
 
-INLINE void store_rows(const work *w, int rows, bool whole, const float8 *sums, local shared_memory *m) {
+INLINE void gather_sums(const float8 *sums, gathered_sums gathered, int tile, local shared_memory *m) {
+    const uint item = fresh_item_id(tile);
     EACH(row, TILE_ROWS) {
         group_barrier();
-        vstore8(sums[row], item_id(), m->parts);
+        vstore8(sums[row], item, m->parts);
         group_barrier();
+        EACH(n, ITEM_COLUMNS) {
+            const int d = min((int)item + n * GROUP_ITEMS, SLICE_DIM - 1);
+            UNROLL_BY(4)
+            for (int team = 0; team < VALUE_TEAMS; team++)
+                add_to_sum(&gathered[row][n], m->parts[team * SLICE_DIM + d]);
+        }
+    }
+}
+
+INLINE void store_rows(const work *w, int rows, bool whole, gathered_sums gathered,
+                       local const shared_memory *m) {
+    EACH(row, TILE_ROWS) {
         int i;
         const work own = work_of_row(w, row, &i);
-        for (int d = item_id(); d < min(SLICE_DIM, VALUE_DIM - w->slice * SLICE_DIM) && i < rows;
-             d += GROUP_ITEMS) {
-            float sum = 0;
-            for (int team = 0; team < VALUE_TEAMS; team++)
-                sum += m->parts[team * SLICE_DIM + d];
-            store_sum(&own, whole, i, m->results[row], w->slice * SLICE_DIM + d, sum);
+        EACH(n, ITEM_COLUMNS) {
+            const int d = item_id() + n * GROUP_ITEMS;
+            if (d < min(SLICE_DIM, VALUE_DIM - w->slice * SLICE_DIM) && i < rows)
+                store_sum(&own, whole, i, m->results[row], w->slice * SLICE_DIM + d,
+                          gathered[row][n].earlier);
         }
     }
 }
@@ -204,37 +233,46 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     int i;
     const work own = work_of_row(w, item_id() % TILE_ROWS, &i);
     const key_ranges own_keys = keys_of_query(&w->seq, i);
-    softmax state = empty_softmax();
-    float8 sums[TILE_ROWS];
-    EACH(row, TILE_ROWS)
-        sums[row] = 0;
+    softmax state = empty_softmax(), earlier = state;
+    gathered_sums gathered = {{{0, 0}}};
     load_queries(w, score_terms_of(w).dot_scale, m);
 
-    for (int tile = s.begin; tile < s.end; tile = next_tile(s.keys.any, tile + TILE_KEYS, TILE_KEYS)) {
-        float pair_terms[ITEM_PAIRS];
-        EACH(n, ITEM_PAIRS)
-            pair_terms[n] = pair_term(&own, SEES(own_keys, tile + key_of_pair(n)), i, tile + key_of_pair(n));
-        group_barrier(); /* Q has arrived, and the weights are free */
+    for (int tile = s.begin; tile < s.end;) {
+        float8 sums[TILE_ROWS];
+        EACH(row, TILE_ROWS)
+            sums[row] = 0;
+        for (int left = STRETCH_TILES; left > 0 && tile < s.end; left--) {
+            float pair_terms[ITEM_PAIRS];
+            EACH(n, ITEM_PAIRS)
+                pair_terms[n] =
+                    pair_term(&own, SEES(own_keys, tile + key_of_pair(n)), i, tile + key_of_pair(n));
+            group_barrier(); /* Q has arrived, and the weights are free */
 #if WITH_DENSE
-        EACH(n, ITEM_PAIRS)
-            m->weights[key_of_pair(n)][item_id() % TILE_ROWS] = pair_terms[n];
-        group_barrier();
+            EACH(n, ITEM_PAIRS)
+                m->weights[key_of_pair(n)][item_id() % TILE_ROWS] = pair_terms[n];
+            group_barrier();
 #endif
-        if (takes_wide_loads(w, OPERAND_K, 8))
-            score_keys(w, s.keys.any, tile, true, m);
-        else
-            score_keys(w, s.keys.any, tile, false, m);
-        group_barrier();
-        weigh(&own, i, tile, pair_terms, &state, m);
-        group_barrier();
-        if (takes_wide_loads(w, OPERAND_V, 8))
-            add_values(w, tile, true, m, sums);
-        else
-            add_values(w, tile, false, m, sums);
+            if (takes_wide_loads(w, OPERAND_K, 8))
+                score_keys(w, s.keys.any, tile, true, m);
+            else
+                score_keys(w, s.keys.any, tile, false, m);
+            group_barrier();
+            weigh(&own, i, tile, pair_terms, &state, m);
+            carry_total(&earlier, &state);
+            group_barrier();
+            shrink_sums(m, sums, gathered);
+            if (takes_wide_loads(w, OPERAND_V, 8))
+                add_values(w, tile, true, m, sums);
+            else
+                add_values(w, tile, false, m, sums);
+            tile = next_tile(s.keys.any, tile + TILE_KEYS, TILE_KEYS);
+        }
+        gather_sums(sums, gathered, tile, m);
     }
 
-    reduce_lanes(TAKE_SUM, &state.total, 1, ROW_PEERS, m->scratch);
+    reduce_lanes(TAKE_SUM, &earlier.total, 1, ROW_PEERS, m->scratch);
     if (item_id() < TILE_ROWS)
-        m->results[item_id()] = finish_share(&own, s.whole, i, state.top, state.total, i < rows);
-    store_rows(w, rows, s.whole, sums, m);
+        m->results[item_id()] = finish_share(&own, s.whole, i, earlier.top, earlier.total, i < rows);
+    group_barrier();
+    store_rows(w, rows, s.whole, gathered, m);
 }

@@ -12,6 +12,7 @@
 #define ITEM_KEYS (TILE_KEYS / 16 * LANE_COLUMNS)
 #define ITEM_VALUES (SLICE_DIM / 16 * LANE_COLUMNS)
 #define SUM_RUN C_FLOATS
+#define WEIGHT_TYPE Q_TYPE
 
 INLINE int fragment_row(int m) {
     return item_id() / UNIT_LANES * SUBGROUP_ROWS + m * UNIT_ROWS;
@@ -27,6 +28,11 @@ INLINE int item_key(int n) {
 
 INLINE int item_value(int n) {
     return item_key(n);
+}
+
+INLINE int2 first_sum(uint item) {
+    const uint lane = item % UNIT_LANES;
+    return (int2)(lane_column(lane, 0), item / UNIT_LANES * SUBGROUP_ROWS + lane_row(lane, 0));
 }
 
 #include "cl/lib/register_tile.h"
@@ -108,7 +114,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
 #else
     const local_tile q_tile = k_tile;
 #endif
-    local key_ranges row_keys[TILE_ROWS];
+    local row_record records[TILE_ROWS];
     local uchar dropped[DROPPED_BYTES];
 #ifdef EMULATED
     local uint scratch[GROUP_ITEMS * (A_WORDS + B_WORDS)] __attribute__((aligned(32)));
@@ -128,28 +134,34 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     int tile = next_shown_tile(w, TILE_ROWS, keys.any, 0);
     start_copy(w, k, keys.any, tile);
     register_tile t;
-    start_rows(w, &t, row_keys);
+    start_rows(w, &t, records);
 
-    while (tile < keys.any.near_end) {
-        finish_copy(w, k, tile);
-        group_barrier(); /* K has arrived, and V is free */
-        start_copy(w, v, keys.any, tile);
-        draw_dropped(w, w->first_row, tile, TILE_KEYS, dropped);
-        clear_scores(&t);
-        add_dots(&t, q, q_tile, k_tile, scratch);
-        pin_scores(&t);
+    while (true) {
+        for (const int end = end_of_stretch(w, keys.any, tile); tile < end;) {
+            finish_copy(w, k, tile);
+            group_barrier(); /* K has arrived, and V is free */
+            start_copy(w, v, keys.any, tile);
+            draw_dropped(w, w->first_row, tile, TILE_KEYS, dropped);
+            clear_scores(&t);
+            add_dots(&t, q, q_tile, k_tile, scratch);
+            pin_scores(&t);
 
-        finish_copy(w, v, tile);
-        group_barrier(); /* V has arrived, and K is free */
-        const int following = next_shown_tile(w, TILE_ROWS, keys.any, tile + TILE_KEYS);
-        start_copy(w, k, keys.any, following);
-        finish_scores(w, &t, terms, keys.all, row_keys, tile);
-        weigh_scores(&t, scratch);
-        drop_weights(w, &t, dropped);
-        add_values(&t, v_tile, scratch);
-        tile = following;
+            finish_copy(w, v, tile);
+            group_barrier(); /* V has arrived, and K is free */
+            const int following = next_shown_tile(w, TILE_ROWS, keys.any, tile + TILE_KEYS);
+            start_copy(w, k, keys.any, following);
+            finish_scores(w, &t, terms, keys.all, records, tile);
+            weigh_scores(&t, scratch);
+            drop_weights(w, &t, dropped);
+            add_values(&t, v_tile, scratch);
+            tile = following;
+        }
+        share_totals(&t, scratch);
+        if (tile >= keys.any.near_end)
+            break;
+        park_rows(w, &t, records);
     }
     /* The last copy found nothing to read, but must not outlive the work-group. */
     finish_copy(w, k, 0);
-    store_rows(w, &t, scratch);
+    store_rows(w, &t, records);
 }

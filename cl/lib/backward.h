@@ -62,21 +62,18 @@ KERNEL sink_gradients(KERNEL_PARAMETERS) {
     local uint scratch[GROUP_ITEMS];
     work own = WORK_OF_LAUNCH;
     own.h = own.args.grid.first_group + (uint)get_group_id(0);
-    float sum = 0, lost = 0; /* Kahan's sum: there may be millions of terms */
+    long_sum sum = {0, 0};
     for (own.b = 0; own.b < own.args.batch; own.b++) {
         find_sequence(&own);
-        for (int i = item_id(); i < own.seq.q_len; i += GROUP_ITEMS) {
-            const float term = record_of(&own, i)[RECORD_DSINK] + lost, next = sum + term;
-            lost = term - (next - sum);
-            sum = next;
-        }
+        for (int i = item_id(); i < own.seq.q_len; i += GROUP_ITEMS)
+            add_to_sum(&sum, record_of(&own, i)[RECORD_DSINK]);
     }
-    scratch[item_id()] = as_uint(sum);
+    scratch[item_id()] = as_uint(sum.earlier);
     group_barrier();
     if (item_id() == 0) {
         for (int item = 1; item < GROUP_ITEMS; item++)
-            sum += as_float(scratch[item]);
-        ((global float *)start_of(&own, OPERAND_DSINKS))[own.h] = sum;
+            add_to_sum(&sum, as_float(scratch[item]));
+        ((global float *)start_of(&own, OPERAND_DSINKS))[own.h] = sum.earlier;
     }
 }
 

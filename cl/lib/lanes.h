@@ -31,6 +31,25 @@ INLINE uint fresh_item_id(int tile) {
     return item;
 }
 
+/* The same for any value, in code that seldom runs. */
+INLINE int fresh(int value, int count) {
+#if defined(TARGET_AMD) && !defined(EMULATED)
+    __asm__ volatile("" : "+v"(value));
+#elif defined(TARGET_NVIDIA) && !defined(EMULATED)
+    __asm__ volatile("" : "+r"(value));
+#endif
+    return value ^ count >> 31;
+}
+
+INLINE work fresh_work(const work *w, int count) {
+    work own = *w;
+    own.b = fresh(w->b, count);
+    own.h = fresh(w->h, count);
+    own.kv_head = fresh(w->kv_head, count);
+    own.first_row = fresh(w->first_row, count);
+    return own;
+}
+
 INLINE void group_barrier(void) {
     barrier(CLK_LOCAL_MEM_FENCE);
 }

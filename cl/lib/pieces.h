@@ -29,6 +29,11 @@ INLINE int item_value(int n) {
     return 4 * item_key(n / 4) + n % 4;
 }
 
+/* The (column, row) of a work-item's first sum. */
+INLINE int2 first_sum(uint item) {
+    return place_of_dot(item, 0, 0).yx * (int2)(4, 1);
+}
+
 /* Local memory is in float4. A pitch that is odd puts neighbouring rows in different banks. */
 #define DEPTH4 (TILE_DEPTH / 4)
 #define SLICE4 (SLICE_DIM / 4)

@@ -37,9 +37,16 @@ INLINE float saved_lse(const work *w, int i) {
     return *(global const float *)query_row(w, OPERAND_LSE, i);
 }
 
-INLINE void count_score(softmax *state, float score) {
-    raise_top(state, score);
-    state->total += weight_of(score, baseline(state->top));
+typedef struct recount {
+    softmax earlier, recent;
+    float highest;
+} recount;
+
+INLINE void count_score(recount *c, float score) {
+    c->highest = fmax(c->highest, score);
+    raise_top(&c->recent, lagging_top(c->recent, score));
+    c->recent.total += weight_of(score, baseline(c->recent.top));
+    carry_total(&c->earlier, &c->recent);
 }
 
 /* A row with a coarse lse takes its softmax again, slowly, if it `matters`. */
@@ -52,15 +59,16 @@ BRANCHING row_scale scale_of_row(const work *w, int i, int draft_steps, bool mat
 
     const score_terms terms = score_terms_of(w);
     const key_ranges keys = disjoint(keys_of_query(&w->seq, i));
-    softmax state = empty_softmax();
+    recount count = {empty_softmax(), empty_softmax(), -INFINITY};
     for (int j = next_tile(keys, 0, 1); j < keys.near_end; j = next_tile(keys, j + 1, 1))
-        count_score(&state, repeat_score(w, terms, i, j, pair_term(w, true, i, j)));
+        count_score(&count, repeat_score(w, terms, i, j, pair_term(w, true, i, j)));
     for (int step = 0; step < draft_steps; step++) {
         const int j = draft_key(&w->args, &w->seq, step, i);
-        count_score(&state, score_of_pair(w, terms, i, j, stored_term(w, i, j)));
+        count_score(&count, score_of_pair(w, terms, i, j, stored_term(w, i, j)));
     }
-    const float top = FIRST_LANE(state.top);
-    const row_result own = normalise_row(w, i, top, FIRST_LANE(state.total));
-    const row_scale exact = {FIRST_LANE(baseline(top)), own.factor, 1 - own.factor * FIRST_LANE(state.total)};
+    raise_top(&count.earlier, count.highest);
+    const float total = FIRST_LANE(count.earlier.total);
+    const row_result own = normalise_row(w, i, count.highest, total);
+    const row_scale exact = {FIRST_LANE(baseline(count.highest)), own.factor, 1 - own.factor * total};
     return own.factor == 0 ? keyless : exact;
 }

@@ -1,5 +1,6 @@
 /* The online softmax: a row's weights so far are relative to its top score so far. */
 #include "cl/lib/dropout.h"
+#include "cl/lib/long_sum.h"
 #include "cl/lib/score.h"
 
 typedef struct softmax {
@@ -28,6 +29,23 @@ BRANCHING floatv raise_top(softmax *state, floatv top) {
     const floatv shrink = weight_of(state->top, baseline(top));
     state->top = top;
     state->total *= shrink;
+    return shrink;
+}
+
+/* A top may lag behind the scores by this much. Sums are then almost never rescaled, which is faster, and
+ * spares them a rounding at every key when the scores creep upwards. */
+#define TOP_SLACK (8 / LOG2_PER_SCORE)
+
+INLINE floatv lagging_top(softmax state, floatv top) {
+    return top - state.top > TOP_SLACK ? top : state.top;
+}
+
+/* For a total that is a long sum. Returns the factor that earlier weights have shrunk by since the last
+ * carry. */
+INLINE floatv carry_total(softmax *earlier, softmax *recent) {
+    const floatv shrink = raise_top(earlier, recent->top), before = earlier->total;
+    earlier->total += recent->total;
+    recent->total = LEFT_BEHIND(before, earlier->total, recent->total);
     return shrink;
 }
 

@@ -79,7 +79,8 @@ KERNEL combine(KERNEL_PARAMETERS) {
     if (is_idle(w) || splits == 1)
         return;
     global const float *partials = partial_of(w, i, 0);
-    float top = -INFINITY, total = 0, sums[DIVIDE_UP(VALUE_DIM, GROUP_ITEMS)] = {0};
+    float top = -INFINITY;
+    long_sum total = {0, 0}, sums[DIVIDE_UP(VALUE_DIM, GROUP_ITEMS)] = {{0, 0}};
     UNROLL_BY(8)
     for (int split = 0; split < used; split++)
         top = fmax(top, partials[split * PARTIAL_FLOATS + PARTIAL_TOP]);
@@ -88,14 +89,14 @@ KERNEL combine(KERNEL_PARAMETERS) {
         global const float *partial = partials + split * PARTIAL_FLOATS;
         const float weight =
             partial[PARTIAL_TOP] == top ? 1 : exp2((partial[PARTIAL_TOP] - top) * LOG2_PER_SCORE);
-        total += weight * partial[PARTIAL_TOTAL];
+        add_to_sum(&total, weight * partial[PARTIAL_TOTAL]);
         for (int n = 0; n < DIVIDE_UP(VALUE_DIM, GROUP_ITEMS); n++)
-            sums[n] += weight * partial[min(n * GROUP_ITEMS + (int)get_local_id(0), VALUE_DIM)];
+            add_to_sum(&sums[n], weight * partial[min(n * GROUP_ITEMS + (int)get_local_id(0), VALUE_DIM)]);
     }
-    const row_result result = finish_share(w, true, i, top, total, get_local_id(0) == 0);
+    const row_result result = finish_share(w, true, i, top, total.earlier, get_local_id(0) == 0);
     for (int n = 0; n < DIVIDE_UP(VALUE_DIM, GROUP_ITEMS); n++) {
         const int d = n * GROUP_ITEMS + (int)get_local_id(0);
         if (d < VALUE_DIM)
-            store_sum(w, true, i, result, d, sums[n]);
+            store_sum(w, true, i, result, d, sums[n].earlier);
     }
 }

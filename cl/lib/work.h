@@ -16,6 +16,23 @@
     UNROLL                                                                                                   \
     for (int n = 0; n < (count); n++)
 
+/* The same for a statement so long that Intel's compiler would keep the loop, and so put the array in memory.
+ */
+#define EACH_WRITTEN_OUT(n, count, statement)                                                                \
+    for (int first_##n = 0; first_##n < (count); first_##n += 32) {                                          \
+        STEPS_16(0, n, count, statement) STEPS_16(16, n, count, statement)                                   \
+    }
+#define STEPS_16(k, n, count, s)                                                                             \
+    STEPS_4(k, n, count, s)                                                                                  \
+    STEPS_4(k + 4, n, count, s) STEPS_4(k + 8, n, count, s) STEPS_4(k + 12, n, count, s)
+#define STEPS_4(k, n, count, s)                                                                              \
+    STEP(k, n, count, s) STEP(k + 1, n, count, s) STEP(k + 2, n, count, s) STEP(k + 3, n, count, s)
+#define STEP(k, n, count, s)                                                                                 \
+    if (k < (count) && first_##n + k < (count)) {                                                            \
+        const int n = first_##n + k;                                                                         \
+        s;                                                                                                   \
+    }
+
 /* For the bulk of a CPU's kernel. PoCL generates a kernel's code three times over, but a function's once. */
 #define OUT_OF_LINE static __attribute__((noinline))
 

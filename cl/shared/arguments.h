@@ -77,8 +77,10 @@ typedef struct launch_args {
     float dropout_gain;
     int with_mask_fn;
     int merged;               /* the saved lse is over more keys than the call has */
+    int outputs_only_written; /* an output is write-only, or takes an input's place: no sum may wait in it */
     int cell_rows, cell_keys; /* of the summary, for a kernel that did not make it */
     int summary_heads;        /* 1 if they all share one summary */
+    int padding;              /* to a multiple of 8 bytes */
     tile_grid grid;
 } launch_args;
 

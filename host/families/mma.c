@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "cl/shared/blocks.h"
+#include "cl/shared/row_record.h"
 #include "host/core/text.h"
 #include "host/families/family.h"
 
@@ -36,7 +37,7 @@ static int local_bytes(const family *f, const target *t, const layer *l, const t
         (keys + size[TILE_Q_LOCAL] * size[TILE_ROWS]) * (ROUND_UP(l->head_dim, 16) + unit->row_padding);
     const int v = keys * width + (unit->transposes_values ? width : keys) * unit->row_padding;
     const int scratch = suits(f, t) ? 0 : size[TILE_ITEMS] * unit->operand_words * 4;
-    return 2 * (q_and_k + v) + size[TILE_ROWS] * (int)sizeof(key_ranges) + dropped_bytes(l, sizes) + scratch;
+    return 2 * (q_and_k + v) + size[TILE_ROWS] * (int)sizeof(row_record) + dropped_bytes(l, sizes) + scratch;
 }
 
 static void fit(const family *f, const target *t, const layer *l, tiles *sizes) {

@@ -1,4 +1,5 @@
 /* The float32 kernels for any GPU, forward and backward. */
+#include "cl/shared/row_record.h"
 #include "host/core/text.h"
 #include "host/families/family.h"
 
@@ -20,7 +21,8 @@ static int local_bytes(const family *f, const layer *l, const tiles *sizes) {
     const int *size = sizes->size, pitch = size[TILE_DEPTH] + 4;
     const int keys = size[TILE_KEYS] * pitch, values = size[TILE_DEPTH] * slice_width(f, l, sizes);
     const int queries = f->differentiates ? (int)greater(size[TILE_ROWS], size[TILE_KEYS]) : size[TILE_ROWS];
-    const int per_query = (int)(sizeof(key_ranges) + (f->differentiates ? 3 * sizeof(float) : 0));
+    const int per_query =
+        (int)(f->differentiates ? sizeof(key_ranges) + 3 * sizeof(float) : sizeof(row_record));
     return ROUND_UP((size[TILE_ROWS] * pitch + (int)greater(keys, values)) * (int)sizeof(float) +
                         queries * per_query + dropped_bytes(l, sizes),
                     16);

@@ -56,6 +56,13 @@ void addresses_past_4_gib(void **state);
 void a_million_keys(void **state);
 void a_million_queries(void **state);
 
+/* long_sums.c */
+void small_terms_add_up(void **state);
+void creeping_scores(void **state);
+void small_gradients_add_up(void **state);
+void a_million_small_terms_add_up(void **state);
+void the_output_may_replace_q(void **state);
+
 /* bad_tables.c */
 void bad_tables_of_lengths(void **state);
 void bad_tables_of_offsets(void **state);

@@ -49,6 +49,8 @@ const layer_under_test layers[] = {
                  .v_type = CLATTN_Q8_0,
                  .features = CLATTN_WITH_RING}},
     {.name = "long", .options = {.heads = 1, .head_dim = 16}, .purpose = MILLION},
+    {.name = "thin", .options = {.heads = 1, .head_dim = 2}, .purpose = LONG_SUMS},
+    {.name = "slim", .options = {.heads = 1, .head_dim = 2, .type = CLATTN_F16}, .purpose = LONG_SUMS},
     {.name = "tiny",
      .options = {.heads = 1, .head_dim = 3, .value_dim = 2, .type = CLATTN_F16, .features = ALL_STORES},
      .purpose = SIMULATOR},

@@ -8,9 +8,10 @@
 typedef enum purpose {
     GENERAL = 0,
     SWEEPS, /* general, and sweeps of the masks, which do not depend on types or head sizes */
-    /* These two run only when they are named. */
+    /* These run only when they are named. */
     SIMULATOR, /* general, and very small */
-    MILLION    /* nothing but a million queries */
+    MILLION,   /* nothing but a million queries */
+    LONG_SUMS  /* nothing but sums of a million terms */
 } purpose;
 
 typedef struct layer_under_test {

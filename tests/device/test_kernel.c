@@ -66,6 +66,10 @@ static const kernel_case cases[] = {
     {CASE(addresses_past_4_gib), .needs = ALL_FEATURES},
     {CASE(a_million_keys), .is_forward_only = true},
     {CASE(a_million_queries), .purpose = MILLION},
+    {CASE(small_terms_add_up)},
+    {CASE(creeping_scores)},
+    {CASE(small_gradients_add_up), .needs = CLATTN_WITH_BACKWARD},
+    {CASE(a_million_small_terms_add_up), .purpose = LONG_SUMS},
     {CASE(empty_extents)},
     {CASE(queries_that_see_nothing)},
     {CASE(bad_tables_of_lengths)},
@@ -116,7 +120,8 @@ static bool kernel_takes(const clattn_plan_options *o) {
 }
 
 static bool case_applies(const kernel_case *c, const clattn_plan_options *o, purpose of_layer) {
-    bool fits = c->purpose == of_layer || (c->purpose == GENERAL && of_layer != MILLION);
+    bool fits =
+        c->purpose == of_layer || (c->purpose == GENERAL && of_layer != MILLION && of_layer != LONG_SUMS);
     return fits && !(c->needs & ~o->features) && (!c->uses_mask_fn || o->mask_fn) &&
            !(c->is_forward_only && o->features & CLATTN_WITH_BACKWARD);
 }

@@ -42,9 +42,9 @@ FAULTS = [
         "the sink counts once in each split",
         Edit(
             "cl/lib/splits.h",
-            "total += weight * partial[PARTIAL_TOTAL];",
-            "total += weight * partial[PARTIAL_TOTAL];"
-            "total += split ? exp(head_entry(w, OPERAND_SINKS, -INFINITY) - top * NATS_PER_SCORE) : 0;",
+            "weight * partial[PARTIAL_TOTAL]",
+            "weight * partial[PARTIAL_TOTAL]"
+            "+ (split ? exp(head_entry(w, OPERAND_SINKS, -INFINITY) - top * NATS_PER_SCORE) : 0)",
         ),
         ("decode:cpu", "serving", "long_caches_with_sinks"),
     ),
