@@ -5,6 +5,11 @@ string(REGEX MATCHALL "[0-9]+" version "${version}")
 list(JOIN version . version)
 project(clattn VERSION ${version} LANGUAGES C DESCRIPTION "Fused, masked attention on OpenCL devices")
 
+if(CMAKE_SIZEOF_VOID_P LESS 8)
+    message(FATAL_ERROR "clattn needs a 64-bit system, and this compiler makes 32-bit programs. "
+        "Choose a 64-bit compiler, or with Visual Studio pass -A x64")
+endif()
+
 include(CMakeDependentOption)
 cmake_dependent_option(CLATTN_BUILD_STATIC "Build the static library too, which needs ld -r" ON "NOT WIN32" OFF)
 option(CLATTN_BUILD_TOOLS "Build the command line" ${PROJECT_IS_TOP_LEVEL})

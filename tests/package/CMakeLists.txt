@@ -17,6 +17,7 @@ if(CLATTN_SANITIZE OR NOT CLATTN_INSTALL)
     return()
 endif()
 
+add_package_test(refuses_32_bits)
 add_package_test(fetch_content COST 10)
 add_package_test(install FIXTURES_SETUP installed)
 foreach(name find_package engine_builds pkg_config cplusplus exports dependencies)

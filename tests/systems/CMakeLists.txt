@@ -5,3 +5,7 @@ target_link_libraries(test_os PRIVATE clattn_internal)
 if(NOT CMAKE_CROSSCOMPILING)
     add_test(NAME systems.os COMMAND test_os)
 endif()
+
+add_library(msvc_words OBJECT EXCLUDE_FROM_ALL msvc_words.c) # for its entry in compile_commands.json
+clattn_configure_target(msvc_words)
+target_include_directories(msvc_words PRIVATE "${PROJECT_SOURCE_DIR}")
