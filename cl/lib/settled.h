@@ -1,6 +1,5 @@
-/* A CPU's long sums, in two levels. A float32 loses terms that are small beside it, so a running sum takes
- * few terms before it is settled: moved into a second sum, which hands back what it cannot hold. A short walk
- * never touches the second level. */
+/* long_sum.h for a CPU's vectors. A running sum takes few terms before it is settled: carried into a second
+ * level, which a short walk never touches. */
 #include "cl/lib/scratch.h"
 #include "cl/lib/softmax.h"
 
@@ -8,11 +7,9 @@ typedef struct two_levels {
     floatv settled, recent;
 } two_levels;
 
-/* Knuth's two-sum. An infinite sum leaves nothing over. */
 INLINE two_levels settle(floatv settled, floatv recent) {
-    const floatv sum = settled + recent, taken = sum - settled;
-    const floatv rest = (settled - (sum - taken)) + (recent - taken);
-    const two_levels levels = {sum, rest == rest ? rest : 0};
+    const floatv sum = settled + recent;
+    const two_levels levels = {sum, LEFT_BEHIND(settled, sum, recent)};
     return levels;
 }
 
@@ -52,8 +49,10 @@ INLINE void settle_softmax(long_softmax s) {
         s.settled_sums[n] = idle ? s.settled_sums[n] : sums.settled;
         s.sums[n] = idle ? s.sums[n] : sums.recent * loss;
     }
-    const two_levels total = s.settled->total;
-    s.settled->total = settle(total.settled * shrink, total.recent * shrink + s.state->total * gain);
+    const two_levels before = s.settled->total;
+    const two_levels total = settle(before.settled * shrink, before.recent * shrink + s.state->total * gain);
+    s.settled->total.settled = idle ? before.settled : total.settled;
+    s.settled->total.recent = idle ? before.recent : total.recent;
     s.settled->top = new_top;
     s.state->total = 0;
 }
