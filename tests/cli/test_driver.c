@@ -7,6 +7,8 @@
 
 static void a_command_that_ends_in_an_error_fails_the_run(void **state) {
     static const char *const commands[] = {
+        ODD("clEnqueueNDRangeKernel") RUN,
+        ODD("clEnqueueNDRangeKernel") TRAIN,
         ODD("clattn_forward") RUN "--repeat 1",
         ODD("clEnqueueWriteBuffer") RUN "--repeat 1",
         ODD("clattn_backward") TRAIN "--repeat 1",
@@ -15,12 +17,12 @@ static void a_command_that_ends_in_an_error_fails_the_run(void **state) {
         ODD("clEnqueueNDRangeKernel") "bench --peak --json",
     };
     save_array("x.npy", NPY_F32, (npy_shape){2, {20, 64}}, (float[20 * 64]){1});
+    shell(0, ODD("none") TRAIN "--repeat 1 && rm out.npy dq.npy");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         assert_string_equal(shell(1, commands[i]), "");
-        assert_contains(last_errors(), "failed on the device");
+        assert_contains(last_errors(), "a command on the device failed");
         shell(0, "test ! -e out.npy && test ! -e dq.npy");
     }
-    shell(0, ODD("none") TRAIN "--repeat 1 && test -s out.npy && test -s dq.npy");
 }
 
 static void the_probes_keep_to_their_kernels_own_limit(void **state) {

@@ -5,7 +5,7 @@ static bool has_completed(cl_event event, clattn_error *error) {
     return opencl_ok(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL),
                      "clGetEventInfo", error) &&
            (status >= CL_COMPLETE ||
-            fail(error, CLATTN_OPENCL_FAILED, "a command failed on the device with OpenCL error %d", status));
+            fail(error, CLATTN_OPENCL_FAILED, "a command on the device failed with OpenCL error %d", status));
 }
 
 bool finish_events(cl_command_queue queue, const cl_event *events, size_t count, clattn_error *error) {
