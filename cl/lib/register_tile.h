@@ -48,6 +48,15 @@ INLINE void clear_scores(register_tile *t) {
             t->scores[r][n] = 0;
 }
 
+/* The (column, row) of this work-item's first sum. The others lie at constant offsets. */
+INLINE int2 fresh_corner(const work *w, int count) {
+    return first_sum(fresh(item_id(), count)) + (int2)(w->slice * SLICE_DIM, 0);
+}
+
+INLINE int row_from(int2 corner, int r) {
+    return corner.y + (item_row(r) - item_row(0));
+}
+
 INLINE void finish_scores(const work *w, register_tile *t, score_terms terms, key_ranges seen_by_all,
                           local const row_record *records, int tile) {
     const int first_key = tile + item_key(0);
@@ -60,8 +69,9 @@ INLINE void finish_scores(const work *w, register_tile *t, score_terms terms, ke
     const bool mixed = is_mixed(w, tile);
     if (!mixed && covers(seen_by_all, tile, tile + TILE_KEYS))
         return;
+    const int2 corner = fresh_corner(w, tile);
     EACH(r, ITEM_ROWS) {
-        const key_ranges own = counted_from(records[item_row(r)].keys, first_key);
+        const key_ranges own = counted_from(records[row_from(corner, r)].keys, first_key);
         EACH(n, ITEM_KEYS) {
             const int offset = item_key(n) - item_key(0);
             const bool in_range = SEES(own, offset);
@@ -108,15 +118,6 @@ INLINE void drop_weights(const work *w, register_tile *t, local const uchar *dro
     EACH(r, ITEM_ROWS)
         EACH(n, ITEM_KEYS)
             t->scores[r][n] = was_dropped(dropped, TILE_KEYS, item_row(r), item_key(n)) ? 0 : t->scores[r][n];
-}
-
-/* The (column, row) of this work-item's first sum. The others lie at constant offsets. */
-INLINE int2 fresh_corner(const work *w, const register_tile *t) {
-    return first_sum(fresh(item_id(), t->parkings)) + (int2)(w->slice * SLICE_DIM, 0);
-}
-
-INLINE int row_from(int2 corner, int r) {
-    return corner.y + (item_row(r) - item_row(0));
 }
 
 INLINE int4 column_offsets(int n) {
@@ -182,7 +183,7 @@ INLINE void share_totals(register_tile *t, local uint *scratch) {
 }
 
 INLINE void park_rows(const work *w, register_tile *t, local row_record *records) {
-    const int2 corner = fresh_corner(w, t);
+    const int2 corner = fresh_corner(w, t->parkings);
     const bool leads = leads_row(t);
     float shrinks[ITEM_ROWS];
     EACH(r, ITEM_ROWS) {
@@ -201,7 +202,7 @@ INLINE void park_rows(const work *w, register_tile *t, local row_record *records
 }
 
 INLINE void unpark_rows(const work *w, register_tile *t, local const row_record *records) {
-    const int2 corner = fresh_corner(w, t);
+    const int2 corner = fresh_corner(w, t->parkings);
     float shrinks[ITEM_ROWS];
     EACH(r, ITEM_ROWS) {
         local const row_record *record = &records[row_from(corner, r)];
@@ -235,7 +236,7 @@ INLINE void store_sums(const work *w, int i, row_result result, const float *sum
 INLINE void store_rows(const work *w, register_tile *t, local const row_record *records) {
     if (t->parkings)
         unpark_rows(w, t, records);
-    const int2 corner = fresh_corner(w, t);
+    const int2 corner = fresh_corner(w, t->parkings);
     EACH(r, ITEM_ROWS) {
         const int i = w->first_row + row_from(corner, r);
         if (i < w->seq.rows) {
