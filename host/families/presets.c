@@ -65,6 +65,7 @@ static const preset dropout_presets[] = {
     {"tiled", "nvidia", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
     {"backward:gpu", "nvidia", ANY, "rows=64 keys=32 items=256 across=16 depth=16 values=128"},
     {"mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0"},
+    {"mma:dpas16", "", ANY, "rows=128 keys=16 items=128 values=128 q_local=1"},
 };
 
 static bool names_architecture(const char *scope, const target *t) {
