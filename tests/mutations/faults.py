@@ -18,7 +18,7 @@ class Fault:
 
 
 # A plan's own check would refuse most of these kernels before any test saw a result.
-NO_FIRST_USE_CHECK = Edit("host/api/plan.c", "plan->family ? check_at_first_use(", "0 ? check_at_first_use(")
+NO_FIRST_USE_CHECK = Edit("host/api/plan.c", "if (plan->backend || p->checked)", "if (true)")
 
 FAULTS = [
     Fault(
@@ -83,5 +83,38 @@ FAULTS = [
         "a tile of keys misses the first query that sees it",
         Edit("cl/shared/mask.h", "keys.near_end) > first_key)", "keys.near_end) > first_key + 1)"),
         ("backward:gpu", "plain", "masks_at_tile_edges"),
+    ),
+    Fault(
+        "q4_0 is dequantised 1% too large",
+        Edit(
+            "cl/lib/along_rows.h",
+            "return widen_halves(*(global const ushort *)block)",
+            "return (type == TYPE_Q4_0 ? 1.01F : 1) * widen_halves(*(global const ushort *)block)",
+        ),
+        ("decode:cpu", "quantised", "random_problems"),
+    ),
+    Fault(
+        "a matrix unit's weights are 1% too small",
+        Edit(
+            "cl/lib/units/transposed.h",
+            "weights[2 * n], weights[2 * n + 1]",
+            "0.99F * weights[2 * n], 0.99F * weights[2 * n + 1]",
+        ),
+        ("mma:cdna", "narrow", "random_problems"),
+    ),
+    Fault(
+        "the host's default scale is 1% too large",
+        Edit("host/core/call.c", "(1 / sqrt(l->head_dim))", "(1.01 / sqrt(l->head_dim))"),
+        ("simple", "plain", "random_problems"),
+    ),
+    Fault(
+        "the host's window is one key too wide",
+        Edit("host/core/call.c", "a->window - 1", "a->window"),
+        ("simple", "plain", "every_small_mask"),
+    ),
+    Fault(
+        "long sums are never carried",
+        Edit("cl/lib/parking.h", "!w->args.outputs_only_written", "false"),
+        ("simple", "plain", "small_terms_add_up"),
     ),
 ]
