@@ -13,10 +13,9 @@ from barrier_sites import EXCHANGE_FILES, without_exchange_fences
 from numpy.typing import ArrayLike
 from recipe import read_recipe
 from script import require
-from small_cases import LEAST_TILES, Case
+from small_cases import LEAST_TILES, Case, Limits
 
-QUERIES, KEYS, DRAFT_STEPS = 5, 21, 2
-SMALL_DEVICE = ("--max-wgsize", "64", "--local-mem-size", "16384")
+QUERIES, DRAFT_STEPS = 5, 2
 
 # Oclgrind 21.10 knows neither the `freeze` that the optimiser makes nor the alias scopes that inlining does.
 PLAIN_BUILD = ("--build-options", "-cl-opt-disable -Dalways_inline=")
@@ -31,7 +30,7 @@ def source_of(build: Path, case: Case) -> str:
 def write_problem(case: Case, folder: Path) -> list[str]:
     """Returns the flags of `clattn run`."""
     noise = np.random.default_rng(0).standard_normal
-    rows = {"q": QUERIES, "k": KEYS, "v": KEYS} | ({"dout": QUERIES} if case.is_backward else {})
+    rows = {"q": QUERIES, "k": case.keys, "v": case.keys} | ({"dout": QUERIES} if case.is_backward else {})
     arrays: dict[str, ArrayLike] = {name: noise((count, case.head_dim)) for name, count in rows.items()}
     flags, results = ["--dtype", case.dtype, "--causal"], ["out", "lse"]
     if case.is_backward:
@@ -40,8 +39,8 @@ def write_problem(case: Case, folder: Path) -> list[str]:
     else:
         flags += ["--kernel", case.kernel, "--tiles", case.tiles]
     if case.all_features:
-        arrays |= {"bias": noise((QUERIES, KEYS)), "alibi": noise(1), "sinks": noise(1)}
-        arrays["mask"] = noise((QUERIES, KEYS)) > -1
+        arrays |= {"bias": noise((QUERIES, case.keys)), "alibi": noise(1), "sinks": noise(1)}
+        arrays["mask"] = noise((QUERIES, case.keys)) > -1
         flags += ["--softcap=5", "--dropout=0.25"]
     if case.all_features and case.is_backward:
         flags += [f"--draft-steps={DRAFT_STEPS}"]
@@ -49,6 +48,14 @@ def write_problem(case: Case, folder: Path) -> list[str]:
     for name, array in arrays.items():
         np.save(folder / f"{name}.npy", array)
     return [*flags, *(f"--{name}={name}.npy" for name in (*arrays, *results))]
+
+
+def device_flags(limits: Limits | None) -> list[str]:
+    return (
+        ["--max-wgsize", str(limits.items), "--local-mem-size", str(limits.local_kib * 1024)]
+        if limits
+        else []
+    )
 
 
 def split_reports(lines: Iterable[str]) -> Iterator[str]:
@@ -75,7 +82,7 @@ def simulate(build: Path, case: Case, source: str, *checks: str) -> Generator[st
         (folder / "kernel.cl").write_text(source)
         command = [
             *("env", f"XDG_CACHE_HOME={folder}", "CLATTN_SUBSTITUTE=kernel.cl"),
-            *("oclgrind", "--data-races", *checks, *PLAIN_BUILD, *SMALL_DEVICE * case.small_device),
+            *("oclgrind", "--data-races", *checks, *PLAIN_BUILD, *device_flags(case.limits)),
             *("--num-threads", "1", "--max-errors", "1000000", "--log", "/dev/stdout"),
             *(str(executable), "run", "--device=Oclgrind"),
             *write_problem(case, folder),

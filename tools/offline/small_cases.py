@@ -4,6 +4,15 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Limits:
+    items: int
+    local_kib: int
+
+
+SMALL = Limits(64, 16)
+
+
+@dataclass(frozen=True)
 class Case:
     """Most of its work is the plan's own check, whose problem spans a few tiles each way."""
 
@@ -12,7 +21,8 @@ class Case:
     tiles: str
     head_dim: int = 16
     all_features: bool = False
-    small_device: bool = False
+    limits: Limits | None = None
+    keys: int = 21
 
     @property
     def is_twin(self) -> bool:
@@ -23,7 +33,9 @@ class Case:
         return self.kernel.startswith("backward")
 
     def __str__(self) -> str:
-        notes = ", all features" * self.all_features + ", small device" * self.small_device
+        notes = ", all features" * self.all_features + f", {self.keys} keys" * (self.keys != Case.keys)
+        if self.limits:
+            notes += f", within {self.limits.items} work-items and {self.limits.local_kib} KiB"
         return f"{self.kernel} {self.dtype}-{self.head_dim} [{self.tiles}]{notes}"
 
 
@@ -34,8 +46,9 @@ LEAST_TILES = "rows=1 keys=4 items=4 across=4 depth=4"
 CASES = [
     Case("tiled", "f32", "rows=8 keys=16 items=16 across=4 depth=8"),
     Case("tiled", "f16", "rows=4 keys=8 items=8 across=4 depth=4", head_dim=7, all_features=True),
-    Case("tiled", "bf16", "keys=16 depth=16", head_dim=8, small_device=True),
-    Case("mma:nvidia", "f16", "rows=32 keys=16 items=64", small_device=True),
+    Case("tiled", "bf16", "keys=16 depth=16", head_dim=8, limits=SMALL),
+    Case("tiled", "f32", "rows=2 keys=16 items=8 across=4 depth=8", head_dim=3, keys=600),  # parks twice
+    Case("mma:nvidia", "f16", "rows=32 keys=16 items=64", limits=SMALL),
     Case("mma:rdna3", "bf16", "rows=16 keys=16 items=32"),
     Case("mma:rdna4", "f16", "rows=16 keys=16 items=32"),
     Case("mma:cdna", "bf16", "rows=16 keys=16 items=64"),
@@ -48,7 +61,7 @@ CASES = [
         "rows=2 keys=8 items=16 across=2 split=32",
         head_dim=7,
         all_features=True,
-        small_device=True,
+        limits=SMALL,
     ),
     Case("backward:gpu", "f32", "rows=4 keys=8 items=8 across=4 depth=4", head_dim=8),
     Case(
@@ -57,7 +70,7 @@ CASES = [
         "rows=4 keys=4 items=8 across=4 depth=4",
         head_dim=7,
         all_features=True,
-        small_device=True,
+        limits=SMALL,
     ),
-    Case("simple", "f32", "rows=4", head_dim=7, all_features=True, small_device=True),
+    Case("simple", "f32", "rows=4", head_dim=7, all_features=True, limits=SMALL),
 ]
