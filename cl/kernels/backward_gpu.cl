@@ -7,6 +7,7 @@
 #define SCALES_QUERIES false
 #include "cl/lib/backward.h"
 #include "cl/lib/dropped_tile.h"
+#include "cl/lib/legs.h"
 #include "cl/lib/parking.h"
 #include "cl/lib/pieces.h"
 #include "cl/lib/summary.h"
@@ -218,26 +219,61 @@ INLINE void store_gradient(const work *w, int tensor, row_sums sums, uint tiles,
         }
 }
 
+enum { SUM_QUADS = ITEM_ROWS * ITEM_VALUES / 4 };
+ASSERT_PAUSE_HOLDS(1 + 2 * SUM_QUADS);
+
+/* A walk's next tile, and how many it has taken. */
+typedef struct progress {
+    int tile;
+    uint tiles;
+} progress;
+
+INLINE bool within_leg(const work *w, progress at) {
+    return !pauses(w) || at.tiles < (w->args.grid.leg + 1) * w->args.grid.leg_tiles;
+}
+
+/* `second` is null for dQ. */
+INLINE void keep_walk(work *w, pause_step step, progress *at, row_sums first, row_sums second) {
+    const pause p = pause_of(w, step, record_total(&w->args));
+    const int4 kept = keep_ints(p, 0, (int4)(at->tile, at->tiles, w->h, 0));
+    at->tile = kept.x;
+    at->tiles = kept.y;
+    if (second)
+        w->h = kept.z;
+    EACH(r, ITEM_ROWS)
+        EACH(n, ITEM_VALUES / 4) {
+            const int quad = 1 + r * ITEM_VALUES / 4 + n;
+            first[r][n] = keep_floats(p, quad, first[r][n]);
+            if (second)
+                second[r][n] = keep_floats(p, SUM_QUADS + quad, second[r][n]);
+        }
+}
+
 SUBGROUP_ATTRIBUTE KERNEL query_gradients(KERNEL_PARAMETERS) {
     local shared_memory memory;
-    FIND_WORK(w);
+    FIND_MOVING_WORK(w);
     if (MAY_LEAVE_EARLY && is_idle(w))
         return;
     const key_ranges keys = keys_of_tile(&w->seq, w->first_row, TILE_ROWS).any;
     row_sums dq;
     clear_sums(dq);
     load_facts(w, w->first_row, TILE_ROWS, &memory);
-    uint tiles = 0;
-    for (int tile = next_shown_tile(w, TILE_ROWS, keys, 0); tile < keys.near_end;
-         tile = next_shown_tile(w, TILE_ROWS, keys, tile + TILE_KEYS), tiles++) {
-        if (parks_after(w, tiles))
-            carry_gradient(w, OPERAND_DQ, true, tiles, dq);
-        const meeting at = meet(w, w->first_row, TILE_ROWS, tile, TILE_KEYS);
+    progress walk = {next_shown_tile(w, TILE_ROWS, keys, 0), 0};
+    if (resumes(w))
+        keep_walk(w, RESUME, &walk, dq, 0);
+    for (; walk.tile < keys.near_end && within_leg(w, walk); walk.tiles++) {
+        if (parks_after(w, walk.tiles))
+            carry_gradient(w, OPERAND_DQ, true, walk.tiles, dq);
+        const meeting at = meet(w, w->first_row, TILE_ROWS, walk.tile, TILE_KEYS);
         pair_values weights, gradients;
         differentiate(w, OWNS_QUERIES, at, weights, gradients, &memory);
         add_rows(w, at, OPERAND_K, gradients, dq, &memory);
+        walk.tile = next_shown_tile(w, TILE_ROWS, keys, walk.tile + TILE_KEYS);
     }
-    store_gradient(w, OPERAND_DQ, dq, tiles, w->args.scale);
+    if (pauses(w))
+        keep_walk(w, PAUSE, &walk, dq, 0);
+    else
+        store_gradient(w, OPERAND_DQ, dq, walk.tiles, w->args.scale);
 }
 
 /* Moves on to the first tile of queries, from `from`, that has something to show. At a head's end, `w` goes
@@ -266,21 +302,27 @@ SUBGROUP_ATTRIBUTE KERNEL key_gradients(KERNEL_PARAMETERS) {
     row_sums dk, dv;
     clear_sums(dk);
     clear_sums(dv);
-    uint tiles = 0;
-    for (int tile = next_query_tile(w, queries, end_head, queries.begin); w->h < end_head;
-         tile = next_query_tile(w, queries, end_head, tile + TILE_KEYS), tiles++) {
-        if (parks_after(w, tiles)) {
-            carry_gradient(w, OPERAND_DK, true, tiles, dk);
-            carry_gradient(w, OPERAND_DV, true, tiles, dv);
+    progress walk = {next_query_tile(w, queries, end_head, queries.begin), 0};
+    if (resumes(w))
+        keep_walk(w, RESUME, &walk, dk, dv);
+    for (; w->h < end_head && within_leg(w, walk); walk.tiles++) {
+        if (parks_after(w, walk.tiles)) {
+            carry_gradient(w, OPERAND_DK, true, walk.tiles, dk);
+            carry_gradient(w, OPERAND_DV, true, walk.tiles, dv);
         }
-        const meeting at = meet(w, tile, TILE_KEYS, w->first_row, TILE_ROWS);
+        const meeting at = meet(w, walk.tile, TILE_KEYS, w->first_row, TILE_ROWS);
         pair_values weights, gradients;
-        load_facts(w, tile, TILE_KEYS, &memory);
+        load_facts(w, walk.tile, TILE_KEYS, &memory);
         differentiate(w, OWNS_KEYS, at, weights, gradients, &memory);
         add_rows(w, at, OPERAND_DOUT, weights, dv, &memory);
         add_rows(w, at, OPERAND_Q, gradients, dk, &memory);
+        walk.tile = next_query_tile(w, queries, end_head, walk.tile + TILE_KEYS);
     }
-    store_gradient(w, OPERAND_DK, dk, tiles, w->args.scale);
+    if (pauses(w)) {
+        keep_walk(w, PAUSE, &walk, dk, dv);
+        return;
+    }
+    store_gradient(w, OPERAND_DK, dk, walk.tiles, w->args.scale);
     /* Even without dropout: given a constant, Intel's compiler would keep a second copy of dV. */
-    store_gradient(w, OPERAND_DV, dv, tiles, w->args.dropout_gain);
+    store_gradient(w, OPERAND_DV, dv, walk.tiles, w->args.dropout_gain);
 }

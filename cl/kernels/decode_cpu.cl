@@ -284,6 +284,8 @@ OUT_OF_LINE void attend_split(const work *restrict w, SCRATCH scratch *restrict 
     start_lookahead(&ahead, s.keys.any, s.begin, s.end, b.stride);
     uint walked = 0;
     for (int j = s.begin; j < s.end && b.end; j = next_tile(s.keys.any, j + TILE_KEYS, TILE_KEYS), walked++) {
+        if (is_stopped(w))
+            return;
         if (walked && walked % SETTLE_TILES == 0)
             settle_rows(memory, bundle_of(w) * pitch, walked == SETTLE_TILES, false);
         const bool masked = dense_given(w) || !covers(s.keys.all, j, j + TILE_KEYS);

@@ -1,5 +1,6 @@
 /* FlashAttention-2's schedule for any GPU, in float32. A work-group owns TILE_ROWS queries, and pieces.h says
  * how its work-items share them. */
+#include "cl/lib/legs.h"
 #include "cl/lib/pieces.h"
 
 #define ROW_PEERS (TILE_ACROSS - 1)
@@ -11,6 +12,44 @@
 INLINE void fetch_keys(const work *w, key_ranges keys, int tile, int d, fetched *next) {
     fetch_piece(w, OWN, OPERAND_Q, keys, w->first_row, d, next);
     fetch_piece(w, OTHERS, OPERAND_K, keys, tile, d, next);
+}
+
+enum { ROW_QUADS = ITEM_RUNS + 2 };
+ASSERT_PAUSE_HOLDS(1 + ITEM_ROWS * ROW_QUADS);
+
+/* Each work-item takes the records that start_rows gave it, which are no more than it has rows. */
+INLINE void keep_records(pause p, local row_record *records) {
+    for (int row = item_id(), r = 0; row < TILE_ROWS; row += GROUP_ITEMS, r++) {
+        local row_record *record = &records[row];
+        const float4 kept =
+            keep_floats(p, (r + 1) * ROW_QUADS, (float4)(record->tops[0], record->tops[1], record->total, 0));
+        record->tops[0] = kept.x;
+        record->tops[1] = kept.y;
+        record->total = kept.z;
+    }
+}
+
+/* Others use those records. This stands outside the branches, where PoCL 3 would get it wrong. */
+INLINE void hand_over_records(void) {
+    if (PAUSE_QUADS)
+        group_barrier();
+}
+
+/* Returns the tile that comes next. */
+INLINE int keep_rows(const work *w, pause_step step, register_tile *t, local row_record *records, int tile) {
+    const pause p = pause_of(w, step, 0);
+    keep_records(p, records);
+    EACH(r, ITEM_ROWS) {
+        const float4 state =
+            keep_floats(p, 1 + r * ROW_QUADS, (float4)(t->state[r].top, t->state[r].total, 0, 0));
+        t->state[r].top = state.x;
+        t->state[r].total = state.y;
+        EACH(n, ITEM_RUNS)
+            t->sums[r][n] = keep_floats(p, 2 + r * ROW_QUADS + n, t->sums[r][n]);
+    }
+    const int4 progress = keep_ints(p, 0, (int4)(tile, t->parkings, 0, 0));
+    t->parkings = progress.y;
+    return progress.x;
 }
 
 SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
@@ -29,10 +68,15 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     fetched next;
     start_rows(w, &t, records);
     int tile = next_shown_tile(w, TILE_ROWS, keys.any, 0);
+    if (resumes(w))
+        tile = keep_rows(w, RESUME, &t, records, tile);
+    hand_over_records();
     fetch_keys(w, keys.any, tile, 0, &next);
 
-    while (true) {
-        for (const int end = end_of_stretch(w, keys.any, tile); tile < end;) {
+    int end;
+    do {
+        end = min(end_of_stretch(w, keys.any, tile), end_of_leg(w, tile, TILE_KEYS));
+        while (tile < end) {
             const int following = next_shown_tile(w, TILE_ROWS, keys.any, tile + TILE_KEYS);
             draw_dropped(w, w->first_row, tile, TILE_KEYS, dropped);
             clear_scores(&t);
@@ -68,10 +112,16 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
             }
             tile = following;
         }
+        if (pauses(w) && (tile >= keys.any.near_end || tile < end_of_stretch(w, keys.any, end - 1)))
+            break;
         share_totals(&t, scratch);
         if (tile >= keys.any.near_end)
             break;
         park_rows(w, &t, records);
-    }
-    store_rows(w, &t, records);
+    } while (tile < end_of_leg(w, end - 1, TILE_KEYS));
+    hand_over_records();
+    if (pauses(w))
+        keep_rows(w, PAUSE, &t, records, tile);
+    else
+        store_rows(w, &t, records);
 }

@@ -98,7 +98,7 @@ INLINE void expect_following(const work *w, const work *next, tile_walk *walk) {
 INLINE bool stage_next_tile(const work *w, const work *next, tile_walk *walk) {
     const int tile = walk->tile = walk->following;
     const key_ranges keys = walk->keys;
-    if (tile >= keys.near_end)
+    if (tile >= keys.near_end || is_stopped(w))
         return false;
     const int2 part = part_of_tile(keys, tile);
     for (int key = part.x; key < part.y; key++)

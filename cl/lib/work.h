@@ -78,6 +78,11 @@ INLINE global const int *table_of(const work *w, int array) {
     return given(w, array) ? (global const int *)start_of(w, array) : 0;
 }
 
+/* For a CPU's kernel. The buffer lies over the caller's own flag, which another thread sets. */
+INLINE bool is_stopped(const work *w) {
+    return given(w, OPERAND_STOP) && *(volatile global const int *)start_of(w, OPERAND_STOP);
+}
+
 INLINE float head_entry(const work *w, int array, float otherwise) {
     return given(w, array) ? ((global const float *)start_of(w, array))[w->h] : otherwise;
 }

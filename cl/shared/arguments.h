@@ -14,7 +14,7 @@
 #define FOR_EACH_TENSOR(X) X(Q) X(K) X(V) X(OUT) X(LSE) X(MASK) X(BIAS) X(DOUT) X(DLSE) X(DQ) X(DK) X(DV)
 /* Q_SKIP is the cache helper's: the row at which each sequence's queries start. */
 #define FOR_EACH_SEQUENCE_TABLE(X) X(Q_LENS) X(KV_LENS) X(LEFT_PAD) X(PREFIXES) X(CU_Q) X(CU_KV) X(Q_SKIP)
-#define FOR_EACH_OTHER_ARRAY(X) X(PAGES) X(ALIBI) X(SINKS) X(DSINKS) X(AUX) X(SUMMARY) X(WORKSPACE)
+#define FOR_EACH_OTHER_ARRAY(X) X(PAGES) X(ALIBI) X(SINKS) X(DSINKS) X(AUX) X(SUMMARY) X(WORKSPACE) X(STOP)
 #define FOR_EACH_OPERAND(X) FOR_EACH_TENSOR(X) FOR_EACH_SEQUENCE_TABLE(X) FOR_EACH_OTHER_ARRAY(X)
 
 #define OPERAND_NAME(name) OPERAND_##name,
@@ -50,6 +50,8 @@ typedef struct tile_grid {
     int serves, few;
     u32 groups;
     u32 first_group; /* of this launch, when a call takes several */
+    /* A walk that is too long for one launch is cut into legs of this many tiles. The last takes the rest. */
+    u32 leg, last_leg, leg_tiles;
 } tile_grid;
 
 /* Division by a number that is only known at run time, as a product and a shift. 0 is no division at all. */
@@ -80,7 +82,6 @@ typedef struct launch_args {
     int outputs_only_written; /* an output is write-only, or takes an input's place: no sum may wait in it */
     int cell_rows, cell_keys; /* of the summary, for a kernel that did not make it */
     int summary_heads;        /* 1 if they all share one summary */
-    int padding;              /* to a multiple of 8 bytes */
     tile_grid grid;
 } launch_args;
 

@@ -160,7 +160,6 @@ clattn_status clattn_cache_rollback(clattn_cache *cache, int32_t sequence_index,
 clattn_status clattn_cache_reset(clattn_cache *cache, int32_t sequence_index, clattn_error *error) {
     TRY(check_index(cache, sequence_index, error));
     cache->sequences[sequence_index] = (history){0};
-    cache->was_reset = true;
     return CLATTN_OK;
 }
 

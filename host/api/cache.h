@@ -8,7 +8,8 @@
 
 typedef struct history {
     int length;
-    int oldest; /* the first key, kept ones aside, that has not been overwritten */
+    int oldest;   /* the first key, kept ones aside, that has not been overwritten */
+    bool in_last; /* the call of the cache's `last` event gave it tokens */
 } history;
 
 /* Which of a call's rows are one sequence's. */
@@ -35,7 +36,6 @@ struct clattn_cache {
     history *sequences;
     block_rows *block; /* of the call in progress */
     cl_event last;     /* of the last call that did not wait */
-    bool was_reset;    /* since that call, which makes up for its failure */
 };
 
 static inline size_t table_entries(const clattn_cache *cache) {

@@ -169,7 +169,8 @@ static clattn_status enqueue_append(clattn_cache *cache, chain *ch, const call *
     piece.args.heads = piece.args.kv_heads;
     piece.operands[OPERAND_NEW_K] = block->operands[OPERAND_K];
     piece.operands[OPERAND_NEW_V] = block->operands[OPERAND_V];
-    return launch_over_rows(cache->plan, ch, &cache->append, &piece, error);
+    const row_work tokens = {.fold = 1, .rows = piece.args.q_len, .tile_rows = 1, .parts = 1};
+    return launch_small(cache->plan, ch, &cache->append, &piece, tokens, error);
 }
 
 /* Attention over no keys writes what padding must hold. The pieces then overwrite the other rows. */
@@ -213,10 +214,12 @@ static clattn_status count_new_tokens(const step *s, clattn_status status) {
 }
 
 /* The next call must wait for what this one enqueued, whether or not that was all of it. */
-static clattn_status keep_last_event(clattn_cache *cache, chain *ch, clattn_error *error) {
+static clattn_status keep_last_event(const step *s, chain *ch, clattn_error *error) {
+    clattn_cache *cache = s->cache;
     if (!ch->last || ch->watch) /* a call that waits leaves nothing behind */
         return CLATTN_OK;
-    cache->was_reset = false;
+    for (int b = 0; b < cache->options.batch; b++)
+        cache->sequences[b].in_last = s->appends && cache->block[b].count > 0;
     if (cache->last)
         clReleaseEvent(cache->last);
     cache->last = ch->last;
@@ -231,11 +234,12 @@ static clattn_status enqueue_step(void *owner, chain *ch, const call *block, cla
     bool failed = false;
     if (s->cache->last)
         TRY(join_chain(ch, s->cache->last, &failed, error));
-    if (failed && !s->cache->was_reset)
-        return FAIL(error, CLATTN_OPENCL_FAILED,
-                    "the cache's previous call failed on the device: reset the sequences that it was for");
+    for (int b = 0; failed && b < s->cache->options.batch; b++)
+        if (s->cache->sequences[b].in_last)
+            return FAIL(error, CLATTN_OPENCL_FAILED,
+                        "sequence %d lost tokens to a call that failed on the device: reset it", b);
     const clattn_status status = enqueue_pieces(s, ch, block, error);
-    const clattn_status kept = keep_last_event(s->cache, ch, status == CLATTN_OK ? error : NULL);
+    const clattn_status kept = keep_last_event(s, ch, status == CLATTN_OK ? error : NULL);
     return status == CLATTN_OK ? kept : status;
 }
 

@@ -202,11 +202,26 @@ static clattn_status check_every_storage(clattn_plan *plan, clattn_args args, vo
     return check_padded(plan, args, arrays, error);
 }
 
+/* Legs far shorter than the device needs. Forward, one of them ends just as the sums are first parked. */
+static clattn_status check_legs(clattn_plan *plan, clattn_error *error) {
+    enum { LEG_KEYS = 64, PAST_PARKING = 260 };
+    recipe *r = &plan->recipe;
+    const int keys = (int)greater(r->tiles.size[TILE_KEYS], 1);
+    const bool forward = plan->backward != plan;
+    r->leg_tiles = forward ? DIVIDE_UP(LEG_KEYS, keys) : 1;
+    const clattn_status status =
+        check_on_noise(plan, FEW_QUERIES, forward ? PAST_PARKING : keys, run_and_compare, error);
+    r->leg_tiles = 0;
+    return status;
+}
+
 /* Two tiles of queries, the second ragged, each over kept keys, an edge, a full tile and another edge. A
  * decode kernel's cache is long enough to be split. */
 clattn_status check_at_first_use(clattn_plan *plan, clattn_error *error) {
     const int *size = plan->recipe.tiles.size, keys = (int)greater(size[TILE_KEYS], 4);
     const bool decodes = plan->recipe.few;
+    if (plan->recipe.pause_quads)
+        TRY(check_legs(plan, error));
     return check_on_noise(plan, decodes ? FEW_QUERIES : size[TILE_ROWS] + 5,
                           size[decodes ? TILE_SPLIT : TILE_ROWS] + 2 * keys, check_every_storage, error);
 }

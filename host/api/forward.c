@@ -12,13 +12,32 @@ static bool needs_decode_kernel(const clattn_plan *plan, const call *c) {
            (!needs_main_kernel(plan, c) || has_operand(c, OPERAND_Q_LENS) || has_operand(c, OPERAND_CU_Q));
 }
 
+static uint64_t bytes_of_splits(const clattn_plan *plan, const call *c) {
+    return partial_bytes(plan->decode ? &plan->decode->recipe : &plan->recipe, &plan->device->target,
+                         &plan->layer, c);
+}
+
 uint64_t workspace_for(const clattn_plan *plan, const call *c) {
     if (is_empty(c))
         return 0;
     if (plan->backend)
         return plan->backend->workspace_bytes(&plan->layer, &c->args);
-    return partial_bytes(plan->decode ? &plan->decode->recipe : &plan->recipe, &plan->device->target,
-                         &plan->layer, c);
+    const uint64_t legs = needs_main_kernel(plan, c)
+                              ? attention_pause_bytes(&plan->recipe, &plan->device->target, &plan->layer, c)
+                              : 0;
+    return MAX_OF(legs, bytes_of_splits(plan, c));
+}
+
+/* A program may have a workspace for decoding alone, or none. Its launches are then merely long. */
+static clattn_status offer_workspace(const clattn_plan *plan, call *c, cl_mem buffer, clattn_error *error) {
+    const uint64_t wanted = workspace_for(plan, c);
+    const bool is_needed = !wanted || plan->backend || plan->device->target.loop_limit;
+    const uint64_t least = is_needed ? wanted : bytes_of_splits(plan, c);
+    size_t size = 0;
+    if (buffer && least < wanted)
+        TRY(OPENCL(error, clGetMemObjectInfo, buffer, CL_MEM_SIZE, sizeof size, &size, NULL));
+    set_workspace(c, buffer, size >= wanted ? wanted : least);
+    return CLATTN_OK;
 }
 
 static clattn_status enqueue_kernel(clattn_plan *plan, chain *ch, const call *c, int serves, int few,
@@ -64,7 +83,7 @@ clattn_status clattn_forward(clattn_plan *plan, const clattn_args *args, const c
     TRY(read_launch(plan->device, launch, &own, error));
     TRY(describe_call(&plan->layer, args, &c, error));
     size_summary(plan, &c, false);
-    set_workspace(&c, own.workspace, workspace_for(plan, &c));
+    TRY(offer_workspace(plan, &c, own.workspace, error));
     return submit(plan->device, enqueue_attention, plan, &c, &own, error);
 }
 

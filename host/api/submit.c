@@ -49,6 +49,10 @@ clattn_status submit(const clattn_device *device, enqueue_fn enqueue, void *owne
 
 static clattn_status run_from_host(transfer *t, enqueue_fn enqueue, void *owner, call *c,
                                    clattn_error *error) {
+    /* A CPU's kernel can watch the flag itself. */
+    if (c->stop && suits_cpu(NULL, &t->device->target))
+        TRY(describe_array("stop", &(clattn_array){.host = (const void *)c->stop}, 1,
+                           &c->operands[OPERAND_STOP], error));
     TRY(begin_transfer(t, c, error));
     chain ch = {.queue = t->device->queue, .watch = &t->watch};
     TRY(end_chain(&ch, enqueue(owner, &ch, c, error), NULL, error));
@@ -65,20 +69,26 @@ clattn_status submit_from_host(clattn_device *device, enqueue_fn enqueue, void *
     return status == CLATTN_OK ? finished : status;
 }
 
+static clattn_status launch_slice(clattn_plan *plan, chain *ch, cl_kernel kernel, const call *c,
+                                  const schedule *s, const tile_grid *grid, clattn_error *error) {
+    const uint32_t groups = (uint32_t)lesser(grid->groups - grid->first_group, s->per_launch);
+    TRY(pace_chain(ch, grid->last_leg ? 1 : (double)groups / s->per_launch, error));
+    cl_event event = NULL;
+    os_mutex_lock(&plan->lock);
+    const clattn_status status = enqueue_slice(ch, kernel, c, grid, s->items, groups, &event, error);
+    os_mutex_unlock(&plan->lock);
+    TRY(status);
+    return extend_chain(ch, event, error);
+}
+
 clattn_status launch_kernel(clattn_plan *plan, chain *ch, cl_kernel kernel, const call *c, const schedule *s,
                             clattn_error *error) {
-    for (tile_grid grid = s->grid; grid.first_group < grid.groups; grid.first_group += s->per_launch) {
-        const uint32_t groups = (uint32_t)lesser(grid.groups - grid.first_group, s->per_launch);
-        TRY(pace_chain(ch, (double)groups / s->per_launch, error));
-        cl_event event = NULL;
-        os_mutex_lock(&plan->lock);
-        const clattn_status status = enqueue_slice(ch, kernel, c, &grid, s->items, groups, &event, error);
-        os_mutex_unlock(&plan->lock);
-        TRY(status);
-        TRY(extend_chain(ch, event, error));
-    }
+    tile_grid grid = s->grid;
+    for (; grid.first_group < grid.groups; grid.first_group += s->per_launch)
+        for (grid.leg = 0; grid.leg <= grid.last_leg; grid.leg++)
+            TRY(launch_slice(plan, ch, kernel, c, s, &grid, error));
     /* Or the last slice would go to the device together with the next call's first. */
-    return s->grid.groups > s->per_launch ? OPENCL(error, clFlush, ch->queue) : CLATTN_OK;
+    return grid.groups > s->per_launch || grid.last_leg ? OPENCL(error, clFlush, ch->queue) : CLATTN_OK;
 }
 
 clattn_status launch_small(clattn_plan *plan, chain *ch, const small_kernel *k, const call *c, row_work work,

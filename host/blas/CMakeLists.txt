@@ -7,7 +7,7 @@ endif()
 
 # The core exports none of its helpers, so this library has its own copy of those that it needs.
 add_library(clattn_clblast SHARED unfused.c
-    "$<FILTER:$<TARGET_OBJECTS:clattn_internal>,INCLUDE,/(error|launch|${CLATTN_OS})[.]c[.]o>")
+    "$<FILTER:$<TARGET_OBJECTS:clattn_internal>,INCLUDE,/(chain|error|launch|${CLATTN_OS})[.]c[.]o>")
 clattn_configure_target(clattn_clblast)
 clattn_embed_kernels(clattn_clblast unfused.cl)
 target_include_directories(clattn_clblast PRIVATE "${PROJECT_SOURCE_DIR}")

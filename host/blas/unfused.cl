@@ -46,7 +46,7 @@ KERNEL normalise(MATRIX_PARAMETERS) {
     const score_terms terms = score_terms_of(w);
     const key_ranges keys = keys_of_query(&w->seq, i);
 
-    float top = -INFINITY, total = 0;
+    float top = -INFINITY;
     for (int j = item_id(); j < columns; j += GROUP_ITEMS) {
         const float score = finish_score(terms, row[j] * terms.dot_scale, distance_of(w, i, j));
         const float term = pair_term(w, SEES(keys, j), i, j);
@@ -54,8 +54,10 @@ KERNEL normalise(MATRIX_PARAMETERS) {
         top = larger(top, row[j]);
     }
     reduce_lanes(TAKE_MAX, &top, 1, GROUP_ITEMS - 1, scratch);
+    long_sum share = {0, 0};
     for (int j = item_id(); j < columns; j += GROUP_ITEMS)
-        total += row[j] = weight_of(row[j], baseline(top));
+        add_to_sum(&share, row[j] = weight_of(row[j], baseline(top)));
+    float total = share.earlier;
     reduce_lanes(TAKE_SUM, &total, 1, GROUP_ITEMS - 1, scratch);
 
     const row_result result = finish_row(w, i, top, total);

@@ -7,8 +7,8 @@ enum { MOST_SPLIT_BYTES = 1 << 30 }; /* that further splits may take, on a CPU w
 
 const family *backward_family(const target *t, const family *forward) {
     const bool for_any = !forward || forward == &simple_family;
-    return (for_any ? t->info.kind == CLATTN_CPU : forward->suits == suits_cpu) ? &backward_cpu_family
-                                                                                : &backward_gpu_family;
+    return (for_any ? suits_cpu(NULL, t) : forward->suits == suits_cpu) ? &backward_cpu_family
+                                                                        : &backward_gpu_family;
 }
 
 /* As a double, which cannot overflow. */
@@ -42,11 +42,24 @@ static int count_sets(const recipe *r, const target *t, const layer *l, const ca
     return queries > (i64)SETTLE_PANELS * r->row_step ? 2 * splits : splits;
 }
 
+/* The GPU's kernels each take four products of a pair. */
+static walk walk_of(const recipe *r, const layer *l, const call *c, kernel_role role) {
+    const int rows = r->tiles.size[TILE_ROWS], products = 2 * (l->head_dim + l->value_dim);
+    if (role == KERNEL_QUERY_GRADIENTS)
+        return walk_over(r, most_keys(c, rows), products);
+    walk each_head = walk_over(r, most_queries(c, rows), products);
+    each_head.tiles *= l->heads / l->kv_heads;
+    return each_head;
+}
+
 uint64_t backward_workspace_bytes(const recipe *r, const target *t, const layer *l, const call *c) {
     const double records = (double)records_per_head(&c->args) * l->heads * (double)record_floats(&c->args);
-    const double sums = r->sums_keys_apart ? split_bytes(l, c) * count_sets(r, t, l, c) : 0;
-    return records + sums > 0x1p52 ? INT64_MAX
-                                   : (record_total(&c->args) + SUMS_UNIT) * sizeof(float) + (uint64_t)sums;
+    const double rest = r->sums_keys_apart
+                            ? split_bytes(l, c) * count_sets(r, t, l, c)
+                            : (double)MAX_OF(pause_bytes(r, t, walk_of(r, l, c, KERNEL_QUERY_GRADIENTS)),
+                                             pause_bytes(r, t, walk_of(r, l, c, KERNEL_KEY_GRADIENTS)));
+    return records + rest > 0x1p52 ? INT64_MAX
+                                   : (record_total(&c->args) + SUMS_UNIT) * sizeof(float) + (uint64_t)rest;
 }
 
 /* One work-group for each split of each key head. */
@@ -61,24 +74,18 @@ static clattn_status schedule_splits(const recipe *r, const target *t, const lay
     return CLATTN_OK;
 }
 
-static row_work tiles_of_queries(const recipe *r, const layer *l, const call *c) {
-    const int tile_rows = r->tiles.size[TILE_ROWS];
-    return (row_work){.fold = 1,
-                      .rows = c->args.q_len,
-                      .tile_rows = tile_rows,
-                      .parts = r->slices,
-                      .products_per_row = most_keys(c, tile_rows) * 2 * (l->head_dim + l->value_dim),
-                      .may_pack = true};
-}
-
-static row_work tiles_of_keys(const recipe *r, const layer *l, const call *c) {
-    const int fold = l->heads / l->kv_heads, tile_rows = r->tiles.size[TILE_ROWS];
-    return (row_work){.fold = fold,
-                      .rows = c->args.kv_len,
-                      .tile_rows = tile_rows,
-                      .parts = r->slices,
-                      .products_per_row =
-                          most_queries(c, tile_rows) * fold * 2 * (l->head_dim + l->value_dim)};
+/* A work-group for each tile of queries, or of keys. */
+static clattn_status schedule_tiles(const recipe *r, const target *t, const layer *l, const call *c,
+                                    kernel_role role, schedule *s, clattn_error *error) {
+    const bool of_queries = role == KERNEL_QUERY_GRADIENTS;
+    const row_work work = {.fold = of_queries ? 1 : l->heads / l->kv_heads,
+                           .rows = of_queries ? c->args.q_len : c->args.kv_len,
+                           .tile_rows = r->tiles.size[TILE_ROWS],
+                           .parts = r->slices,
+                           .may_pack = of_queries};
+    TRY(schedule_row_work(r, t, c, work, s, error));
+    cut_walk(r, t, c, walk_of(r, l, c, role), s);
+    return CLATTN_OK;
 }
 
 static clattn_status schedule_keys(const recipe *r, const target *t, const layer *l, const call *c,
@@ -88,7 +95,7 @@ static clattn_status schedule_keys(const recipe *r, const target *t, const layer
         TRY(schedule_row_work(r, t, c, light_rows(r, l->heads / l->kv_heads, rows), s, error));
         s->grid.splits = (u32)count_sets(r, t, l, c);
     } else {
-        TRY(schedule_row_work(r, t, c, tiles_of_keys(r, l, c), s, error));
+        TRY(schedule_tiles(r, t, l, c, KERNEL_KEY_GRADIENTS, s, error));
     }
     /* Under a causal mask the first keys have the most queries. */
     s->grid.heaviest_first = 0;
@@ -101,7 +108,7 @@ clattn_status schedule_backward(const recipe *r, const target *t, const layer *l
     switch (role) {
     case KERNEL_QUERY_GRADIENTS:
         return r->sums_keys_apart ? schedule_splits(r, t, l, c, s, error)
-                                  : schedule_row_work(r, t, c, tiles_of_queries(r, l, c), s, error);
+                                  : schedule_tiles(r, t, l, c, role, s, error);
     case KERNEL_KEY_GRADIENTS:
         return schedule_keys(r, t, l, c, s, error);
     case KERNEL_DRAFT_GRADIENTS:

@@ -102,6 +102,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     shrink_to_scratch(f, t, l, size);
     define_scratch(t, r);
     r->items = 1;
+    r->heeds_stop = true;
     r->row_step = panel_rows(size);
     r->sums_keys_apart = f->differentiates;
     r->emulated = size[TILE_PAIRS] && !(t->has_bf16_pairs && size[TILE_LANES] == 16);

@@ -33,8 +33,10 @@ typedef struct recipe {
     int row_step;      /* a launch may use fewer rows per tile, in steps of this */
     int slices;        /* work-groups that share one tile's value columns */
     int local_bytes;
-    int slowness; /* against a tuned kernel: it bounds the work of one launch */
-    int few;      /* a decode kernel splits the keys of sequences with this many queries at most; else 0 */
+    double slowness; /* against a tuned kernel in float32: it bounds the work of one launch */
+    int pause_quads; /* that a work-item keeps between the legs of a walk; 0 if it has no legs */
+    int leg_tiles;   /* for a check of the legs; otherwise 0, and they follow from the budget */
+    int few;         /* a decode kernel splits the keys of sequences with this many queries at most; else 0 */
     bool emulated;
     bool heeds_stop;                        /* it reads the caller's stop itself, between tiles */
     bool bundles;                           /* a work-group can take several key heads */
@@ -105,6 +107,9 @@ clattn_status check_options(const recipe *r, clattn_error *error);
 
 /* For a source without tiles. */
 recipe make_plain_recipe(const char *name, const char *source, const target *t, const layer *l);
+
+/* Lets the kernel take a long walk in legs, on a device that needs that. See cl/lib/legs.h. */
+void allow_legs(const target *t, int pause_quads, recipe *r);
 
 /* The local memory of dropped_tile.h. */
 int dropped_bytes(const layer *l, const tiles *sizes);

@@ -7,7 +7,8 @@ enum {
     SPLITS_PER_UNIT = 8, /* enough to keep a GPU's memory busy with one sequence */
     BUNDLES_PER_UNIT = 2,
     MOST_SPLITS = 256,
-    CPU_LAUNCH_ITEMS = 65000 /* PoCL compiles a kernel again for a launch of 65,535 work-items or more */
+    RAGGED_TILES = 4,     /* two ranges of keys have three ragged ends */
+    SOFTMAX_PRODUCTS = 16 /* what a pair's weight costs */
 };
 
 i64 most_keys(const call *c, int queries) {
@@ -19,18 +20,18 @@ i64 most_keys(const call *c, int queries) {
     return lesser(rules->left + right + rules->keep_first + queries, c->args.kv_len);
 }
 
-/* The products that one core may be given in a launch. On the slowest GPU, they take about half a second. A
- * call that can be stopped is cut up on any device. 0 is no bound. */
-static i64 core_budget(const recipe *r, const target *t, const call *c) {
-    if (t->info.kind == CLATTN_CPU)
-        return c->stop && !r->heeds_stop ? INT64_C(1) << 27 : 0;
-    return t->has_watchdog || c->stop ? INT64_C(1) << 34 : 0;
+walk walk_over(const recipe *r, i64 length, int products) {
+    const int step = (int)greater(r->tiles.size[TILE_KEYS], 1);
+    return (walk){length / step + RAGGED_TILES,
+                  (i64)r->tiles.size[TILE_ROWS] * step * (products + SOFTMAX_PRODUCTS)};
 }
 
-static uint32_t groups_per_launch(const recipe *r, const target *t, const call *c, i64 products_per_group) {
-    const i64 most = (t->info.kind == CLATTN_CPU ? CPU_LAUNCH_ITEMS : INT32_MAX) / r->items;
-    const i64 budget = core_budget(r, t, c), rounds = greater(budget / greater(products_per_group, 1), 1);
-    return (uint32_t)(budget ? lesser(most, rounds * count_cores(t)) : most);
+static walk walk_of_attention(const recipe *r, const layer *l, const call *c, u32 splits) {
+    return walk_over(r, most_keys(c, r->tiles.size[TILE_ROWS]) / splits, l->head_dim + l->value_dim);
+}
+
+uint64_t attention_pause_bytes(const recipe *r, const target *t, const layer *l, const call *c) {
+    return pause_bytes(r, t, walk_of_attention(r, l, c, 1));
 }
 
 /* Completes a grid that has its fold, rows and parts. `lines` is the tiles' heads in one sequence, and
@@ -71,8 +72,8 @@ static int most_splits(const recipe *r, const target *t, const layer *l, const c
     if (!r->few || (c->args.q_len > r->few && !has_lengths))
         return 1;
     const int keys = r->tiles.size[TILE_KEYS];
-    /* Two ranges of keys have three ragged ends. */
-    const i64 tile_count = lesser(most_keys(c, r->few) / keys + 4, DIVIDE_UP(c->args.kv_len, keys));
+    const i64 tile_count =
+        lesser(most_keys(c, r->few) / keys + RAGGED_TILES, DIVIDE_UP(c->args.kv_len, keys));
     const i64 per_unit = t->info.kind == CLATTN_CPU ? GROUPS_PER_UNIT : SPLITS_PER_UNIT;
     const i64 device_splits = lesser(MOST_SPLITS, DIVIDE_UP(per_unit * t->info.compute_units, l->kv_heads));
     return (int)greater(1, lesser(device_splits, DIVIDE_UP(tile_count, r->tiles.size[TILE_SPLIT] / keys)));
@@ -117,9 +118,7 @@ clattn_status schedule_attention(const recipe *r, const target *t, const layer *
                              .serves = serves,
                              .few = few}};
     s->grid.parts = s->grid.splits * (u32)r->slices;
-    const i64 products =
-        most_keys(c, (int)s->grid.tile_rows) * s->grid.tile_rows * (l->head_dim + l->value_dim);
-    s->per_launch = groups_per_launch(r, t, c, products * r->slowness / s->grid.splits);
+    cut_walk(r, t, c, walk_of_attention(r, l, c, s->grid.splits), s);
     const int queries = serves == SERVES_FEW ? (int)lesser(few, c->args.q_len) : c->args.q_len;
     s->grid.bundle = heads_per_bundle(r, t, l, c, &s->grid, queries);
     return deal_tiles(t, c, l->heads / fold / (int)s->grid.bundle, (i64)queries * fold, true, &s->grid,
@@ -140,7 +139,12 @@ row_work rows_from_lse(const recipe *r, const layer *l, const call *c) {
 
 row_work rows_of_pairs(const call *c, int tile_rows) {
     /* Looking at a pair may cost as much as a short dot product. */
-    return (row_work){1, c->args.q_len, tile_rows, 1, most_keys(c, tile_rows) * 64, false};
+    return (row_work){.fold = 1,
+                      .rows = c->args.q_len,
+                      .tile_rows = tile_rows,
+                      .parts = 1,
+                      .products_per_row = most_keys(c, tile_rows) * 64,
+                      .visits_pairs = true};
 }
 
 clattn_status schedule_row_work(const recipe *r, const target *t, const call *c, row_work work, schedule *s,
@@ -154,6 +158,11 @@ clattn_status schedule_row_work(const recipe *r, const target *t, const call *c,
                              .splits = (u32)work.parts}};
     if (!c->args.batch || !work.rows)
         return CLATTN_OK;
+    if (t->loop_limit && work.visits_pairs &&
+        work.products_per_row * work.tile_rows / r->items > t->loop_limit / 2)
+        return FAIL(error, CLATTN_TOO_LARGE,
+                    "kv_len is %d, which takes kernel %s past this driver's limit of %d rounds for all loops",
+                    c->args.kv_len, r->name, t->loop_limit);
     return deal_tiles(t, c, c->args.heads / work.fold, work.rows, work.may_pack, &s->grid, error);
 }
 

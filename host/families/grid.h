@@ -2,15 +2,9 @@
 #ifndef CLATTN_FAMILIES_GRID_H
 #define CLATTN_FAMILIES_GRID_H
 
-#include "host/families/family.h"
+#include "host/families/slices.h"
 
 enum { GROUPS_PER_UNIT = 4 }; /* enough to even out tiles of different weight */
-
-typedef struct schedule {
-    tile_grid grid;
-    int items;
-    uint32_t per_launch; /* the most work-groups */
-} schedule;
 
 /* For a kernel that attends. `serves` is SERVES_ALL, or its part of a call that two kernels share, where
  * sequences of up to `few` queries count as few. */
@@ -20,6 +14,10 @@ clattn_status schedule_attention(const recipe *r, const target *t, const layer *
 /* A bound on the keys that `queries` neighbouring queries see. */
 i64 most_keys(const call *c, int queries);
 
+/* A work-group's walk over so many keys or queries, which may lie in two ranges, with `products` for a pair.
+ */
+walk walk_over(const recipe *r, i64 length, int products);
+
 /* The height of at least `least_tiles` equal tiles over `rows`. */
 int even_tile_rows(const recipe *r, int rows, i64 least_tiles);
 
@@ -27,7 +25,8 @@ int even_tile_rows(const recipe *r, int rows, i64 least_tiles);
 typedef struct row_work {
     int fold, rows, tile_rows, parts;
     i64 products_per_row;
-    bool may_pack; /* they are queries, and rows past a packed sequence's end need no visit */
+    bool may_pack;     /* they are queries, and rows past a packed sequence's end need no visit */
+    bool visits_pairs; /* it always does those products, and not just for a rare row */
 } row_work;
 
 /* For a kernel whose work-items each take whole rows, and have little to do for one. */
@@ -45,6 +44,9 @@ clattn_status schedule_row_work(const recipe *r, const target *t, const call *c,
 /* For the kernel that combines the splits of `attention`. */
 clattn_status schedule_combining(const recipe *r, const target *t, const call *c, const schedule *attention,
                                  schedule *s, clattn_error *error);
+
+/* The workspace that the legs of a kernel that attends take. */
+uint64_t attention_pause_bytes(const recipe *r, const target *t, const layer *l, const call *c);
 
 /* The workspace that a decode kernel's splits take. */
 uint64_t partial_bytes(const recipe *r, const target *t, const layer *l, const call *c);

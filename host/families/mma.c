@@ -70,7 +70,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     const int width = value_slice_width(l, &r->tiles, 16);
     r->items = size[TILE_ITEMS];
     r->emulated = !suits(f, t);
-    r->slowness = r->emulated ? 64 : 1;
+    r->slowness = r->emulated ? 64 : 1.0 / 8;
     r->local_bytes = local_bytes(f, t, l, &r->tiles);
     r->registers =
         size[TILE_ROWS] * (size[TILE_KEYS] + width + (size[TILE_Q_LOCAL] ? 0 : l->head_dim / 2)) / r->items;

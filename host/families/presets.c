@@ -30,10 +30,16 @@ static const preset presets[] = {
     {"decode:gpu", "intel", ANY, "rows=4 keys=64 items=128 across=4 values=576 split=256"},
     {"decode:gpu", "", ANY, "rows=8 keys=128 items=128 across=4 values=576 split=256"},
 
+    /* llvmpipe's time to compile grows with what a work-item holds. */
+    {"tiled", "llvmpipe", ANY, "rows=16 keys=16 items=256 across=16 depth=16 values=128"},
+    {"backward:gpu", "llvmpipe", ANY, "rows=16 keys=16 items=256 across=16 depth=16 values=128"},
+
     /* Intel's lanes have 128 registers, or 256 beside a matrix unit. */
     {"tiled", "dpas16", ANY, "rows=128 keys=64 items=256 across=16 depth=16 values=128"},
     {"tiled", "dpas8", ANY, "rows=128 keys=32 items=256 across=8 depth=16 values=128"},
     {"tiled", "intel", ANY, "rows=64 keys=32 items=256 across=8 depth=32 values=128"},
+    {"tiled", "nvidia", 64, "rows=64 keys=64 items=128 across=16 depth=16 values=128"},
+    {"tiled", "sm_8", ANY, "rows=64 keys=48 items=128 across=16 depth=16 values=128"}, /* 64 keys spill */
     {"tiled", "nvidia", ANY, "rows=64 keys=64 items=128 across=16 depth=16 values=128"},
     {"tiled", "", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
 

@@ -59,6 +59,9 @@ clattn_status make_recipe(const family *f, const target *t, const layer *l, cons
     const char *objection = f->configure(f, t, l, r);
     if (objection)
         return INVALID(error, "tiles '%s' do not suit kernel %s: %s", text, f->name, objection);
+    if (t->loop_limit && !r->pause_quads)
+        return FAIL(error, CLATTN_UNSUPPORTED, "kernel %s needs longer loops than this driver's %d rounds",
+                    f->name, t->loop_limit);
     if (r->items > t->info.max_group_size || (uint64_t)r->local_bytes > local_limit(t))
         return FAIL(error, CLATTN_UNSUPPORTED,
                     "kernel %s with tiles '%s' needs %d work-items and %d bytes of local memory, but the "
@@ -79,7 +82,8 @@ clattn_status check_options(const recipe *r, clattn_error *error) {
 }
 
 recipe make_plain_recipe(const char *name, const char *source, const target *t, const layer *l) {
-    recipe r = {.name = name, .source = source, .items = suits_cpu(NULL, t) ? 1 : 64, .slices = 1};
+    recipe r = {
+        .name = name, .source = source, .items = suits_cpu(NULL, t) ? 1 : 64, .slices = 1, .slowness = 1};
     while (r.items > t->info.max_group_size)
         r.items /= 2;
     define_layer(t, l, &r);
@@ -90,6 +94,13 @@ recipe make_plain_recipe(const char *name, const char *source, const target *t, 
     if (t->divides_exactly)
         append_text(r.options, sizeof r.options, " -cl-fp32-correctly-rounded-divide-sqrt");
     return r;
+}
+
+void allow_legs(const target *t, int pause_quads, recipe *r) {
+    if (!t->has_watchdog && !t->loop_limit)
+        return;
+    r->pause_quads = pause_quads;
+    append_text(r->options, sizeof r->options, " -DPAUSE_QUADS=%d", pause_quads);
 }
 
 int dropped_bytes(const layer *l, const tiles *sizes) {

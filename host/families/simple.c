@@ -8,9 +8,10 @@ static void fit(const family *f, const target *t, const layer *l, tiles *sizes) 
 }
 
 static const char *configure(const family *f, const target *t, const layer *l, recipe *r) {
-    (void)f, (void)t, (void)l;
+    (void)f;
     r->items = r->tiles.size[TILE_ROWS];
     r->slowness = 16;
+    allow_legs(t, 2 + DIVIDE_UP(l->value_dim, 4), r);
     return NULL;
 }
 

@@ -10,7 +10,8 @@ typedef enum dialect { DIALECT_STANDARD, DIALECT_NVIDIA, DIALECT_AMD, DIALECT_IN
 typedef struct target {
     clattn_device_info info;
     dialect dialect;
-    uint32_t card;        /* its bus and slot, which two drivers of one card agree on; 0 if unknown */
+    uint32_t card;  /* its bus and slot, which two drivers of one card agree on; 0 if unknown */
+    int loop_limit; /* the driver silently ends all loops once a work-item has made this many rounds; or 0 */
     bool runs_on_cpu;     /* a CPU, or a simulator of any kind of device */
     bool has_watchdog;    /* the driver may kill a kernel that runs for seconds */
     bool divides_exactly; /* if a kernel asks for it */

@@ -60,6 +60,8 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     r->items = size[TILE_ITEMS];
     r->local_bytes = local_bytes(f, l, &r->tiles);
     r->registers = item_rows * ((size[TILE_KEYS] + width) / across * (f->differentiates ? 2 : 1) + 4);
+    const int sum_quads = width / across / 4;
+    allow_legs(t, 1 + item_rows * (f->differentiates ? 2 * sum_quads : sum_quads + 2), r);
     const int subgroup = t->info.subgroup_size;
     const layer sliced = sliced_layer(f, l);
     define_slices(&sliced, width, r);

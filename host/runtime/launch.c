@@ -8,102 +8,6 @@ _Static_assert(offsetof(launch_args, grid) + sizeof(tile_grid) == sizeof(launch_
 _Static_assert(sizeof(launch_args) + OPERAND_COUNT * sizeof(cl_ulong) <= 1024,
                "OpenCL promises a kernel 1,024 bytes of arguments");
 
-static clattn_status await_event(cl_event event, clattn_error *error) {
-    const cl_int waited = clWaitForEvents(1, &event);
-    cl_int state = CL_COMPLETE;
-    TRY(OPENCL(error, clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL));
-    return state < 0 ? opencl_status(state, "a command on the device", error)
-                     : opencl_status(waited, "clWaitForEvents", error);
-}
-
-/* Waits for the oldest commands, until `kept` are left. */
-static clattn_status await_oldest(watch *w, int kept, clattn_error *error) {
-    clattn_status status = CLATTN_OK;
-    const int count = w->count - kept;
-    for (int n = 0; n < count; n++) {
-        if (status == CLATTN_OK)
-            status = await_event(w->events[n], error);
-        clReleaseEvent(w->events[n]);
-    }
-    memmove(w->events, w->events + count, (size_t)kept * sizeof(cl_event));
-    w->count = kept;
-    if (status == CLATTN_OK && w->stop && *w->stop)
-        return FAIL(error, CLATTN_STOPPED, "stop was set before the call ended");
-    return status;
-}
-
-clattn_status watch_event(watch *w, cl_event event, clattn_error *error) {
-    w->events[w->count++] = event;
-    return w->count == MOST_WATCHED ? await_oldest(w, MOST_WATCHED - 1, error) : CLATTN_OK;
-}
-
-clattn_status await_watched(watch *w, clattn_error *error) {
-    return await_oldest(w, 0, error);
-}
-
-static clattn_status retire(const chain *ch, cl_event event, clattn_error *error) {
-    if (event && ch->watch)
-        return watch_event(ch->watch, event, error);
-    if (event)
-        clReleaseEvent(event);
-    return CLATTN_OK;
-}
-
-clattn_status extend_chain(chain *ch, cl_event event, clattn_error *error) {
-    cl_event earlier = ch->last;
-    ch->last = event;
-    ch->wait_list = &ch->last;
-    ch->wait_count = 1;
-    return retire(ch, earlier, error);
-}
-
-clattn_status join_chain(chain *ch, cl_event event, bool *failed, clattn_error *error) {
-    /* A queue may wait for another's event only once that queue is flushed. */
-    cl_command_queue source = NULL;
-    TRY(OPENCL(error, clGetEventInfo, event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &source,
-               NULL));
-    cl_int state = CL_COMPLETE;
-    TRY(OPENCL(error, clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL));
-    *failed = state < 0;
-    if (state <= CL_COMPLETE)
-        return CLATTN_OK;
-    if (source != ch->queue)
-        TRY(OPENCL(error, clFlush, source));
-
-    cl_event both[2] = {event, NULL}, joined = NULL;
-    if (ch->wait_count) {
-        TRY(OPENCL(error, clEnqueueMarkerWithWaitList, ch->queue, ch->wait_count, ch->wait_list, &both[1]));
-        TRY(extend_chain(ch, both[1], error));
-        TRY(OPENCL(error, clEnqueueMarkerWithWaitList, ch->queue, 2, both, &joined));
-    } else {
-        TRY(OPENCL(error, clRetainEvent, event));
-        joined = event;
-    }
-    return extend_chain(ch, joined, error);
-}
-
-clattn_status pace_chain(chain *ch, double share, clattn_error *error) {
-    ch->unflushed += share;
-    if (ch->unflushed <= 1)
-        return CLATTN_OK;
-    ch->unflushed = share;
-    TRY(OPENCL(error, clFlush, ch->queue));
-    return ch->watch ? await_watched(ch->watch, error) : CLATTN_OK;
-}
-
-clattn_status end_chain(chain *ch, clattn_status status, cl_event *done, clattn_error *error) {
-    if (status != CLATTN_OK) {
-        (void)retire(ch, ch->last, NULL);
-        return status;
-    }
-    if (!done)
-        return retire(ch, ch->last, error);
-    if (!ch->last)
-        return OPENCL(error, clEnqueueMarkerWithWaitList, ch->queue, ch->wait_count, ch->wait_list, done);
-    *done = ch->last;
-    return CLATTN_OK;
-}
-
 static clattn_status check_buffer(cl_context context, const operand *o, clattn_error *error) {
     cl_mem_object_type type = 0;
     cl_context owner = NULL;
@@ -129,9 +33,26 @@ clattn_status check_buffers(cl_context context, const call *c, clattn_error *err
     return CLATTN_OK;
 }
 
+/* Kernels keep long sums in their outputs, unless one may not be read or lies where an input does. */
+static clattn_status find_output_use(const call *c, launch_args *args, clattn_error *error) {
+    const operand *const end = c->operands + TENSOR_COUNT;
+    for (const operand *o = c->operands; o < end; o++) {
+        if (!o->written || !o->buffer)
+            continue;
+        cl_mem_flags flags = 0;
+        TRY(OPENCL(error, clGetMemObjectInfo, o->buffer, CL_MEM_FLAGS, sizeof flags, &flags, NULL));
+        args->outputs_only_written |= (flags & CL_MEM_WRITE_ONLY) != 0;
+        for (const operand *input = c->operands; input < end; input++)
+            args->outputs_only_written |=
+                !input->written && input->buffer == o->buffer && input->offset == o->offset;
+    }
+    return CLATTN_OK;
+}
+
 clattn_status bind_call(cl_kernel kernel, const call *c, const tile_grid *grid, clattn_error *error) {
     launch_args args = c->args;
     args.grid = *grid;
+    TRY(find_output_use(c, &args, error));
     for (cl_uint n = 0; n < OPERAND_COUNT; n++) {
         args.offsets[n] = c->operands[n].offset;
         if (n < TENSOR_COUNT)

@@ -3,47 +3,7 @@
 #define CLATTN_RUNTIME_LAUNCH_H
 
 #include "host/families/grid.h"
-
-enum { MOST_WATCHED = 8 };
-
-/* The commands of a call that waits, oldest first. Each event is read, since on some drivers a failure shows
- * neither in clFinish nor in the commands that follow. */
-typedef struct watch {
-    cl_event events[MOST_WATCHED];
-    int count;
-    const volatile int32_t *stop; /* the caller's, or NULL */
-} watch;
-
-/* Takes the event of a command that was just enqueued. When the watch is full, it waits for the oldest. */
-clattn_status watch_event(watch *w, cl_event event, clattn_error *error);
-
-/* Waits for all the commands and lets go of them. Returns the first failure. */
-clattn_status await_watched(watch *w, clattn_error *error);
-
-/* Commands that run one after another on any queue: the first waits for the caller's events, and each of the
- * others for the one before. */
-typedef struct chain {
-    cl_command_queue queue;
-    const cl_event *wait_list;
-    cl_uint wait_count;
-    cl_event last;
-    watch *watch;     /* if the call waits: it takes the events that the chain is done with */
-    double unflushed; /* the work since the last flush, in full slices */
-} chain;
-
-/* Takes the event of a command that was just enqueued with the chain's wait list. */
-clattn_status extend_chain(chain *ch, cl_event event, clattn_error *error);
-
-/* Makes what follows wait for `event` too. `failed` receives whether it has ended in an error. */
-clattn_status join_chain(chain *ch, cl_event event, bool *failed, clattn_error *error);
-
-/* Comes before a launch of `share` of a full slice. A driver's watchdog times all that is flushed together,
- * or even from when it was queued. So this flushes once for each slice, and a call that waits has two in
- * flight at most. */
-clattn_status pace_chain(chain *ch, double share, clattn_error *error);
-
-/* Ends the chain. `done`, if not NULL, receives an event for all of it, unless `status` is a failure. */
-clattn_status end_chain(chain *ch, clattn_status status, cl_event *done, clattn_error *error);
+#include "host/runtime/chain.h"
 
 /* Checks that every operand's buffer belongs to the context, and holds the operand. */
 clattn_status check_buffers(cl_context context, const call *c, clattn_error *error);

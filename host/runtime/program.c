@@ -144,7 +144,8 @@ clattn_status remember_check(const clattn_device *device, const recipe *r, const
         return CLATTN_OK;
     }
     char message[sizeof why->message] = "";
-    append_text(message, sizeof message, "kernel %s fails its check on this device: %s", r->name,
+    append_text(message, sizeof message, "kernel %s %s: %s", r->name,
+                outcome == CLATTN_WRONG_RESULT ? "fails its check on this device" : "could not be checked",
                 why->message);
     if (outcome == CLATTN_WRONG_RESULT)
         save_cache_entry(device, r,

@@ -151,8 +151,9 @@ typedef struct clattn_launch {
 CLATTN_API clattn_status clattn_forward(clattn_plan *plan, const clattn_args *args,
                                         const clattn_launch *launch, clattn_error *error);
 
-/* The scratch memory that clattn_forward needs for this call. It depends on the extents, the structured mask
- * and which arrays are given, and is not always largest for the largest call. Tensors are not looked at. */
+/* The scratch memory that clattn_forward needs for this call; docs/library.md says when a long one can do
+ * without. It depends on the extents, the structured mask and which arrays are given, and is not always
+ * largest for the largest call. Tensors are not looked at. */
 CLATTN_API clattn_status clattn_workspace_size(const clattn_plan *plan, const clattn_args *args,
                                                uint64_t *bytes, clattn_error *error);
 

@@ -8,7 +8,8 @@
  * serves a prompt of any length and each later token. A layer with a window keeps only a window's worth.
  *
  * One thread may use a cache at a time. Its calls run in the order they were made, on any queue. A call that
- * is refused changes nothing, and one that fails leaves the lengths as they were.
+ * is refused changes nothing, and one that fails leaves the lengths as they were. If a call's event ends in
+ * an error, reset the sequences that it gave tokens.
  */
 #ifndef CLATTN_CACHE_H
 #define CLATTN_CACHE_H

@@ -24,8 +24,9 @@ typedef struct clattn_device_options {
      *     "gpu", "cpu", "discrete", "integrated", "accelerator"
      *     "amd", "intel", "nvidia"   a vendor
      *     anything else              part of the name of the device, its vendor or its platform
-     * The best match wins: a discrete GPU, then an integrated one, then a CPU. NULL or "" reads the
-     * environment variable CLATTN_DEVICE, and without it every device matches. */
+     * The best match wins: a discrete GPU, then an integrated one, then a CPU; and among those of one kind,
+     * one with a matrix unit. NULL or "" reads the environment variable CLATTN_DEVICE, and without it every
+     * device matches. */
     const char *selector;
 
     /* In place of a selector: a device, and if you have one, your own context that holds it. Both are
@@ -33,8 +34,8 @@ typedef struct clattn_device_options {
     cl_context context;
     cl_device_id id;
 
-    /* Where compiled kernels and tuning results live. NULL: $XDG_CACHE_HOME/clattn, or ~/.cache/clattn.
-     * "": nothing is read or written. */
+    /* Where compiled kernels and tuning results live. NULL: $XDG_CACHE_HOME/clattn, or else ~/.cache/clattn
+     * (on Windows, %LOCALAPPDATA%\clattn). "": nothing is read or written. */
     const char *cache_dir;
 
     clattn_log_fn log;

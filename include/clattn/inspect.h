@@ -27,15 +27,15 @@ CLATTN_API clattn_status clattn_visible_pairs(clattn_plan *plan, const clattn_ar
                                               clattn_error *error);
 
 /* Compares `out`, `lse` and `weights`, as clattn_forward_host left them, with a slow computation in float64.
- * All tensors must be on the host. The error allowed is 2e-5 (f32), 2e-3 (f16), 1.6e-2 (bf16) or 2e-2
- * (quantised) of the largest expected magnitude, taken as at least 1. Beyond it the status is
+ * All tensors must be on the host. The error allowed goes by the type of the queries: 2e-5 (f32), 2e-3 (f16)
+ * or 1.6e-2 (bf16) of the largest expected magnitude, taken as at least 1. Beyond it the status is
  * CLATTN_WRONG_RESULT and the message names the worst element. `worst`, if not NULL, receives the largest
  * error as a share of that allowed. */
 CLATTN_API clattn_status clattn_check_result(clattn_plan *plan, const clattn_args *args, double *worst,
                                              clattn_error *error);
 
-/* The same for the results of clattn_backward_host, which may be three times as far off. A merged call is
- * CLATTN_UNSUPPORTED. */
+/* The same for the results of clattn_backward_host, which may be three times as far off. dk and dv go by
+ * their own type where that is coarser. A merged call is CLATTN_UNSUPPORTED. */
 CLATTN_API clattn_status clattn_check_gradients(clattn_plan *plan, const clattn_args *args,
                                                 const clattn_gradients *gradients, double *worst,
                                                 clattn_error *error);

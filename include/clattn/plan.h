@@ -69,7 +69,7 @@ typedef struct clattn_plan_options {
     const char *backward_tiles;
 } clattn_plan_options;
 
-/* The first plan of its kind on a device compiles its kernels, which takes seconds, and checks the main ones
+/* The first plan of its kind on a device compiles its kernels, which takes seconds, and checks them
  * against a computation on the host. The binary and the verdict are cached, so later ones take
  * milliseconds. */
 CLATTN_API clattn_status clattn_plan_create(clattn_device *device, const clattn_plan_options *options,

@@ -19,6 +19,17 @@ T = TypeVar("T")
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 
+def _start(work: Callable[[], None]) -> bool:
+    """Fails at the process's limit of threads, and in Python 3.12's exit handlers."""
+    try:
+        threading.Thread(target=work, name="clattn").start()
+    except RuntimeError as error:
+        if "new thread" not in str(error):  # a signal handler's
+            raise
+        return False
+    return True
+
+
 def _wait_out(running: threading.Lock) -> None:
     """The call uses the caller's arrays, so not even a second Ctrl-C may leave it behind."""
     while True:
@@ -45,7 +56,8 @@ def interruptibly(call: Callable[[], T], stop: c_int32 | None = None) -> T:
         finished.set()
 
     try:
-        threading.Thread(target=work, name="clattn").start()
+        if not _start(work):
+            return call()
         while not finished.wait(_SECONDS_BETWEEN_LOOKS):
             pass
     except BaseException:

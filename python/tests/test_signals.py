@@ -89,3 +89,13 @@ def test_a_long_call_gives_what_a_short_one_would(monkeypatch):
     assert np.array_equal(clattn.attention(q, k, v, causal=True), direct)
     with pytest.raises(ValueError, match="kv_lens"):
         clattn.attention(q, k, v, kv_lens=10**6)
+
+
+def test_a_process_that_can_start_no_thread_still_computes(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(_threads, "_INTERRUPTIBLE_MULTIPLY_ADDS", 0)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    q, k, v = arrays()
+    assert_near(clattn.attention(q, k, v), expected(q, k, v)[0])

@@ -70,6 +70,7 @@ static const kernel_case cases[] = {
     {CASE(creeping_scores)},
     {CASE(small_gradients_add_up), .needs = CLATTN_WITH_BACKWARD},
     {CASE(a_million_small_terms_add_up), .purpose = LONG_SUMS},
+    {CASE(the_output_may_replace_q), .is_forward_only = true},
     {CASE(empty_extents)},
     {CASE(queries_that_see_nothing)},
     {CASE(bad_tables_of_lengths)},

@@ -49,10 +49,13 @@ WRAP(cl_int, clGetDeviceInfo)
         return CL_INVALID_VALUE;
     if (what == CL_DEVICE_TYPE && mock.type)
         return answer(&mock.type, sizeof mock.type, size, value, needed);
-    if (what == CL_DEVICE_VENDOR && mock.vendor)
-        return answer(mock.vendor, strlen(mock.vendor) + 1, size, value, needed);
-    if (what == CL_DEVICE_EXTENSIONS && mock.extensions)
-        return answer(mock.extensions, strlen(mock.extensions) + 1, size, value, needed);
+    const char *text = what == CL_DEVICE_VENDOR       ? mock.vendor
+                       : what == CL_DEVICE_NAME       ? mock.name
+                       : what == CL_DRIVER_VERSION    ? mock.driver
+                       : what == CL_DEVICE_EXTENSIONS ? mock.extensions
+                                                      : NULL;
+    if (text)
+        return answer(text, strlen(text) + 1, size, value, needed);
     if (what == CL_DEVICE_MAX_COMPUTE_UNITS && mock.compute_units)
         return answer(&mock.compute_units, sizeof mock.compute_units, size, value, needed);
     if (what == CL_DEVICE_HOST_UNIFIED_MEMORY && mock.has_own_memory)
@@ -119,11 +122,14 @@ WRAP(cl_int, clEnqueueNDRangeKernel)
  const size_t *local, WAITS) {
     if (mock.kernel_limit && *local > mock.kernel_limit)
         return CL_INVALID_WORK_GROUP_SIZE;
+    assert_cl(launch(queue, kernel, global, local, count, waits, event));
     if (++seen.launches == mock.stopping_launch)
         mock.stop = 1;
-    assert_cl(launch(queue, kernel, global, local, count, waits, event));
     assert_true(in_flight_count < COUNT(in_flight));
     in_flight[in_flight_count++] = *event;
+    static cl_kernel last;
+    seen.launches_of_last_kernel = kernel == last ? seen.launches_of_last_kernel + 1 : 1;
+    last = kernel;
     const size_t groups = *global / *local;
     seen.groups += groups;
     seen.most_groups = groups > seen.most_groups ? groups : seen.most_groups;

@@ -8,7 +8,7 @@
 /* Zero is the driver beneath. A device reads its part when it is opened. */
 typedef struct habits {
     cl_device_type type;
-    const char *vendor, *extensions;
+    const char *vendor, *name, *driver, *extensions;
     cl_uint compute_units;
     bool has_own_memory;
     cl_device_info refused_query;
@@ -27,7 +27,7 @@ typedef struct habits {
 
 /* What the library has done. */
 typedef struct observations {
-    int builds, commands, launches;
+    int builds, commands, launches, launches_of_last_kernel;
     int buffers_in_place, unaligned_in_place;
     size_t groups, most_groups;                    /* of all launches, and of one */
     int unflushed, most_unflushed, most_in_flight; /* launches */

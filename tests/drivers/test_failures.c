@@ -53,13 +53,6 @@ static void in_a_mapping(void **state) {
 /* Far more commands than the library watches at once. */
 enum { TOKENS = 12, TOKEN_FLOATS = 4 * 32 };
 
-static clattn_cache *open_cache(const layer *l) {
-    clattn_cache *cache = NULL;
-    const clattn_cache_options options = {.size = sizeof options, .batch = 1, .window = 4, .step = 2};
-    assert_ok(clattn_cache_create(l->plan, &options, &cache, &last_error));
-    return cache;
-}
-
 static clattn_status take_prompt(clattn_cache *cache) {
     static float in[TOKENS * TOKEN_FLOATS], out[TOKENS * TOKEN_FLOATS];
     const clattn_args args = {.size = sizeof args,
@@ -84,7 +77,9 @@ static clattn_status start_again(clattn_cache *cache) {
 
 static void in_a_caches_step(void **state) {
     layer l = layer_open(NULL, serving_options);
-    clattn_cache *cache = open_cache(&l);
+    clattn_cache *cache = NULL;
+    const clattn_cache_options options = {.size = sizeof options, .batch = 1, .window = 4, .step = 2};
+    assert_ok(clattn_cache_create(l.plan, &options, &cache, &last_error));
     assert_reports_each_failure(start_again(cache));
     clattn_cache_release(cache);
     layer_close(&l);
@@ -92,16 +87,25 @@ static void in_a_caches_step(void **state) {
 
 static void in_an_append_that_nobody_waited_for(void **state) {
     layer l = layer_open(NULL, serving_options);
-    clattn_cache *cache = open_cache(&l);
-    cl_mem token = scratch_buffer(l.device, TOKEN_FLOATS * sizeof(float));
-    const clattn_args args = {
-        .size = sizeof args, .batch = 1, .kv_len = 1, .k.buffer = token, .v.buffer = token};
+    clattn_cache *cache = NULL;
+    const clattn_cache_options options = {.size = sizeof options, .batch = 3, .capacity = 9};
+    assert_ok(clattn_cache_create(l.plan, &options, &cache, &last_error));
+    cl_mem tokens = scratch_buffer(l.device, sizeof(float[3][TOKEN_FLOATS]));
+    const clattn_args args = {.size = sizeof args,
+                              .batch = 3,
+                              .kv_len = 1,
+                              .k.buffer = tokens,
+                              .v.buffer = tokens,
+                              .kv_lens.host = (int32_t[]){0, 1, 1}};
     mock.failing_command = 2; /* after the tables */
     assert_ok(clattn_cache_append(cache, &args, NULL, &last_error));
-    assert_refused(take_prompt(cache), CLATTN_OPENCL_FAILED, "reset");
-    assert_refused(take_prompt(cache), CLATTN_OPENCL_FAILED, "reset");
-    assert_ok(start_again(cache));
-    scratch_release(token);
+    for (int b = 1; b <= 2; b++) {
+        assert_refused(clattn_cache_append_host(cache, &args, &last_error), CLATTN_OPENCL_FAILED, "reset");
+        assert_mentions_number(last_error.message, b);
+        assert_ok(clattn_cache_reset(cache, b, &last_error));
+    }
+    assert_ok(clattn_cache_append_host(cache, &args, &last_error));
+    scratch_release(tokens);
     clattn_cache_release(cache);
     layer_close(&l);
 }

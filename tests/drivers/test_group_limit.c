@@ -11,7 +11,7 @@ static int items_of(const clattn_plan_info *info) {
 }
 
 static int pose_as_mali(void **state) {
-    mock = (habits){.type = CL_DEVICE_TYPE_GPU, .vendor = "ARM", .kernel_limit = 64};
+    mock = (habits){.type = CL_DEVICE_TYPE_GPU, .extensions = "", .vendor = "ARM", .kernel_limit = 64};
     return 0;
 }
 

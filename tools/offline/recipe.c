@@ -27,6 +27,7 @@ static clattn_status make_target(const char *architecture, target *t, clattn_err
         if (!starts_with(architecture, drivers[n].start))
             continue;
         *t = (target){.dialect = drivers[n].dialect,
+                      .has_watchdog = true,
                       .info = {.kind = CLATTN_DISCRETE_GPU,
                                .local_bytes = (uint64_t)drivers[n].local_kib * 1024,
                                .max_group_size = drivers[n].max_group_size}};
