@@ -17,3 +17,4 @@ foreach(name failures group_limit host_memory queries slices)
     set_tests_properties(drivers.${name} PROPERTIES
         TIMEOUT ${CLATTN_TEST_TIMEOUT} ENVIRONMENT "${CLATTN_TEST_ENVIRONMENT};CLATTN_DEVICE=pocl") # it may pose as a GPU
 endforeach()
+set_tests_properties(drivers.group_limit drivers.slices PROPERTIES LABELS slow)
