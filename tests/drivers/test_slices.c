@@ -43,10 +43,10 @@ static cl_mem large_buffer(const layer *l) {
 
 /* `products` is all that the launches had to do. */
 static void assert_within_budget(double products) {
-    const double per_group = products / (double)seen.groups,
-                 rounds = (double)((seen.most_groups + CORES - 1) / CORES);
-    assert_true(per_group * rounds <= core_budget);
-    assert_true(per_group * rounds >= core_budget / 4); /* or the launches would be needlessly many */
+    const size_t most_per_core = (seen.most_groups + CORES - 1) / CORES;
+    const double per_core = products / (double)seen.groups * (double)most_per_core;
+    assert_true(per_core <= core_budget);
+    assert_true(per_core >= core_budget / 4); /* or the launches would be needlessly many */
     assert_int_equal(seen.most_unflushed, 1);
 }
 
