@@ -239,6 +239,8 @@ INLINE work work_of_turn(const work *w, int turn) {
 KERNEL query_gradients(KERNEL_PARAMETERS) {
     DECLARE_SCRATCH(s);
     FIND_WORK(w);
+    if (is_stopped(w))
+        return;
     for (int set = w->split; set < w->args.grid.splits; set += w->args.grid.parts) {
         global floatv *sums = (global floatv *)key_sums(w, set, 0);
         for (long n = 0; n < (long)ROUND_UP(w->seq.kv_len, TILE_BLOCK) * (SUM_STRIDE / LANES); n++)
@@ -252,6 +254,8 @@ KERNEL query_gradients(KERNEL_PARAMETERS) {
         const work next =
             turn_in(w, round + 1) < turns ? work_of_turn(w, turn_in(w, round + 1)) : work_of_next_group(w);
         differentiate_rows(&own, &next, s);
+        if (is_stopped(w))
+            return;
         if (w->args.grid.splits > w->args.grid.parts)
             settle_if_due(&own, &added);
     }
@@ -261,5 +265,6 @@ KERNEL query_gradients(KERNEL_PARAMETERS) {
 
 KERNEL key_gradients(KERNEL_PARAMETERS) {
     FIND_WORK(w);
-    store_key_gradients(w, w->first_row, w->first_row + (int)w->args.grid.tile_rows);
+    if (!is_stopped(w))
+        store_key_gradients(w, w->first_row, w->first_row + (int)w->args.grid.tile_rows);
 }

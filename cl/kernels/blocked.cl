@@ -121,7 +121,7 @@ OUT_OF_LINE void attend_rows(const work *restrict w, const work *restrict next, 
 KERNEL attend(KERNEL_PARAMETERS) {
     DECLARE_SCRATCH(s);
     FIND_WORK(w);
-    if (is_idle(w))
+    if (is_idle(w) || is_stopped(w))
         return;
     const work next = work_of_next_group(w);
     attend_rows(w, &next, s);
