@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "host/api/first_use.h"
 #include "host/api/forward.h"
+#include "host/check/first_use.h"
 #include "host/core/sized.h"
 #include "host/core/types.h"
 #include "host/runtime/device.h"

@@ -4,7 +4,7 @@
 
 #include <clattn/cache.h>
 
-#include "host/api/plan.h"
+#include "host/plan/plan.h"
 
 typedef struct history {
     int length;

@@ -1,8 +1,8 @@
 /* Appending to a cache, and attending over it. */
 #include "host/api/cache.h"
 #include "host/api/forward.h"
-#include "host/core/key_storage.h"
-#include "host/core/sequences.h"
+#include "host/args/key_storage.h"
+#include "host/args/sequences.h"
 #include "host/core/sized.h"
 #include "host/runtime/device.h"
 

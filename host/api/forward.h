@@ -2,7 +2,7 @@
 #ifndef CLATTN_API_FORWARD_H
 #define CLATTN_API_FORWARD_H
 
-#include "host/api/submit.h"
+#include "host/runtime/submit.h"
 
 /* An enqueue_fn. The call has the workspace which workspace_for asks for. */
 clattn_status enqueue_attention(void *owner, chain *ch, const call *c, clattn_error *error);

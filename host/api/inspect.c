@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "host/api/submit.h"
-#include "host/core/reference.h"
-#include "host/core/sequences.h"
+#include "host/args/sequences.h"
+#include "host/check/reference.h"
+#include "host/runtime/submit.h"
 
 extern const char pairs_source[];
 

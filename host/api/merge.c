@@ -1,8 +1,8 @@
 #include <clattn/merge.h>
 
-#include "host/api/submit.h"
 #include "host/core/sized.h"
 #include "host/runtime/device.h"
+#include "host/runtime/submit.h"
 
 static clattn_status describe_merge(const clattn_plan *plan, const clattn_merge_args *args, call *c,
                                     clattn_error *error) {

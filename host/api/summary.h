@@ -2,7 +2,7 @@
 #ifndef CLATTN_API_SUMMARY_H
 #define CLATTN_API_SUMMARY_H
 
-#include "host/api/submit.h"
+#include "host/runtime/submit.h"
 
 /* Gives the call's summary its size, or drops it if it would not be used. With `wanted`, a call without one
  * asks for scratch memory. */

@@ -3,7 +3,7 @@
 
 #include <clblast_c.h>
 
-#include "host/core/backend.h"
+#include "host/runtime/backend.h"
 #include "host/runtime/launch.h"
 
 extern const char unfused_source[];

@@ -2,7 +2,7 @@
 #ifndef CLATTN_FAMILIES_FAMILY_H
 #define CLATTN_FAMILIES_FAMILY_H
 
-#include "host/core/call.h"
+#include "host/args/call.h"
 #include "host/families/target.h"
 #include "host/families/tiles.h"
 

@@ -2,7 +2,7 @@
 #ifndef CLATTN_RUNTIME_TRANSFER_H
 #define CLATTN_RUNTIME_TRANSFER_H
 
-#include "host/core/call.h"
+#include "host/args/call.h"
 #include "host/runtime/chain.h"
 
 /* A stretch of host memory with one buffer. Operands that overlap, like the parts of a fused QKV array,

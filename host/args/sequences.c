@@ -1,4 +1,4 @@
-#include "host/core/sequences.h"
+#include "host/args/sequences.h"
 
 sequence sequence_on_host(const call *c, int b) {
 #define TABLE_ON_HOST(name) array_on_host(c, OPERAND_##name),

@@ -1,4 +1,4 @@
-#include "host/core/operand.h"
+#include "host/args/operand.h"
 
 #include "host/core/types.h"
 

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/core/reference.h"
-#include "host/core/reference_row.h"
-#include "host/core/tally.h"
+#include "host/check/reference.h"
+#include "host/check/reference_row.h"
+#include "host/check/tally.h"
 
 enum { DQ, DK, DV, DSINKS, GRADIENT_COUNT };
 

@@ -1,6 +1,6 @@
 /* Repeatable test data. */
-#ifndef CLATTN_CORE_NOISE_H
-#define CLATTN_CORE_NOISE_H
+#ifndef CLATTN_CHECK_NOISE_H
+#define CLATTN_CHECK_NOISE_H
 
 #include "host/core/types.h"
 

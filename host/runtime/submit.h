@@ -1,8 +1,8 @@
 /* The two ways to run a checked call: on the caller's queue and buffers, or from the host. */
-#ifndef CLATTN_API_SUBMIT_H
-#define CLATTN_API_SUBMIT_H
+#ifndef CLATTN_RUNTIME_SUBMIT_H
+#define CLATTN_RUNTIME_SUBMIT_H
 
-#include "host/api/plan.h"
+#include "host/plan/plan.h"
 #include "host/runtime/launch.h"
 
 /* Enqueues the commands of a call whose operands are all in buffers. `owner` is a plan or a cache. */

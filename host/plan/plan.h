@@ -1,9 +1,9 @@
 /* A plan's insides. */
-#ifndef CLATTN_API_PLAN_H
-#define CLATTN_API_PLAN_H
+#ifndef CLATTN_PLAN_PLAN_H
+#define CLATTN_PLAN_PLAN_H
 
-#include "host/core/backend.h"
 #include "host/os/os.h"
+#include "host/runtime/backend.h"
 #include "host/runtime/program.h"
 
 /* A program of one kernel that needs no tiles. */

@@ -1,8 +1,8 @@
 /* What an implementation in another library gives to a plan. Both libraries come from one release. */
-#ifndef CLATTN_CORE_BACKEND_H
-#define CLATTN_CORE_BACKEND_H
+#ifndef CLATTN_RUNTIME_BACKEND_H
+#define CLATTN_RUNTIME_BACKEND_H
 
-#include "host/core/call.h"
+#include "host/args/call.h"
 #include "host/core/version.h"
 
 struct chain;

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "cl/shared/blocks.h"
-#include "host/api/first_use.h"
-#include "host/api/submit.h"
-#include "host/core/key_storage.h"
-#include "host/core/noise.h"
+#include "host/args/key_storage.h"
+#include "host/check/first_use.h"
+#include "host/check/noise.h"
+#include "host/runtime/submit.h"
 
 /* The new tokens are a sequence's last, and go once round its ring. */
 enum { HEADS = 2, SLOTS = 3, LENGTH = 8, ROWS = HEADS * SLOTS };

@@ -1,4 +1,4 @@
-#include "host/core/layer.h"
+#include "host/args/layer.h"
 
 #include <inttypes.h>
 #include <string.h>

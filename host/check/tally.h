@@ -1,8 +1,8 @@
 /* Comparing results with the reference, and judging the largest error. */
-#ifndef CLATTN_CORE_TALLY_H
-#define CLATTN_CORE_TALLY_H
+#ifndef CLATTN_CHECK_TALLY_H
+#define CLATTN_CHECK_TALLY_H
 
-#include "host/core/layer.h"
+#include "host/args/layer.h"
 
 /* The largest error so far in one output. */
 typedef struct tally {

@@ -1,6 +1,6 @@
 /* Turning the caller's tensors and arrays into checked operands. */
-#ifndef CLATTN_CORE_OPERAND_H
-#define CLATTN_CORE_OPERAND_H
+#ifndef CLATTN_ARGS_OPERAND_H
+#define CLATTN_ARGS_OPERAND_H
 
 #include <clattn/attention.h>
 

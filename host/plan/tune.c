@@ -6,9 +6,9 @@
 #include <clattn/inspect.h>
 #include <clattn/tune.h>
 
-#include "host/api/plan.h"
-#include "host/core/noise.h"
+#include "host/check/noise.h"
 #include "host/core/sized.h"
+#include "host/plan/plan.h"
 #include "host/runtime/device.h"
 #include "host/runtime/tuning_file.h"
 

@@ -1,12 +1,12 @@
 /* One call's arguments, checked and in the form that kernels take. */
-#ifndef CLATTN_CORE_CALL_H
-#define CLATTN_CORE_CALL_H
+#ifndef CLATTN_ARGS_CALL_H
+#define CLATTN_ARGS_CALL_H
 
 #include <clattn/backward.h>
 
 #include "cl/shared/storage.h"
-#include "host/core/layer.h"
-#include "host/core/operand.h"
+#include "host/args/layer.h"
+#include "host/args/operand.h"
 
 typedef struct call {
     launch_args args; /* but for offsets, strides and the grid, which the launch fills in */

@@ -1,8 +1,8 @@
 /* The arguments of keys in pages and in rings. */
-#ifndef CLATTN_CORE_KEY_STORAGE_H
-#define CLATTN_CORE_KEY_STORAGE_H
+#ifndef CLATTN_ARGS_KEY_STORAGE_H
+#define CLATTN_ARGS_KEY_STORAGE_H
 
-#include "host/core/call.h"
+#include "host/args/call.h"
 
 /* `c` has the sequences and the dense rules. */
 clattn_status describe_storage(const layer *l, const clattn_args *a, call *c, clattn_error *error);

@@ -1,10 +1,10 @@
-#include "host/core/reference_row.h"
+#include "host/check/reference_row.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #include "cl/shared/philox.h"
-#include "host/core/sequences.h"
+#include "host/args/sequences.h"
 #include "host/core/types.h"
 
 clattn_status open_head(const layer *l, const call *c, head *x, clattn_error *error) {

@@ -1,9 +1,9 @@
 /* The checks that a kernel gets before it is trusted on a device. Each runs it on small problems that take
  * its every path, and compares with the host. */
-#ifndef CLATTN_API_FIRST_USE_H
-#define CLATTN_API_FIRST_USE_H
+#ifndef CLATTN_CHECK_FIRST_USE_H
+#define CLATTN_CHECK_FIRST_USE_H
 
-#include "host/api/plan.h"
+#include "host/plan/plan.h"
 
 /* For the plan's own kernel: forward, decode or backward. */
 clattn_status check_at_first_use(clattn_plan *plan, clattn_error *error);

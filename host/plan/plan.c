@@ -1,10 +1,10 @@
 /* A plan's life: building it for given tiles, describing it, releasing it. */
-#include "host/api/plan.h"
+#include "host/plan/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/api/first_use.h"
+#include "host/check/first_use.h"
 #include "host/core/sized.h"
 #include "host/core/text.h"
 #include "host/runtime/device.h"

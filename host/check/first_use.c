@@ -1,4 +1,4 @@
-#include "host/api/first_use.h"
+#include "host/check/first_use.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,8 +6,8 @@
 #include <clattn/inspect.h>
 #include <clattn/merge.h>
 
-#include "host/core/noise.h"
-#include "host/core/reference.h"
+#include "host/check/noise.h"
+#include "host/check/reference.h"
 
 enum { HEADS = 2, LEFT_PAD = 3, KEEP_FIRST = 2, GAP = 2, TAIL = 3 };
 /* For the runs that are about addresses and need no full tile. The reference is slow. */

@@ -1,8 +1,8 @@
 /* What the references of both passes are built from: one head's keys, and one query's weights. */
-#ifndef CLATTN_CORE_REFERENCE_ROW_H
-#define CLATTN_CORE_REFERENCE_ROW_H
+#ifndef CLATTN_CHECK_REFERENCE_ROW_H
+#define CLATTN_CHECK_REFERENCE_ROW_H
 
-#include "host/core/call.h"
+#include "host/args/call.h"
 
 /* One key of the query that was weighed last. All zeros if it is hidden. */
 typedef struct weighed_key {

@@ -1,7 +1,7 @@
 /* Which kernel and which tiles a plan gets, and what it falls back to. */
 #include <string.h>
 
-#include "host/api/first_use.h"
+#include "host/check/first_use.h"
 #include "host/core/sized.h"
 #include "host/families/backward.h"
 #include "host/runtime/device.h"

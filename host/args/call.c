@@ -1,9 +1,9 @@
-#include "host/core/call.h"
+#include "host/args/call.h"
 
 #include <math.h>
 
-#include "host/core/key_storage.h"
-#include "host/core/sequences.h"
+#include "host/args/key_storage.h"
+#include "host/args/sequences.h"
 #include "host/core/sized.h"
 #include "host/core/text.h"
 

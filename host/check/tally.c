@@ -1,4 +1,4 @@
-#include "host/core/tally.h"
+#include "host/check/tally.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
-#include "host/core/key_storage.h"
+#include "host/args/key_storage.h"
 
 #include <math.h>
 
-#include "host/core/sequences.h"
+#include "host/args/sequences.h"
 #include "host/core/types.h"
 
 divisor divisor_of(int value) {

@@ -1,12 +1,12 @@
 /* The forward pass. */
-#include "host/core/reference.h"
+#include "host/check/reference.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/core/reference_row.h"
-#include "host/core/tally.h"
+#include "host/check/reference_row.h"
+#include "host/check/tally.h"
 
 enum { OUT, LSE, WEIGHTS, RESULT_COUNT };
 

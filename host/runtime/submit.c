@@ -1,4 +1,4 @@
-#include "host/api/submit.h"
+#include "host/runtime/submit.h"
 
 #include <inttypes.h>
 

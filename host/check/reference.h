@@ -1,8 +1,8 @@
 /* Attention on the host, in float64: what kernels are held to. */
-#ifndef CLATTN_CORE_REFERENCE_H
-#define CLATTN_CORE_REFERENCE_H
+#ifndef CLATTN_CHECK_REFERENCE_H
+#define CLATTN_CHECK_REFERENCE_H
 
-#include "host/core/call.h"
+#include "host/args/call.h"
 
 /* See clattn_check_result. Every operand is on the host. */
 clattn_status compare_with_reference(const layer *l, const call *c, double *worst, clattn_error *error);

@@ -1,6 +1,6 @@
 /* What a plan is compiled for, checked and with its defaults filled in. */
-#ifndef CLATTN_CORE_LAYER_H
-#define CLATTN_CORE_LAYER_H
+#ifndef CLATTN_ARGS_LAYER_H
+#define CLATTN_ARGS_LAYER_H
 
 #include <clattn/plan.h>
 
