@@ -36,19 +36,19 @@ function(clattn_configure_target target)
     endif()
 endfunction()
 
-# Embeds each OpenCL file, such as tiled.cl, in the target as the string `tiled_source`.
+# Embeds each OpenCL file, such as gpu/tiled.cl, in the target as the string `gpu_tiled_source`.
 function(clattn_embed_kernels target)
     file(GLOB_RECURSE headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/cl/*.h")
     set(script "${PROJECT_SOURCE_DIR}/cmake/embed_source.cmake")
     foreach(kernel IN LISTS ARGN)
         get_filename_component(input "${kernel}" ABSOLUTE)
-        get_filename_component(name "${kernel}" NAME_WE)
+        string(REGEX REPLACE ".*/([^/]+)/([^/]+)[.]cl$" "\\1_\\2" name "${input}")
         set(output "${CMAKE_CURRENT_BINARY_DIR}/embedded/${name}_source.c")
         add_custom_command(OUTPUT "${output}"
             COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DINPUT=${input}"
                     "-DNAME=${name}_source" "-DOUTPUT=${output}" -P "${script}"
             DEPENDS "${input}" "${script}" ${headers}
-            COMMENT "Embedding ${name}.cl" VERBATIM)
+            COMMENT "Embedding ${name}_source" VERBATIM)
         target_sources(${target} PRIVATE "${output}")
     endforeach()
 endfunction()

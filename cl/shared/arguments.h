@@ -39,7 +39,8 @@ enum { TALLEST_BLOCK = 4 };
 
 /* How a call's tiles of queries are dealt to work-groups. */
 typedef struct tile_grid {
-    u32 fold;             /* query heads that share a tile: its row r is query r / fold of head r % fold */
+    /* The query heads that share a tile. Its row r is query r / gqa_group of head r % gqa_group. */
+    u32 gqa_group;
     u32 bundle;           /* such tiles, of neighbouring heads, that one work-group takes */
     u32 tile_rows, tiles; /* tiles per head of a sequence; or, if `packed`, of all sequences */
     u32 packed;

@@ -9,7 +9,7 @@
 #include "host/core/types.h"
 #include "host/runtime/device.h"
 
-extern const char append_source[];
+extern const char plain_append_source[];
 
 enum { DEFAULT_STEP = 256, MOST_SEQUENCES = 1 << 20 };
 
@@ -84,7 +84,8 @@ static clattn_status allocate(clattn_cache *cache, clattn_error *error) {
                           .v_type = l->v_type,
                           .features = CLATTN_WITH_RING};
     return build_small_kernel(cache->plan->device, cache->plan, &stored,
-                              (small_source){"append", append_source, check_append}, &cache->append, error);
+                              (small_source){"append", plain_append_source, check_append}, &cache->append,
+                              error);
 }
 
 clattn_status clattn_cache_create(clattn_plan *plan, const clattn_cache_options *options,

@@ -169,7 +169,7 @@ static clattn_status enqueue_append(clattn_cache *cache, chain *ch, const call *
     piece.args.heads = piece.args.kv_heads;
     piece.operands[OPERAND_NEW_K] = block->operands[OPERAND_K];
     piece.operands[OPERAND_NEW_V] = block->operands[OPERAND_V];
-    const row_work tokens = {.fold = 1, .rows = piece.args.q_len, .tile_rows = 1, .parts = 1};
+    const row_work tokens = {.gqa_group = 1, .rows = piece.args.q_len, .tile_rows = 1, .parts = 1};
     return launch_small(cache->plan, ch, &cache->append, &piece, tokens, error);
 }
 

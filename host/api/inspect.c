@@ -7,7 +7,7 @@
 #include "host/check/reference.h"
 #include "host/runtime/submit.h"
 
-extern const char pairs_source[];
+extern const char plain_pairs_source[];
 
 clattn_status clattn_visible_keys(const clattn_args *args, int32_t sequence_index, int32_t query,
                                   clattn_span spans[2], clattn_error *error) {
@@ -56,8 +56,8 @@ clattn_status clattn_visible_pairs(clattn_plan *plan, const clattn_args *args, u
     if (!has_operand(&c, OPERAND_OUT))
         return CLATTN_OK;
     small_kernel pairs;
-    TRY(build_small_kernel(plan->device, NULL, &plan->layer, (small_source){"pairs", pairs_source, NULL},
-                           &pairs, error));
+    TRY(build_small_kernel(plan->device, NULL, &plan->layer,
+                           (small_source){"pairs", plain_pairs_source, NULL}, &pairs, error));
     const clattn_status status = run_over_rows(plan, &pairs, &c, error);
     clReleaseKernel(pairs.kernel);
     return status;

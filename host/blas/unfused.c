@@ -6,7 +6,7 @@
 #include "host/runtime/backend.h"
 #include "host/runtime/launch.h"
 
-extern const char unfused_source[];
+extern const char blas_unfused_source[];
 
 static const uint64_t preferred_workspace_bytes = UINT64_C(256) << 20;
 
@@ -126,7 +126,7 @@ static clattn_status enqueue(cl_program program, const layer *l, chain *ch, cons
         return FAIL(error, CLATTN_TOO_LARGE,
                     "kernel clblast would hold %zu floats for one head, but can address %d",
                     r.m.start[MATRIX_COUNT], INT32_MAX);
-    r.grid = (tile_grid){.fold = 1,
+    r.grid = (tile_grid){.gqa_group = 1,
                          .bundle = 1,
                          .parts = 1,
                          .tile_rows = (u32)c->args.q_len,
@@ -148,6 +148,7 @@ static clattn_status enqueue(cl_program program, const layer *l, chain *ch, cons
 }
 
 const clattn_backend *clattn_clblast_backend(void) {
-    static const clattn_backend backend = {VERSION_TEXT, "clblast", unfused_source, workspace_bytes, enqueue};
+    static const clattn_backend backend = {VERSION_TEXT, "clblast", blas_unfused_source, workspace_bytes,
+                                           enqueue};
     return &backend;
 }

@@ -3,8 +3,8 @@
  * A work-group takes one row of one head: the heads run along the first dimension, from the launch's first,
  * and the rows along the second. `matrices` has one matrix for each head of the launch. */
 #define SUBGROUP_LANES 0
-#include "cl/lib/lanes.h"
-#include "cl/lib/softmax.h"
+#include "cl/common/softmax.h"
+#include "cl/gpu/subgroup.h"
 
 #define MATRIX_PARAMETERS KERNEL_PARAMETERS, global float *workspace, ulong start
 

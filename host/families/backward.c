@@ -37,8 +37,8 @@ static i64 most_queries(const call *c, int keys) {
 
 /* Each split has one set of sums, or two where many panels add to one key's. */
 static int count_sets(const recipe *r, const target *t, const layer *l, const call *c) {
-    const int splits = count_splits(r, t, l, c), fold = l->heads / l->kv_heads;
-    const i64 queries = lesser(most_queries(c, 1) * fold, (i64)c->args.q_len * fold / splits);
+    const int splits = count_splits(r, t, l, c), gqa_group = l->heads / l->kv_heads;
+    const i64 queries = lesser(most_queries(c, 1) * gqa_group, (i64)c->args.q_len * gqa_group / splits);
     return queries > (i64)SETTLE_PANELS * r->row_step ? 2 * splits : splits;
 }
 
@@ -65,10 +65,10 @@ uint64_t backward_workspace_bytes(const recipe *r, const target *t, const layer 
 /* One work-group for each split of each key head. */
 static clattn_status schedule_splits(const recipe *r, const target *t, const layer *l, const call *c,
                                      schedule *s, clattn_error *error) {
-    const int splits = count_splits(r, t, l, c), fold = l->heads / l->kv_heads;
+    const int splits = count_splits(r, t, l, c), gqa_group = l->heads / l->kv_heads;
     /* Two turns for each split even out a causal mask. */
-    const int rows = even_tile_rows(r, c->args.q_len, splits > 1 ? DIVIDE_UP(2 * splits, fold) : 1);
-    const row_work whole = {.fold = fold, .rows = 1, .tile_rows = rows, .parts = splits};
+    const int rows = even_tile_rows(r, c->args.q_len, splits > 1 ? DIVIDE_UP(2 * splits, gqa_group) : 1);
+    const row_work whole = {.gqa_group = gqa_group, .rows = 1, .tile_rows = rows, .parts = splits};
     TRY(schedule_row_work(r, t, c, whole, s, error));
     s->grid.splits = (u32)count_sets(r, t, l, c);
     return CLATTN_OK;
@@ -78,7 +78,7 @@ static clattn_status schedule_splits(const recipe *r, const target *t, const lay
 static clattn_status schedule_tiles(const recipe *r, const target *t, const layer *l, const call *c,
                                     kernel_role role, schedule *s, clattn_error *error) {
     const bool of_queries = role == KERNEL_QUERY_GRADIENTS;
-    const row_work work = {.fold = of_queries ? 1 : l->heads / l->kv_heads,
+    const row_work work = {.gqa_group = of_queries ? 1 : l->heads / l->kv_heads,
                            .rows = of_queries ? c->args.q_len : c->args.kv_len,
                            .tile_rows = r->tiles.size[TILE_ROWS],
                            .parts = r->slices,

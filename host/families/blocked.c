@@ -3,7 +3,7 @@
 #include "host/core/text.h"
 #include "host/families/scratch.h"
 
-extern const char blocked_source[], backward_cpu_source[];
+extern const char cpu_forward_source[], cpu_backward_source[];
 
 enum {
     CACHED_BYTES = 384 * 1024, /* of queries and sums, which should stay in a core's own cache */
@@ -112,7 +112,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 }
 
 const family blocked_family = {.name = "blocked",
-                               .source = blocked_source,
+                               .source = cpu_forward_source,
                                .summarises = true,
                                .suits = suits_cpu,
                                .objection = objection_off_cpu,
@@ -122,7 +122,7 @@ const family blocked_family = {.name = "blocked",
                                    "rows=96,192,384 keys=64,128,132 vectors=2,3 block=4,6,8 pairs=0,1"};
 
 const family backward_cpu_family = {.name = "backward:cpu",
-                                    .source = backward_cpu_source,
+                                    .source = cpu_backward_source,
                                     .differentiates = true,
                                     .suits = suits_cpu,
                                     .objection = objection_off_cpu,

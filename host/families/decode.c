@@ -2,7 +2,7 @@
 #include "host/core/text.h"
 #include "host/families/scratch.h"
 
-extern const char decode_cpu_source[], decode_gpu_source[];
+extern const char cpu_decode_source[], gpu_decode_source[];
 
 /* Up to here the kernels for many queries, which split no cache, are slower. On a CPU, `blocked` catches up
  * once the queries nearly fill one of its panels, whose height follows the lanes, and sooner with pairs. */
@@ -106,7 +106,7 @@ static const char *configure_gpu(const family *f, const target *t, const layer *
 }
 
 const family decode_cpu_family = {.name = "decode:cpu",
-                                  .source = decode_cpu_source,
+                                  .source = cpu_decode_source,
                                   .decodes = true,
                                   .suits = suits_cpu,
                                   .objection = objection_off_cpu,
@@ -116,7 +116,7 @@ const family decode_cpu_family = {.name = "decode:cpu",
                                   .search_space = "keys=16,32 depth=64,128,256 level=1,2"};
 
 const family decode_gpu_family = {.name = "decode:gpu",
-                                  .source = decode_gpu_source,
+                                  .source = gpu_decode_source,
                                   .decodes = true,
                                   .suits = suits_any,
                                   .configure = configure_gpu,

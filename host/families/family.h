@@ -108,7 +108,7 @@ clattn_status check_options(const recipe *r, clattn_error *error);
 /* For a source without tiles. */
 recipe make_plain_recipe(const char *name, const char *source, const target *t, const layer *l);
 
-/* Lets the kernel take a long walk in legs, on a device that needs that. See cl/lib/legs.h. */
+/* Lets the kernel take a long walk in legs, on a device that needs that. See cl/common/legs.h. */
 void allow_legs(const target *t, int pause_quads, recipe *r);
 
 /* The local memory of dropped_tile.h. */

@@ -34,21 +34,21 @@ uint64_t attention_pause_bytes(const recipe *r, const target *t, const layer *l,
     return pause_bytes(r, t, walk_of_attention(r, l, c, 1));
 }
 
-/* Completes a grid that has its fold, rows and parts. `lines` is the tiles' heads in one sequence, and
+/* Completes a grid that has its gqa_group, rows and parts. `lines` is the tiles' heads in one sequence, and
  * `rows` those of each. */
 static clattn_status deal_tiles(const target *t, const call *c, int lines, i64 rows, bool may_pack,
                                 tile_grid *grid, clattn_error *error) {
     const i64 padded_tiles = DIVIDE_UP(rows, grid->tile_rows);
-    const i64 packed_rows = (i64)c->args.q_tokens * grid->fold;
+    const i64 packed_rows = (i64)c->args.q_tokens * grid->gqa_group;
     const i64 packed_tiles = packed_rows / grid->tile_rows + c->args.batch;
     grid->packed = may_pack && has_operand(c, OPERAND_CU_Q) && packed_tiles / c->args.batch < padded_tiles;
     const i64 tile_count = grid->packed ? packed_tiles : padded_tiles,
               heads = (i64)lines * (grid->packed ? 1 : c->args.batch);
     const i64 per_head = tile_count * grid->parts;
-    if (greater(packed_rows, (i64)c->args.q_len * grid->fold) > CLATTN_MAX_LENGTH)
+    if (greater(packed_rows, (i64)c->args.q_len * grid->gqa_group) > CLATTN_MAX_LENGTH)
         return FAIL(error, CLATTN_TOO_LARGE,
                     "q_len or q_tokens, times the %" PRIu32 " heads that share a key head, is more than %d",
-                    grid->fold, CLATTN_MAX_LENGTH);
+                    grid->gqa_group, CLATTN_MAX_LENGTH);
     if (heads > INT32_MAX / per_head)
         return FAIL(error, CLATTN_TOO_LARGE,
                     "batch %d with %d heads of %" PRId64
@@ -98,7 +98,7 @@ static u32 heads_per_bundle(const recipe *r, const target *t, const layer *l, co
     if (!r->bundles || !has_operand(c, OPERAND_PAGES))
         return 1;
     const i64 groups = (i64)c->args.batch * l->kv_heads * grid->splits;
-    const i64 fitting = grid->tile_rows / ROUND_UP((i64)queries * grid->fold, TALLEST_BLOCK);
+    const i64 fitting = grid->tile_rows / ROUND_UP((i64)queries * grid->gqa_group, TALLEST_BLOCK);
     i64 bundle =
         greater(1, lesser(lesser(fitting, l->kv_heads), groups / t->info.compute_units / BUNDLES_PER_UNIT));
     while (l->kv_heads % bundle)
@@ -108,11 +108,11 @@ static u32 heads_per_bundle(const recipe *r, const target *t, const layer *l, co
 
 clattn_status schedule_attention(const recipe *r, const target *t, const layer *l, const call *c, int serves,
                                  int few, schedule *s, clattn_error *error) {
-    const int fold = r->few ? l->heads / l->kv_heads : 1;
+    const int gqa_group = r->few ? l->heads / l->kv_heads : 1;
     const i64 least_tiles =
         DIVIDE_UP((i64)GROUPS_PER_UNIT * t->info.compute_units, (i64)c->args.batch * l->heads);
     *s = (schedule){.items = r->items,
-                    .grid = {.fold = (u32)fold,
+                    .grid = {.gqa_group = (u32)gqa_group,
                              .tile_rows = (u32)even_tile_rows(r, c->args.q_len, least_tiles),
                              .splits = (u32)most_splits(r, t, l, c),
                              .serves = serves,
@@ -121,13 +121,13 @@ clattn_status schedule_attention(const recipe *r, const target *t, const layer *
     cut_walk(r, t, c, walk_of_attention(r, l, c, s->grid.splits), s);
     const int queries = serves == SERVES_FEW ? (int)lesser(few, c->args.q_len) : c->args.q_len;
     s->grid.bundle = heads_per_bundle(r, t, l, c, &s->grid, queries);
-    return deal_tiles(t, c, l->heads / fold / (int)s->grid.bundle, (i64)queries * fold, true, &s->grid,
-                      error);
+    return deal_tiles(t, c, l->heads / gqa_group / (int)s->grid.bundle, (i64)queries * gqa_group, true,
+                      &s->grid, error);
 }
 
-row_work light_rows(const recipe *r, int fold, int rows) {
+row_work light_rows(const recipe *r, int gqa_group, int rows) {
     return (row_work){
-        .fold = fold, .rows = rows, .tile_rows = (int)greater(r->items, LIGHT_ROWS), .parts = 1};
+        .gqa_group = gqa_group, .rows = rows, .tile_rows = (int)greater(r->items, LIGHT_ROWS), .parts = 1};
 }
 
 row_work rows_from_lse(const recipe *r, const layer *l, const call *c) {
@@ -139,7 +139,7 @@ row_work rows_from_lse(const recipe *r, const layer *l, const call *c) {
 
 row_work rows_of_pairs(const call *c, int tile_rows) {
     /* Looking at a pair may cost as much as a short dot product. */
-    return (row_work){.fold = 1,
+    return (row_work){.gqa_group = 1,
                       .rows = c->args.q_len,
                       .tile_rows = tile_rows,
                       .parts = 1,
@@ -151,7 +151,7 @@ clattn_status schedule_row_work(const recipe *r, const target *t, const call *c,
                                 clattn_error *error) {
     *s = (schedule){.items = r->items,
                     .per_launch = groups_per_launch(r, t, c, work.products_per_row * work.tile_rows),
-                    .grid = {.fold = (u32)work.fold,
+                    .grid = {.gqa_group = (u32)work.gqa_group,
                              .bundle = 1,
                              .tile_rows = (u32)work.tile_rows,
                              .parts = (u32)work.parts,
@@ -163,14 +163,14 @@ clattn_status schedule_row_work(const recipe *r, const target *t, const call *c,
         return FAIL(error, CLATTN_TOO_LARGE,
                     "kv_len is %d, which takes kernel %s past this driver's limit of %d rounds for all loops",
                     c->args.kv_len, r->name, t->loop_limit);
-    return deal_tiles(t, c, c->args.heads / work.fold, work.rows, work.may_pack, &s->grid, error);
+    return deal_tiles(t, c, c->args.heads / work.gqa_group, work.rows, work.may_pack, &s->grid, error);
 }
 
 clattn_status schedule_combining(const recipe *r, const target *t, const call *c, const schedule *attention,
                                  schedule *s, clattn_error *error) {
     const tile_grid *split = &attention->grid;
     *s = (schedule){.items = r->items,
-                    .grid = {.fold = 1,
+                    .grid = {.gqa_group = 1,
                              .bundle = 1,
                              .tile_rows = 1,
                              .parts = 1,

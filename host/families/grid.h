@@ -21,16 +21,17 @@ walk walk_over(const recipe *r, i64 length, int products);
 /* The height of at least `least_tiles` equal tiles over `rows`. */
 int even_tile_rows(const recipe *r, int rows, i64 least_tiles);
 
-/* The work of any other kernel: `rows` queries or keys of each head, or of each `fold` heads together. */
+/* The work of any other kernel: `rows` queries or keys of each head, or of each `gqa_group` heads together.
+ */
 typedef struct row_work {
-    int fold, rows, tile_rows, parts;
+    int gqa_group, rows, tile_rows, parts;
     i64 products_per_row;
     bool may_pack;     /* they are queries, and rows past a packed sequence's end need no visit */
     bool visits_pairs; /* it always does those products, and not just for a rare row */
 } row_work;
 
 /* For a kernel whose work-items each take whole rows, and have little to do for one. */
-row_work light_rows(const recipe *r, int fold, int rows);
+row_work light_rows(const recipe *r, int gqa_group, int rows);
 
 /* The same over queries, each of which takes its softmax again if its lse is coarse. */
 row_work rows_from_lse(const recipe *r, const layer *l, const call *c);

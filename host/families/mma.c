@@ -5,7 +5,7 @@
 #include "host/core/text.h"
 #include "host/families/family.h"
 
-extern const char mma_source[];
+extern const char gpu_mma_source[];
 
 typedef struct matrix_unit {
     const char *macro;
@@ -83,7 +83,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 
 #define MMA_FAMILY(unit_name, ...)                                                                           \
     {                                                                                                        \
-        .name = "mma:" unit_name, .source = mma_source, .summarises = true,                                  \
+        .name = "mma:" unit_name, .source = gpu_mma_source, .summarises = true,                              \
         .variant = &(const matrix_unit){__VA_ARGS__}, .suits = suits, .objection = objection,                \
         .configure = configure, .fit = fit,                                                                  \
         .search_space = "rows=64,128,256 keys=32,64,128 items=64,128,256 q_local=0,1"                        \

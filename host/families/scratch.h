@@ -1,4 +1,4 @@
-/* The memory in which a CPU kernel keeps its tiles: the host's side of cl/lib/scratch.h. */
+/* The memory in which a CPU kernel keeps its tiles: the host's side of cl/cpu/scratch.h. */
 #ifndef CLATTN_FAMILIES_SCRATCH_H
 #define CLATTN_FAMILIES_SCRATCH_H
 

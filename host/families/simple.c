@@ -1,6 +1,6 @@
 #include "host/families/family.h"
 
-extern const char simple_source[];
+extern const char plain_simple_source[];
 
 static void fit(const family *f, const target *t, const layer *l, tiles *sizes) {
     (void)f, (void)l;
@@ -16,7 +16,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 }
 
 const family simple_family = {.name = "simple",
-                              .source = simple_source,
+                              .source = plain_simple_source,
                               .suits = suits_any,
                               .configure = configure,
                               .fit = fit,

@@ -3,7 +3,7 @@
 #include "host/core/text.h"
 #include "host/families/family.h"
 
-extern const char tiled_source[], backward_gpu_source[];
+extern const char gpu_tiled_source[], gpu_backward_source[];
 
 enum { MOST_ITEMS = 256 };
 
@@ -71,7 +71,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 }
 
 const family tiled_family = {.name = "tiled",
-                             .source = tiled_source,
+                             .source = gpu_tiled_source,
                              .summarises = true,
                              .suits = suits_any,
                              .configure = configure,
@@ -80,7 +80,7 @@ const family tiled_family = {.name = "tiled",
                                  "rows=32,64,128 keys=32,64,128 items=128,256 across=8,16 depth=16,32"};
 
 const family backward_gpu_family = {.name = "backward:gpu",
-                                    .source = backward_gpu_source,
+                                    .source = gpu_backward_source,
                                     .differentiates = true,
                                     .suits = suits_any,
                                     .configure = configure,

@@ -7,7 +7,7 @@
 #include "host/runtime/device.h"
 #include "host/runtime/tuning_file.h"
 
-extern const char pairs_source[], merge_source[], weights_source[], drafts_source[];
+extern const char plain_pairs_source[], plain_merge_source[], plain_weights_source[], plain_drafts_source[];
 
 static bool tuned_tiles(const clattn_device *device, const layer *l, const family *f, tiles *sizes) {
     const target *t = &device->target;
@@ -100,8 +100,8 @@ static clattn_status choose_plan(clattn_device *device, const layer *l, const cl
 static clattn_status check_mask_fn(const clattn_device *device, const layer *l, clattn_error *why) {
     small_kernel pairs;
     clattn_error cause;
-    const clattn_status status =
-        build_small_kernel(device, NULL, l, (small_source){"pairs", pairs_source, NULL}, &pairs, &cause);
+    const clattn_status status = build_small_kernel(
+        device, NULL, l, (small_source){"pairs", plain_pairs_source, NULL}, &pairs, &cause);
     if (status == CLATTN_BUILD_FAILED)
         return INVALID(why, "mask_fn does not compile:%s", strchr(cause.message, ':') + 1);
     if (status != CLATTN_OK)
@@ -142,9 +142,9 @@ static clattn_status add_backward(clattn_plan *plan, const clattn_plan_options *
 static clattn_status add_small_kernels(clattn_plan *plan, clattn_error *why) {
     const layer *l = &plan->layer;
     const layer outputs = {.head_dim = l->value_dim, .value_dim = l->value_dim, .type = l->type};
-    const small_source merge = {"merge", merge_source, check_merge},
-                       drafts = {"drafts", drafts_source, check_drafts},
-                       weights = {"weights", weights_source, check_weights};
+    const small_source merge = {"merge", plain_merge_source, check_merge},
+                       drafts = {"drafts", plain_drafts_source, check_drafts},
+                       weights = {"weights", plain_weights_source, check_weights};
     if (l->features & CLATTN_WITH_MERGE)
         TRY(build_small_kernel(plan->device, plan, &outputs, merge, &plan->merge, why));
     if (l->features & CLATTN_WITH_DRAFTS)

@@ -41,7 +41,7 @@ FAULTS = [
     Fault(
         "the sink counts once in each split",
         Edit(
-            "cl/lib/splits.h",
+            "cl/common/split_kv.h",
             "weight * partial[PARTIAL_TOTAL]",
             "weight * partial[PARTIAL_TOTAL]"
             "+ (split ? exp(head_entry(w, OPERAND_SINKS, -INFINITY) - top * NATS_PER_SCORE) : 0)",
@@ -51,7 +51,7 @@ FAULTS = [
     Fault(
         "query heads take the key heads in turn, not in groups",
         Edit(
-            "cl/lib/work.h",
+            "cl/common/tile_scheduler.h",
             "(uint)w->h / ((uint)w->args.heads / (uint)w->args.kv_heads)",
             "(uint)w->h % (uint)w->args.kv_heads",
         ),
@@ -59,24 +59,24 @@ FAULTS = [
     ),
     Fault(
         "a new top score does not shrink the total so far",
-        Edit("cl/lib/softmax.h", "state->total *= shrink;", ""),
+        Edit("cl/common/softmax.h", "state->total *= shrink;", ""),
         ("blocked", "plain", "random_problems"),
     ),
     Fault(
         "a row's offset is computed in 32 bits",
         Edit(
-            "cl/lib/addressing.h", "(uint)row * row_stride(w, tensor)", "(uint)(row * row_stride(w, tensor))"
+            "cl/common/addressing.h", "(uint)row * row_stride(w, tensor)", "(uint)(row * row_stride(w, tensor))"
         ),
         ("simple", "odd", "addresses_past_4_gib"),
     ),
     Fault(
         "every sequence drops the same weights",
-        Edit("cl/lib/dropout.h", "(uintv)((uint)w->b)", "(uintv)0"),
+        Edit("cl/common/dropout.h", "(uintv)((uint)w->b)", "(uintv)0"),
         ("simple", "odd", "dropout_keeps_the_documented_keys"),
     ),
     Fault(
         "the gradient of the scores ignores dropout",
-        Edit("cl/kernels/backward_cpu.cl", "gradients[key].vectors[v] * gain", "gradients[key].vectors[v]"),
+        Edit("cl/cpu/backward.cl", "gradients[key].vectors[v] * gain", "gradients[key].vectors[v]"),
         ("backward:cpu", "odd", "random_problems"),
     ),
     Fault(
@@ -87,7 +87,7 @@ FAULTS = [
     Fault(
         "q4_0 is dequantised 1% too large",
         Edit(
-            "cl/lib/along_rows.h",
+            "cl/cpu/simd.h",
             "return widen_halves(*(global const ushort *)block)",
             "return (type == TYPE_Q4_0 ? 1.01F : 1) * widen_halves(*(global const ushort *)block)",
         ),
@@ -96,7 +96,7 @@ FAULTS = [
     Fault(
         "a matrix unit's weights are 1% too small",
         Edit(
-            "cl/lib/units/transposed.h",
+            "cl/gpu/mma/transposed.h",
             "weights[2 * n], weights[2 * n + 1]",
             "0.99F * weights[2 * n], 0.99F * weights[2 * n + 1]",
         ),
@@ -114,7 +114,7 @@ FAULTS = [
     ),
     Fault(
         "long sums are never carried",
-        Edit("cl/lib/parking.h", "!w->args.outputs_only_written", "false"),
+        Edit("cl/common/parking.h", "!w->args.outputs_only_written", "false"),
         ("simple", "plain", "small_terms_add_up"),
     ),
 ]

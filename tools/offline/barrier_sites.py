@@ -7,7 +7,7 @@ from dataclasses import dataclass
 CALL = "group_barrier();"
 
 # Their barriers and local memory stand in for exchanges that a GPU makes between registers.
-EXCHANGE_FILES = ("lanes.h", "twin.h", "nvidia.h")
+EXCHANGE_FILES = ("cl/gpu/subgroup.h", "cl/gpu/mma/emulated.h", "cl/gpu/mma/nvidia.h")
 
 
 @dataclass(frozen=True)

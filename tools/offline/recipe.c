@@ -9,7 +9,7 @@
 #include "host/core/text.h"
 #include "host/families/family.h"
 
-extern const char weights_source[], drafts_source[];
+extern const char plain_weights_source[], plain_drafts_source[];
 
 /* What each vendor's driver reports. */
 static clattn_status make_target(const char *architecture, target *t, clattn_error *error) {
@@ -70,8 +70,8 @@ static clattn_status make_layer(const char *type, const char *head_dim, const ch
 
 /* The kernels that have no family and no tiles. */
 static bool find_small_recipe(const char *name, const target *t, const layer *l, recipe *r) {
-    const char *source = strcmp(name, "weights") == 0  ? weights_source
-                         : strcmp(name, "drafts") == 0 ? drafts_source
+    const char *source = strcmp(name, "weights") == 0  ? plain_weights_source
+                         : strcmp(name, "drafts") == 0 ? plain_drafts_source
                                                        : NULL;
     if (source) {
         *r = make_plain_recipe(name, source, t, l);

@@ -15,7 +15,11 @@ from small_cases import CASES, Case
 KERNEL_FOLDER = REPOSITORY / "cl"
 
 # The kernel to try first, for a file that many include and few use.
-LIKELIEST = {"lanes.h": "mma:rdna3"}
+LIKELIEST = {
+    "cl/gpu/subgroup.h": "mma:rdna3",
+    "cl/gpu/mma/emulated.h": "mma:cdna",
+    "cl/gpu/mma/nvidia.h": "mma:nvidia",
+}
 
 
 def case_that_catches(build: Path, site: Site) -> Case | None:
@@ -34,7 +38,8 @@ def case_that_catches(build: Path, site: Site) -> Case | None:
 def all_barriers() -> list[Site]:
     """From the files, so that a kernel without a case in small_cases.py fails."""
     paths = sorted(path for pattern in ("*.cl", "*.h") for path in KERNEL_FOLDER.rglob(pattern))
-    return [site for path in paths for site in find_barriers(f'#line 1 "{path.name}"\n{path.read_text()}')]
+    sources = (f'#line 1 "{path.relative_to(REPOSITORY)}"\n{path.read_text()}' for path in paths)
+    return [site for source in sources for site in find_barriers(source)]
 
 
 def main() -> int:

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-extern const char bandwidth_source[];
+extern const char device_bandwidth_source[];
 
 enum { LOADS = 8, MIN_ROUNDS = 3 };
 
@@ -61,7 +61,7 @@ static bool prepare(const engine *on, bandwidth_test *test, scope *owner, clattn
     cl_program program;
     cl_mem data;
     double write_rate;
-    return probe_build(on, bandwidth_source, options, &program, owner, error) &&
+    return probe_build(on, device_bandwidth_source, options, &program, owner, error) &&
            probe_create(on, program, "scribble", &test->scribble, owner, error) &&
            probe_create(on, program, "stream", &test->stream, owner, error) &&
            probe_buffer(on, test->bytes, NULL, &data, owner, error) &&

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-extern const char peak_source[];
+extern const char device_peak_source[];
 
 /* The best of many short launches, since on a busy machine only some of them run undisturbed. */
 #define LAUNCH_SECONDS 0.004
@@ -34,7 +34,7 @@ static bool prepare(const engine *on, const peak_test *test, probe *kernel, scop
     const float factor = -0.9F, addend = 0.7F; /* the chains settle far from overflow and from subnormals */
     cl_program program;
     cl_mem sums;
-    return zeros && probe_build(on, peak_source, options, &program, owner, error) &&
+    return zeros && probe_build(on, device_peak_source, options, &program, owner, error) &&
            probe_create(on, program, "multiply_add", kernel, owner, error) &&
            probe_buffer(on, bytes, zeros, &sums, owner, error) &&
            probe_set(kernel, 0, sizeof(cl_mem), &sums, error) &&

@@ -1,0 +1,206 @@
+/* How elements are loaded and stored. `type` is always a constant, so each call folds to one case. Rows need
+ * only their element's alignment. */
+#ifndef CLATTN_COMMON_ELEMENTS_H
+#define CLATTN_COMMON_ELEMENTS_H
+
+#include "cl/common/addressing.h"
+#include "cl/shared/bfloat.h"
+#include "cl/shared/blocks.h"
+
+#define ROW_BYTES(type, dim)                                                                                 \
+    (IS_QUANTISED(type) ? (dim) / BLOCK_ELEMENTS * BLOCK_BYTES(type) : (dim) * ((type) == TYPE_F32 ? 4 : 2))
+#define BYTES_OF(tensor) ROW_BYTES(TYPE_OF(tensor), DIM_OF(tensor))
+#define LINE_BYTES 64
+
+/* Asks a CPU to bring the line at any address into its first or second level of cache. OpenCL's own prefetch
+ * does nothing on CPU runtimes. */
+#if defined(__x86_64__) || defined(__aarch64__)
+#define PREFETCH_INTO(level, address) __builtin_prefetch((const void *)(size_t)(address), 0, 4 - (level))
+#else
+#define PREFETCH_INTO(level, address) (void)(address)
+#endif
+
+INLINE void prefetch_line(global const uchar *address) {
+    PREFETCH_INTO(1, address);
+}
+
+INLINE global const uchar *block_of(int type, global const uchar *row, uint d) {
+    return row + d / BLOCK_ELEMENTS * BLOCK_BYTES(type);
+}
+
+INLINE float scale_of(global const uchar *block) {
+#if defined(__x86_64__)
+    /* PoCL has an instruction for four, but not for one. */
+    return vload_half4(0, (global const half *)block).x;
+#else
+    return vload_half(0, (global const half *)block);
+#endif
+}
+
+INLINE float load_element(int type, global const uchar *row, int d) {
+    if (IS_QUANTISED(type))
+        return scale_of(block_of(type, row, d)) *
+               code_at(type, block_of(type, row, d) + 2, d % BLOCK_ELEMENTS);
+    if (type == TYPE_F16)
+        return vload_half(d, (global const half *)row);
+    if (type == TYPE_BF16)
+        return as_float(widen_bf16((uint)((global const ushort *)row)[d]));
+    return ((global const float *)row)[d];
+}
+
+INLINE ushort to_bf16(float value) {
+#if (defined(UNIT_DPAS8) || defined(UNIT_DPAS16)) && !defined(EMULATED)
+    __attribute__((overloadable)) ushort intel_convert_bfloat16_as_ushort(float source);
+    return intel_convert_bfloat16_as_ushort(value);
+#else
+    return round_to_bf16(as_uint(value));
+#endif
+}
+
+BRANCHING void store_element(int type, global uchar *row, int d, float value) {
+    if (type == TYPE_F16)
+        vstore_half_rte(value, d, (global half *)row);
+    else if (type == TYPE_BF16)
+        ((global ushort *)row)[d] = to_bf16(value);
+    else
+        ((global float *)row)[d] = value;
+}
+
+/* Elements [d, d + 4) of a row of `dim`, one by one, with zeros past its end. */
+BRANCHING float4 load_padded4(int type, global const uchar *row, int d, int dim) {
+#define OR_ZERO(e) (d + (dim % 4 ? e : 0) < dim ? load_element(type, row, d + e) : 0)
+    return (float4)(OR_ZERO(0), OR_ZERO(1), OR_ZERO(2), OR_ZERO(3));
+}
+
+/* A vector at any address, for CPUs. PoCL's vload and vstore take it apart, and do not always mend it. */
+#define LOOSE(type, address) (((global struct __attribute__((packed)) { type vector; } *)(address))->vector)
+
+#ifdef TARGET_POCL
+#define LOAD_FLOATS8(from) LOOSE(float8, from)
+#define STORE_FLOATS8(values, to) (LOOSE(float8, to) = (values))
+#else
+#define LOAD_FLOATS8(from) vload8(0, from)
+#define STORE_FLOATS8(values, to) vstore8(values, 0, to)
+#endif
+
+/* Through memory, which compiles to nothing: Oclgrind crashes on a vector that is made of two. */
+INLINE float8 join_fours(float4 low, float4 high) {
+    float each[8];
+    vstore4(low, 0, each);
+    vstore4(high, 1, each);
+    return vload8(0, each);
+}
+
+/* Codes [e, e + 8) of a quantised block. */
+INLINE float8 load_codes8(int type, global const uchar *block, uint e) {
+    const uint first = type == TYPE_Q8_0 ? e : e % 16;
+    const int8 bytes = convert_int8(as_char8(vload4(0, (global const ushort *)(block + 2 + first))));
+    return convert_float8(type == TYPE_Q8_0 ? bytes : (bytes >> (int)(e / 16 * 4) & 15) - 8);
+}
+
+/* As load_padded4 for eight, from a multiple of eight, as a vector where it can. */
+BRANCHING float8 load_padded8(int type, global const uchar *row, int d, int dim) {
+    if (dim % 8 ? d + 8 > dim : d >= dim)
+        return join_fours(load_padded4(type, row, d, dim), load_padded4(type, row, d + 4, dim));
+    if (IS_QUANTISED(type))
+        return scale_of(block_of(type, row, d)) *
+               load_codes8(type, block_of(type, row, d), (uint)d % BLOCK_ELEMENTS);
+    if (type == TYPE_F16)
+        return vload_half8(0, (global const half *)row + d);
+    if (type == TYPE_BF16)
+        return as_float8(widen_bf16(convert_uint8(vload8(0, (global const ushort *)row + d))));
+    return LOAD_FLOATS8((global const float *)row + d);
+}
+
+/* Stores elements [d, d + 8) of a row of `dim`, from a multiple of eight, but for those past its end. */
+INLINE void store_clipped8(int type, global uchar *row, int d, int dim, float8 values) {
+    if (d + 8 > dim) {
+        float each[8];
+        vstore8(values, 0, each);
+        EACH(e, dim % 8)
+            store_element(type, row, d + e, each[e]);
+    } else if (type == TYPE_F32) {
+        STORE_FLOATS8(values, (global float *)row + d);
+    } else {
+        /* By way of a register: PoCL's vstore_half8 needs more alignment than the standard grants it. */
+        ushort8 bits = convert_ushort8(round_to_bf16(as_uint8(values)));
+        if (type == TYPE_F16)
+            vstore_half8_rte(values, 0, (half *)&bits);
+        vstore8(bits, 0, (global ushort *)row + d);
+    }
+}
+
+/* The same for a large output that is not read again soon. A CPU then need not fetch the old contents first.
+ */
+INLINE void store_streaming8(int tensor, global uchar *row, int d, float8 values) {
+#ifdef __x86_64__
+    if (TYPE_OF(tensor) == TYPE_F32 && DIM_OF(tensor) % 16 == 0 && (size_t)row % 64 == 0) {
+        __builtin_nontemporal_store(values, (global float8 *)row + d / 8);
+        return;
+    }
+#endif
+    store_clipped8(TYPE_OF(tensor), row, d, DIM_OF(tensor), values);
+}
+
+/* Whether a GPU may load `count` elements of the tensor at a time, in instructions of up to 16 bytes. */
+BRANCHING bool takes_wide_loads(const work *w, int tensor, int count) {
+    const int type = TYPE_OF(tensor);
+    return !IS_QUANTISED(type) && DIM_OF(tensor) % count == 0 &&
+           rows_aligned(w, tensor, min(16, ROW_BYTES(type, count)));
+}
+
+/* Elements [d, d + 8) of a 16-bit row as they are, with zeros past its end. d is inside it. */
+BRANCHING ushort8 load_bits8(global const uchar *row, int d, int dim, bool aligned) {
+    global const ushort *first = (global const ushort *)row + d;
+    if (aligned)
+        return as_ushort8(*(global const uint4 *)first);
+    ushort8 bits = 0;
+    EACH(e, 8) {
+        bits = bits.s12345677;
+        bits.s7 = dim % 8 == 0 || d + e < dim ? first[e] : 0;
+    }
+    return bits;
+}
+
+BRANCHING float8 widen8(int type, ushort8 bits) {
+    return type == TYPE_F16 ? vload_half8(0, (const half *)&bits)
+                            : as_float8(widen_bf16(convert_uint8(bits)));
+}
+
+BRANCHING float4 load_aligned4(int type, global const uchar *row, int d) {
+    if (type == TYPE_F32)
+        return *(global const float4 *)(row + 4 * d);
+    const uint2 pairs = *(global const uint2 *)(row + 2 * d);
+    if (type == TYPE_F16)
+        return vload_half4(0, (const half *)&pairs);
+    return as_float4(
+        (uint4)(widen_bf16(pairs.x), pairs.x & 0xffff0000, widen_bf16(pairs.y), pairs.y & 0xffff0000));
+}
+
+BRANCHING float8 load_aligned8(int type, global const uchar *row, int d) {
+    if (type == TYPE_F32)
+        return join_fours(load_aligned4(type, row, d), load_aligned4(type, row, d + 4));
+    return widen8(type, load_bits8(row, d, 8, true));
+}
+
+/* Two elements of a 16-bit type in one word, the first in its low half. */
+BRANCHING uint pack_pair(int type, float first, float second) {
+    uint pair;
+#if defined(UNIT_NVIDIA) && !defined(EMULATED)
+    if (type == TYPE_F16)
+        __asm__("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+    else
+        __asm__("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+#else
+    if (type == TYPE_F16) {
+        ushort2 halves;
+        vstore_half2_rte((float2)(first, second), 0, (half *)&halves);
+        pair = as_uint(halves);
+    } else {
+        pair = as_uint((ushort2)(to_bf16(first), to_bf16(second)));
+    }
+#endif
+    return pair;
+}
+
+#endif

@@ -1,0 +1,79 @@
+/* Weights from a saved log-sum-exp.
+ *
+ * A kernel that SCALES_QUERIES, or says that it does not, adds up its dot products in order. */
+#ifndef CLATTN_COMMON_SAVED_LSE_H
+#define CLATTN_COMMON_SAVED_LSE_H
+
+#include "cl/common/scalar_score.h"
+
+/* From here on, a float's last place is worth more than 1e-4 of a weight. At 2^24 the total is lost in it. */
+#define COARSE_LSE 1024.0F
+
+/* A pair's score with the same roundings as the kernel's own. */
+INLINE float repeat_score(const work *w, score_terms terms, int i, int j, float term) {
+#ifdef SCALES_QUERIES
+    if (term == -INFINITY)
+        return term;
+    global const uchar *q = query_row(w, OPERAND_Q, i), *k = key_row(w, OPERAND_K, j);
+    const float before = SCALES_QUERIES ? terms.dot_scale : 1, after = SCALES_QUERIES ? 1 : terms.dot_scale;
+    float product = 0;
+    NO_UNROLL
+    for (int d = 0; d < HEAD_DIM; d++)
+        product += load_element(Q_TYPE, q, d) * before * load_element(K_TYPE, k, d);
+    return score_from(w, terms, i, j, product * after, term);
+#else
+    return score_of_pair(w, terms, i, j, term);
+#endif
+}
+
+/* A weight is factor * weight_of(score, base). The factor is 0 for a row in which no key has any. */
+typedef struct row_scale {
+    float base, factor, sink_share;
+} row_scale;
+
+/* No score exceeds the base but by rounding, which for huge scores would overflow. */
+INLINE floatv saved_weight(floatv score, floatv base, floatv factor) {
+    return weight_of(score > base ? base : score, base) * factor;
+}
+
+INLINE float saved_lse(const work *w, int i) {
+    return *(global const float *)query_row(w, OPERAND_LSE, i);
+}
+
+typedef struct recount {
+    softmax earlier, recent;
+    float highest;
+} recount;
+
+INLINE void count_score(recount *c, float score) {
+    c->highest = fmax(c->highest, score);
+    raise_top(&c->recent, lagging_top(c->recent, score));
+    c->recent.total += weight_of(score, baseline(c->recent.top));
+    carry_total(&c->earlier, &c->recent);
+}
+
+/* A row with a coarse lse takes its softmax again, slowly, if it `matters`. */
+BRANCHING row_scale scale_of_row(const work *w, int i, int draft_steps, bool matters) {
+    const float lse = saved_lse(w, i), sink = head_entry(w, OPERAND_SINKS, -INFINITY);
+    const float base = isnan(lse) ? lse : clamp(lse * SCORE_PER_NAT, -FLT_MAX, FLT_MAX);
+    const row_scale keyless = {base, 0, 1}, plain = {base, 1, exp(sink - lse)};
+    if (!matters || !isfinite(lse) || fabs(lse) < COARSE_LSE)
+        return lse == sink || lse == -INFINITY ? keyless : plain;
+
+    const score_terms terms = score_terms_of(w);
+    const key_ranges keys = disjoint(keys_of_query(&w->seq, i));
+    recount count = {empty_softmax(), empty_softmax(), -INFINITY};
+    for (int j = next_tile(keys, 0, 1); j < keys.near_end; j = next_tile(keys, j + 1, 1))
+        count_score(&count, repeat_score(w, terms, i, j, pair_term(w, true, i, j)));
+    for (int step = 0; step < draft_steps; step++) {
+        const int j = draft_key(&w->args, &w->seq, step, i);
+        count_score(&count, score_of_pair(w, terms, i, j, stored_term(w, i, j)));
+    }
+    raise_top(&count.earlier, count.highest);
+    const float total = FIRST_LANE(count.earlier.total);
+    const row_result own = normalise_row(w, i, count.highest, total);
+    const row_scale exact = {FIRST_LANE(baseline(count.highest)), own.factor, 1 - own.factor * total};
+    return own.factor == 0 ? keyless : exact;
+}
+
+#endif

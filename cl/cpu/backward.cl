@@ -1,0 +1,270 @@
+/* The backward pass on a CPU, in five products with none computed twice.
+ *
+ * A work-group owns one split of the queries that read one key head, and takes them TILE_ROWS at a time, in
+ * panels. Their dQ is then complete. Their share of dK and dV goes to the split's own sums in the workspace,
+ * where lanes run along the head dimension, and key_gradients adds the splits up in order. A lone split does
+ * that itself, while its sums are in the cache. In a long call each split has a second set of sums, into
+ * which it settles the first: the grid then has twice as many `splits` as `parts`. */
+#define SUBGROUP_LANES 0
+#define SCALES_QUERIES true
+#define SUMMED_TENSOR OPERAND_K
+#define RESULT_TENSOR OPERAND_DQ
+#include "cl/common/backward.h"
+#include "cl/cpu/panel.h"
+
+#define SUM_STRIDE SUM_ROW_FLOATS(HEAD_DIM, VALUE_DIM)
+#define SUM_OFFSET(tensor) ((tensor) == OPERAND_DK ? 0 : ROUND_UP(HEAD_DIM, SUMS_UNIT))
+
+typedef struct differentiating {
+    panel queries;
+    column dout[PADDED(VALUE_DIM)], dq[PADDED(HEAD_DIM)];
+    column base, factor, delta;
+    floatv q_rows[PANEL_ROWS][STAGED_STRIDE(OPERAND_Q) / LANES];
+    floatv dout_rows[PANEL_ROWS][STAGED_STRIDE(OPERAND_DOUT) / LANES];
+} differentiating;
+
+typedef struct scratch {
+    staged_tile staged;
+    column weights[TILE_KEYS], gradients[TILE_KEYS];
+    column slopes[WITH_SOFTCAP ? TILE_KEYS : 1], kept[WITH_DROPOUT ? TILE_KEYS : 1];
+    differentiating panels[TILE_ROWS / PANEL_ROWS];
+    column settled_dq[TILE_ROWS / PANEL_ROWS][PADDED(HEAD_DIM)];
+} scratch;
+
+INLINE global float *key_sums(const work *w, int split, int j) {
+    const ulong head = (ulong)split * w->args.kv_heads + w->kv_head;
+    const ulong row = head * sum_rows(&w->args) + first_sum_row(&w->args, w->b, w->seq.kv_start) + j;
+    global float *first = (global float *)start_of(w, OPERAND_WORKSPACE) + record_total(&w->args);
+    return first + -((size_t)first / sizeof(float)) % SUMS_UNIT + row * SUM_STRIDE;
+}
+
+INLINE void load_row(const work *w, int tensor, int i, SCRATCH floatv *to) {
+    global const uchar *row = query_row(w, tensor, i);
+    const bool valid = record_entry(w, i, RECORD_FACTOR) != 0;
+    for (int n = 0; n < VECTORS_OF(tensor); n++)
+        to[n] = valid ? load_vector(Q_TYPE, row, n, DIM_OF(tensor)) : 0;
+}
+
+INLINE void start_differentiating(const work *w, SCRATCH differentiating *p, int first_row, float dot_scale) {
+    start_panel(w, &p->queries, first_row, dot_scale);
+    load_columns(w, OPERAND_DOUT, first_row, 1, p->dout);
+    clear_columns(p->dq, PADDED(HEAD_DIM));
+    NO_UNROLL
+    for (int row = 0; row < PANEL_ROWS; row++) {
+        const int i = first_row + row;
+        load_row(w, OPERAND_Q, i, p->q_rows[row]);
+        load_row(w, OPERAND_DOUT, i, p->dout_rows[row]);
+        p->base.rows[row] = record_entry(w, i, RECORD_BASE);
+        p->factor.rows[row] = record_entry(w, i, RECORD_FACTOR);
+        p->delta.rows[row] = record_entry(w, i, RECORD_DELTA);
+    }
+}
+
+/* Adds `width` vectors of the panel's rows, under each key's weights, to that key's sums. */
+INLINE void add_strip(global float *sums, SCRATCH const floatv *rows, int stride, int width, int count,
+                      SCRATCH const column *weights, coming_rows *ahead) {
+    for (int key = 0; key < count; key += TILE_BLOCK, sums += TILE_BLOCK * SUM_STRIDE) {
+        floatv block[TILE_BLOCK][TILE_VECTORS];
+        const vector_walk strip = {rows, width, stride / LANES};
+        const element_walk keys = {weights[key].rows, PANEL_ROWS, 1};
+        EACH(n, TILE_BLOCK)
+            for (int line = 0; line < width * LANES; line += 16)
+                prefetch_line((global const uchar *)(sums + n * SUM_STRIDE + line));
+        multiply(block, strip, keys, PANEL_ROWS, ahead);
+        EACH_IN_BLOCK(n, v) {
+            if (v < width)
+                ((global floatv *)(sums + n * SUM_STRIDE))[v] += block[n][v];
+        }
+    }
+}
+
+/* The strips differ by one vector at most, since a narrow one would leave the multipliers waiting. */
+INLINE void add_to_keys(global float *sums, int tensor, SCRATCH const floatv *rows, int count,
+                        SCRATCH const column *weights, coming_rows *ahead) {
+    const int vectors = VECTORS_OF(tensor), strips = DIVIDE_UP(vectors, TILE_VECTORS);
+    const int narrow = vectors / strips, wide_end = vectors % strips * (narrow + 1);
+    sums += SUM_OFFSET(tensor);
+    NO_UNROLL
+    for (int v = 0; v < wide_end; v += narrow + 1)
+        add_strip(sums + v * LANES, rows + v, STAGED_STRIDE(tensor), narrow + 1, count, weights, ahead);
+    NO_UNROLL
+    for (int v = wide_end; v < vectors; v += narrow)
+        add_strip(sums + v * LANES, rows + v, STAGED_STRIDE(tensor), narrow, count, weights, ahead);
+}
+
+/* After the last tile, dq gets all. */
+OUT_OF_LINE void settle_dq(SCRATCH differentiating *p, SCRATCH column *settled, bool last) {
+    if (!p->queries.settlings++)
+        clear_columns(settled, HEAD_DIM);
+    NO_UNROLL
+    for (int d = 0; d < HEAD_DIM; d++)
+        EACH_VECTOR(v) {
+            const two_levels dq = settle(settled[d].vectors[v], p->dq[d].vectors[v]);
+            settled[d].vectors[v] = dq.settled;
+            p->dq[d].vectors[v] = last ? dq.settled : dq.recent;
+        }
+}
+
+INLINE void differentiate_panel(const work *w, SCRATCH scratch *s, int n, score_terms terms,
+                                tile_walk *walk) {
+    SCRATCH differentiating *p = &s->panels[n];
+    const key_run run = run_of_panel(&p->queries, walk);
+    const int cell =
+        run.count > 0 ? cells_over(w, p->queries.first_row, PANEL_ROWS, run.first, run.count) : 0;
+    if (!(cell & SHOWS_SOME))
+        return;
+    if (is_due(&p->queries, walk->tile))
+        settle_dq(p, s->settled_dq[n], false);
+
+    /* Scores become weights, and the weights' gradients become the scores'. */
+    SCRATCH column *weights = s->weights, *gradients = s->gradients, *slopes = s->slopes, *kept = s->kept;
+    dot_keys(p->queries.q, 1, OPERAND_K, run.k, run.count, weights, &walk->ahead);
+    for (int key = 0; key < run.count; key++)
+        EACH_VECTOR(v) {
+            if (WITH_SOFTCAP)
+                slopes[key].vectors[v] = softcap_slope(terms, weights[key].vectors[v]);
+            if (WITH_DROPOUT)
+                kept[key].vectors[v] = 1;
+        }
+    score_run(w, &p->queries, terms, run, cell, weights);
+    if (drops_any(w))
+        drop_pairs(w, &p->queries, run, dropout_gain(w), kept);
+    dot_keys(p->dout, 1, OPERAND_V, run.v, run.count, gradients, &walk->ahead);
+    for (int key = 0; key < run.count; key++)
+        EACH_VECTOR(v) {
+            const floatv weight =
+                saved_weight(weights[key].vectors[v], p->base.vectors[v], p->factor.vectors[v]);
+            const floatv gain = WITH_DROPOUT ? kept[key].vectors[v] : 1;
+            weights[key].vectors[v] = weight * gain;
+            gradients[key].vectors[v] =
+                score_gradient(weight, gradients[key].vectors[v] * gain, p->delta.vectors[v],
+                               WITH_SOFTCAP ? slopes[key].vectors[v] : 1);
+        }
+
+    global float *sums = key_sums(w, w->split, run.first);
+    add_to_keys(sums, OPERAND_DV, p->dout_rows[0], run.count, weights, &walk->ahead);
+    add_to_keys(sums, OPERAND_DK, p->q_rows[0], run.count, gradients, &walk->ahead);
+    add_weighted(p->dq, 0, OPERAND_K, run.k, run.count, gradients, &walk->ahead);
+}
+
+/* `w` has the head and the first row. */
+OUT_OF_LINE void differentiate_rows(const work *restrict w, const work *restrict next,
+                                    SCRATCH scratch *restrict s) {
+    const score_terms terms = score_terms_of(w);
+    tile_walk walk;
+    start_walk(w, &s->staged, &walk);
+    SCRATCH differentiating *panels = s->panels;
+    for (int n = 0; n < walk.panels; n++)
+        start_differentiating(w, &panels[n], w->first_row + n * PANEL_ROWS, terms.dot_scale);
+    while (stage_next_tile(w, next, &walk))
+        for (int n = 0; n < walk.panels; n++)
+            differentiate_panel(w, s, n, terms, &walk);
+    for (int n = 0; n < walk.panels; n++) {
+        if (panels[n].queries.settlings)
+            settle_dq(&panels[n], s->settled_dq[n], true);
+        column scale;
+        EACH_VECTOR(v)
+            scale.vectors[v] = panels[n].factor.vectors[v] == 0 ? 0 : (floatv)w->args.scale;
+        store_columns(w, OPERAND_DQ, panels[n].queries.first_row, &scale, panels[n].dq);
+    }
+}
+
+INLINE void store_key_gradient(const work *w, int tensor, int j, float scale) {
+    global uchar *to = key_gradient_row(w, tensor, j);
+    global const float *sums = key_sums(w, 0, j) + SUM_OFFSET(tensor);
+    const ulong split_floats = key_sums(w, 1, 0) - key_sums(w, 0, 0);
+    const int splits = j < w->seq.kv_len ? w->args.grid.splits : 0;
+    for (int d = 0; d < DIM_OF(tensor); d += 8) {
+        float8 total = 0;
+        NO_UNROLL
+        for (int split = 0; split < splits; split++)
+            total += LOAD_FLOATS8(sums + split * split_floats + d);
+        store_clipped8(TYPE_OF(tensor), to, d, DIM_OF(tensor), total * scale);
+    }
+}
+
+OUT_OF_LINE void store_key_gradients(const work *restrict w, int begin, int end) {
+    for (int j = begin; j < min(end, key_gradient_rows(w)); j++) {
+        store_key_gradient(w, OPERAND_DK, j, w->args.scale);
+        store_key_gradient(w, OPERAND_DV, j, 1);
+    }
+}
+
+OUT_OF_LINE void settle_key_sums(const work *restrict w, int begin, int end) {
+    global floatv *recent = (global floatv *)key_sums(w, w->split, begin);
+    global floatv *settled = (global floatv *)key_sums(w, w->args.grid.parts + w->split, begin);
+    NO_UNROLL
+    for (long n = 0; n < (long)(end - begin) * (SUM_STRIDE / LANES); n++) {
+        const two_levels sums = settle(settled[n], recent[n]);
+        settled[n] = sums.settled;
+        recent[n] = sums.recent;
+    }
+}
+
+/* What a split has added to its sums since it settled them. Under a window, that is few of the keys. */
+typedef struct unsettled {
+    key_ranges keys;
+    int panels;
+} unsettled;
+
+INLINE void settle_if_due(const work *turn, unsettled *u) {
+    const key_ranges keys = keys_of_tile(&turn->seq, turn->first_row, rows_of(turn)).any;
+    if (!keys.near_end)
+        return;
+    u->keys.kept_end = max(u->keys.kept_end, keys.kept_end);
+    u->keys.near_begin = u->panels ? min(u->keys.near_begin, keys.near_begin) : keys.near_begin;
+    u->keys.near_end = max(u->keys.near_end, keys.near_end);
+    u->panels += DIVIDE_UP(rows_of(turn), PANEL_ROWS);
+    if (u->panels < SETTLE_PANELS)
+        return;
+    settle_key_sums(turn, 0, u->keys.kept_end);
+    settle_key_sums(turn, u->keys.near_begin, u->keys.near_end);
+    *u = (unsettled){0};
+}
+
+/* The splits take turns there and back, which evens out tiles that grow. */
+INLINE int turn_in(const work *w, int round) {
+    const int splits = w->args.grid.parts;
+    return round * splits + (round % 2 ? splits - 1 - w->split : w->split);
+}
+
+INLINE work work_of_turn(const work *w, int turn) {
+    const int tiles = DIVIDE_UP(w->seq.rows, (int)w->args.grid.tile_rows);
+    work own = *w;
+    own.h += turn / tiles;
+    own.first_row = turn % tiles * w->args.grid.tile_rows;
+    return own;
+}
+
+KERNEL query_gradients(KERNEL_PARAMETERS) {
+    DECLARE_SCRATCH(s);
+    FIND_WORK(w);
+    if (is_stopped(w))
+        return;
+    for (int set = w->split; set < w->args.grid.splits; set += w->args.grid.parts) {
+        global floatv *sums = (global floatv *)key_sums(w, set, 0);
+        for (long n = 0; n < (long)ROUND_UP(w->seq.kv_len, TILE_BLOCK) * (SUM_STRIDE / LANES); n++)
+            sums[n] = 0;
+    }
+
+    unsettled added = {0};
+    const int turns = DIVIDE_UP(w->seq.rows, (int)w->args.grid.tile_rows) * w->args.grid.gqa_group;
+    for (int round = 0; turn_in(w, round) < turns; round++) {
+        const work own = work_of_turn(w, turn_in(w, round));
+        const work next =
+            turn_in(w, round + 1) < turns ? work_of_turn(w, turn_in(w, round + 1)) : work_of_next_group(w);
+        differentiate_rows(&own, &next, s);
+        if (is_stopped(w))
+            return;
+        if (w->args.grid.splits > w->args.grid.parts)
+            settle_if_due(&own, &added);
+    }
+    if (w->args.grid.parts == 1)
+        store_key_gradients(w, 0, INT_MAX);
+}
+
+KERNEL key_gradients(KERNEL_PARAMETERS) {
+    FIND_WORK(w);
+    if (!is_stopped(w))
+        store_key_gradients(w, w->first_row, w->first_row + (int)w->args.grid.tile_rows);
+}

@@ -1,0 +1,315 @@
+/* Few queries over a long cache, on a CPU. A work-group is one work-item.
+ *
+ * It owns one split of one key head, and up to TILE_ROWS rows: the queries of all the heads that share those
+ * keys. Over pages it may own a bundle of key heads, and takes each tile of keys from them in turn.
+ *
+ * In both products lanes run along the head dimension, and K and V are read where they lie, for a block
+ * of rows at once. In the softmax between them lanes run across keys. Memory is the limit, so it must never
+ * rest: the products prefetch at an even pace. */
+#include "cl/common/split_kv.h"
+#include "cl/cpu/prefetch_decode.h"
+#include "cl/cpu/settled.h"
+#include "cl/cpu/simd.h"
+
+#define KEY_VECTORS (TILE_KEYS / LANES)
+#define HEAD_VECTORS DIVIDE_UP(HEAD_DIM, LANES)
+#define VALUE_VECTORS DIVIDE_UP(VALUE_DIM, LANES)
+
+/* A block of registers is `height` rows by `width` keys, or vectors of values. It takes up to half of the
+ * registers, which covers the latency of its additions. Its height is TALL, or TILE_BLOCK for the last rows.
+ */
+enum { TALL = TALLEST_BLOCK, WIDEST = 8 };
+#define WIDTH_FOR(height) (LANES / (height) < WIDEST ? LANES / (height) : WIDEST)
+#define EACH_ROW(r) EACH_BELOW(r, height, TALL)
+#define EACH_ACROSS(n) EACH_BELOW(n, width, WIDEST)
+
+/* The steps that a block takes between prefetches, in which a tall one reads up to eight cache lines. */
+enum { STEPS = LANES == 8 ? 8 : K_TYPE == TYPE_F32 ? 2 : 4 };
+
+enum { SETTLE_TILES = 1024 / TILE_KEYS };
+
+typedef union per_key {
+    floatv vectors[KEY_VECTORS];
+    float each[TILE_KEYS];
+} per_key;
+
+typedef struct row {
+    floatv q[HEAD_VECTORS]; /* scaled */
+    floatv sums[VALUE_VECTORS];
+    per_key scores; /* and then weights */
+    per_key terms;
+    softmax state; /* the lanes share the top, and each has part of the total */
+    score_terms scoring;
+    int h, i;
+} row;
+
+typedef struct settled_row {
+    floatv sums[VALUE_VECTORS];
+    settled_softmax state;
+} settled_row;
+
+typedef struct scratch {
+    row rows[TILE_ROWS];
+    settled_row settled[TILE_ROWS];
+} scratch;
+
+INLINE void start_row(const work *w, int index, SCRATCH row *r) {
+    int i;
+    const work own = work_of_row(w, index, &i);
+    r->h = own.h;
+    r->i = i;
+    r->scoring = score_terms_of(&own);
+    r->state = empty_softmax();
+    for (int n = 0; n < HEAD_VECTORS; n++)
+        r->q[n] = r->i < w->seq.q_len ? load_vector(Q_TYPE, query_row(&own, OPERAND_Q, r->i), n, HEAD_DIM) *
+                                            r->scoring.dot_scale
+                                      : 0;
+    for (int n = 0; n < VALUE_VECTORS; n++)
+        r->sums[n] = 0;
+}
+
+/* Fills the rows' terms, and points the keys that no row sees, which may hold NaN, at one that some row does.
+ * Returns false if there is none. */
+INLINE bool mask_tile(const work *w, SCRATCH row *rows, int count, int first_key, tile *t) {
+    bool shown[TILE_KEYS] = {0};
+    int stand_in = -1;
+    NO_UNROLL
+    for (int r = 0; r < count; r++) {
+        int i;
+        const work own = work_of_row(w, r, &i);
+        const key_ranges keys = keys_of_query(&w->seq, i);
+        NO_UNROLL
+        for (int key = 0; key < TILE_KEYS; key++) {
+            const float term = pair_term(&own, SEES(keys, first_key + key), i, first_key + key);
+            rows[r].terms.each[key] = term;
+            shown[key] |= term != -INFINITY;
+            stand_in = shown[key] ? key : stand_in;
+        }
+    }
+    NO_UNROLL
+    for (int key = 0; key < TILE_KEYS && stand_in >= 0; key++) {
+        t->k[key] = t->k[shown[key] ? key : stand_in];
+        t->v[key] = t->v[shown[key] ? key : stand_in];
+    }
+    return stand_in >= 0;
+}
+
+/* Each row's products with the keys at `k`, lane by lane. */
+INLINE void multiply_keys(SCRATCH const row *rows, int height, int width, global const uchar *const *k,
+                          floatv dots[TALL][WIDEST], pacer *pace) {
+    EACH_ROW(r)
+        EACH_ACROSS(n)
+            dots[r][n] = 0;
+    enum { PARTS = DIVIDE_UP(HEAD_VECTORS, STEPS) };
+    NO_UNROLL
+    for (uint part = 0; part < PARTS; part++) {
+        keep_pace(pace, height * width * HEAD_VECTORS / PARTS);
+        EACH(step, STEPS) {
+            const uint d = part * STEPS + step;
+            if (HEAD_VECTORS % STEPS && d >= HEAD_VECTORS)
+                continue;
+            EACH_ACROSS(n) {
+                const floatv elements = load_vector(K_TYPE, k[n], d, HEAD_DIM);
+                EACH_ROW(r)
+                    dots[r][n] += rows[r].q[d] * elements;
+            }
+        }
+    }
+}
+
+INLINE void score_block(SCRATCH row *rows, int height, const tile *t, pacer *pace) {
+    const int width = WIDTH_FOR(height), parts = LANES / width;
+    NO_UNROLL
+    for (int n = 0; n < KEY_VECTORS; n++) {
+        floatv folded[TALL][LANES / WIDTH_FOR(TALL)];
+        NO_UNROLL
+        for (int part = 0; part < parts; part++) {
+            floatv dots[TALL][WIDEST];
+            multiply_keys(rows, height, width, &t->k[n * LANES + part * width], dots, pace);
+            EACH_ROW(r)
+                folded[r][part] = fold_vectors(dots[r], width, 1);
+        }
+        EACH_ROW(r)
+            rows[r].scores.vectors[n] = fold_vectors(folded[r], parts, width);
+    }
+}
+
+/* Turns a row's dot products into weights, in place. Its top seldom rises after the first tiles. */
+INLINE void weigh(const work *w, SCRATCH row *r, int first_key, bool masked) {
+    const floatv distances = distance_of(w, r->i, first_key) - VECTOR_OF(convert_float)(LANE_NUMBERS);
+    floatv scores[KEY_VECTORS], top = -INFINITY;
+    EACH(n, KEY_VECTORS) {
+        scores[n] = finish_score(r->scoring, r->scores.vectors[n], distances - (float)(n * LANES));
+        if (masked)
+            scores[n] = ADD_TERM(scores[n], r->terms.vectors[n]);
+        top = larger(scores[n], top);
+    }
+    top = largest(top);
+    if (top.s0 > r->state.top.s0) {
+        softmax state = r->state;
+        const floatv shrink = raise_top(&state, top);
+        r->state = state;
+        for (int n = 0; n < VALUE_VECTORS; n++)
+            r->sums[n] *= shrink;
+    }
+    const floatv base = baseline(r->state.top);
+    floatv total = r->scores.vectors[0] = weight_of(scores[0], base);
+    EACH(n, KEY_VECTORS - 1)
+        total += r->scores.vectors[n + 1] = weight_of(scores[n + 1], base);
+    r->state.total += total;
+}
+
+INLINE void drop_weights(const work *w, SCRATCH row *r, int first_key) {
+    NO_UNROLL
+    for (int n = 0; n < KEY_VECTORS; n++) {
+        const uintv j = VECTOR_OF(as_uint)(first_key + n * LANES + LANE_NUMBERS);
+        const philox_block words = draw_four(w, (uint)r->h, (uint)r->i, j / 4);
+        EACH(e, 4)
+            r->scores.vectors[n] = j % 4 == e && DROPS(w, nth_word(words, e)) ? 0 : r->scores.vectors[n];
+    }
+}
+
+/* Adds the values of keys [begin, end) of the tile to `width` vectors of each row's sums, from vector `d`. */
+INLINE void add_values(SCRATCH row *rows, int height, int width, int d, const tile *t, size_t begin,
+                       size_t end, pacer *pace) {
+    floatv sums[TALL][WIDEST];
+    EACH_ROW(r)
+        EACH_ACROSS(n)
+            sums[r][n] = 0;
+    NO_UNROLL
+    for (size_t key = begin; key < end; key += STEPS) {
+        keep_pace(pace, height * width * STEPS);
+        EACH(step, STEPS) {
+            EACH_ACROSS(n) {
+                const floatv values = load_vector(V_TYPE, t->v[key + step], d + n, VALUE_DIM);
+                EACH_ROW(r)
+                    sums[r][n] += rows[r].scores.each[key + step] * values;
+            }
+        }
+    }
+    EACH_ROW(r)
+        EACH_ACROSS(n)
+            rows[r].sums[d + n] += sums[r][n];
+}
+
+INLINE void add_block(SCRATCH row *rows, int height, const tile *t, int stride, pacer *pace) {
+    const int width = WIDTH_FOR(height), rest = VALUE_VECTORS % width;
+    NO_UNROLL
+    for (size_t key = 0; key < TILE_KEYS; key += stride) {
+        NO_UNROLL
+        for (int n = 0; n < VALUE_VECTORS / width; n++)
+            add_values(rows, height, width, n * width, t, key, key + stride, pace);
+        if (rest)
+            add_values(rows, height, rest, VALUE_VECTORS - rest, t, key, key + stride, pace);
+    }
+}
+
+typedef struct blocks {
+    int tall_end, end; /* the rows in whole blocks, which may reach past the last query */
+    int stride;        /* the keys that they need at a time */
+} blocks;
+
+/* Three rows are faster in a tall block than in shorter ones. A lone block waits for memory, so it keeps
+ * close to the order of the addresses. */
+INLINE blocks blocks_for(int rows) {
+    const int tall_end = (ROUND_UP(rows, TILE_BLOCK) + 1) / TALL * TALL;
+    const int end = max(tall_end, ROUND_UP(rows, TILE_BLOCK));
+    const blocks b = {tall_end, end, end == (tall_end ? TALL : TILE_BLOCK) ? RUN_KEYS : TILE_KEYS};
+    return b;
+}
+
+INLINE void attend_tile(const work *w, SCRATCH row *rows, blocks b, int first_key, bool masked, const tile *t,
+                        pacer *pace) {
+    for (int r = 0; r < b.tall_end; r += TALL)
+        score_block(rows + r, TALL, t, pace);
+    for (int r = b.tall_end; r < b.end && TILE_BLOCK < TALL; r += TILE_BLOCK)
+        score_block(rows + r, TILE_BLOCK, t, pace);
+    for (int r = 0; r < b.end; r++) {
+        weigh(w, rows + r, first_key, masked);
+        if (drops_any(w))
+            drop_weights(w, rows + r, first_key);
+    }
+    for (int r = 0; r < b.tall_end; r += TALL)
+        add_block(rows + r, TALL, t, b.stride, pace);
+    for (int r = b.tall_end; r < b.end && TILE_BLOCK < TALL; r += TILE_BLOCK)
+        add_block(rows + r, TILE_BLOCK, t, b.stride, pace);
+}
+
+OUT_OF_LINE void settle_rows(SCRATCH scratch *s, int count, bool first, bool last) {
+    NO_UNROLL
+    for (int r = 0; r < count; r++) {
+        SCRATCH softmax *state = &s->rows[r].state;
+        const long_softmax both = {
+            state, s->rows[r].sums, &s->settled[r].state, s->settled[r].sums, VALUE_VECTORS, 1};
+        if (first)
+            clear_settled(both);
+        state->total = sum_of_lanes(state->total);
+        settle_softmax(both);
+        if (last) {
+            recall_settled(both);
+            state->total = LANE_NUMBERS == 0 ? state->total : 0;
+        }
+    }
+}
+
+INLINE void store_row(const work *w, int index, SCRATCH const row *r, bool whole) {
+    int i;
+    const work own = work_of_row(w, index, &i);
+    const row_result result =
+        finish_share(&own, whole, i, r->state.top.s0, sum_of_lanes(r->state.total), true);
+    NO_UNROLL
+    for (int d = 0; d < VALUE_DIM; d += 8)
+        store_sums8(&own, whole, i, result, d, vload8(0, (SCRATCH const float *)r->sums + d));
+}
+
+/* Moves `head` over the bundle, and `own` over each head's rows. */
+#define EACH_HEAD(own)                                                                                       \
+    for (SCRATCH row *own = (head.h = w->h, rows); own < rows + bundle_of(w) * pitch;                        \
+         own += pitch, head.h += gqa_group)
+
+OUT_OF_LINE void attend_split(const work *restrict w, SCRATCH scratch *restrict memory) {
+    const share s = share_of(w);
+    const int gqa_group = w->args.grid.gqa_group,
+              outputs = min(w->seq.rows * gqa_group - w->first_row, TILE_ROWS);
+    const blocks b = blocks_for(clamp(w->seq.q_len * gqa_group - w->first_row, 0, TILE_ROWS));
+    const int pitch = max(b.end, outputs);
+    work head = *w;
+    SCRATCH row *rows = memory->rows;
+    EACH_HEAD(own) {
+        NO_UNROLL
+        for (int r = 0; r < pitch; r++)
+            start_row(&head, r, &own[r]);
+    }
+
+    lookahead ahead;
+    start_lookahead(&ahead, s.keys.any, s.begin, s.end, b.stride);
+    uint walked = 0;
+    for (int j = s.begin; j < s.end && b.end; j = next_tile(s.keys.any, j + TILE_KEYS, TILE_KEYS), walked++) {
+        if (is_stopped(w))
+            return;
+        if (walked && walked % SETTLE_TILES == 0)
+            settle_rows(memory, bundle_of(w) * pitch, walked == SETTLE_TILES, false);
+        const bool masked = dense_given(w) || !covers(s.keys.all, j, j + TILE_KEYS);
+        EACH_HEAD(own) {
+            pacer pace;
+            tile *t = take_tile(w, &ahead, b.end * TILE_KEYS * (HEAD_VECTORS + VALUE_VECTORS), &pace);
+            if (!masked || mask_tile(&head, own, b.end, j, t))
+                attend_tile(w, own, b, j, masked, t, &pace);
+        }
+    }
+    if (walked > SETTLE_TILES)
+        settle_rows(memory, bundle_of(w) * pitch, false, true);
+
+    EACH_HEAD(own) {
+        NO_UNROLL
+        for (int r = 0; r < outputs; r++)
+            store_row(&head, r, &own[r], s.whole);
+    }
+}
+
+KERNEL attend(KERNEL_PARAMETERS) {
+    DECLARE_SCRATCH(memory);
+    FIND_WORK(w);
+    if (!is_idle(w) && w->split < splits_of(w))
+        attend_split(w, memory);
+}

@@ -1,0 +1,155 @@
+/* Keeps a CPU's memory busy during a walk over tiles of keys. The rows of K and V are looked up well before
+ * their turn, and prefetched in the order of their use, TILE_DEPTH cache lines ahead. They are asked for a
+ * few at a time, since bursts are slower. */
+#ifndef CLATTN_CPU_PREFETCH_DECODE_H
+#define CLATTN_CPU_PREFETCH_DECODE_H
+
+#include "cl/common/elements.h"
+
+/* Its K, and its V, take about one page of memory at most. */
+#define SUITS_A_RUN(keys) (TILE_KEYS % (keys) == 0 && (keys)*KEY_BYTES <= 2 * 4608)
+
+enum {
+    KEY_BYTES = BYTES_OF(OPERAND_K) + BYTES_OF(OPERAND_V),
+    /* A run is looked up as one, where it lies in order. Pages often hold only 16 keys. */
+    RUN_KEYS = !WITH_PAGES && SUITS_A_RUN(32) ? 32
+               : SUITS_A_RUN(16)              ? 16
+                                              : 8,
+    BATCH_TILES = TILE_KEYS < 32 ? 16 : 8,
+    RING_TILES = 2 * BATCH_TILES,
+    FURTHEST_TILES = 4,
+    TILE_STARTS = 2 * TILE_KEYS
+};
+
+/* Where each key's rows start. */
+typedef struct tile {
+    global const uchar *k[TILE_KEYS], *v[TILE_KEYS];
+} tile;
+
+typedef struct lookahead {
+    union {
+        tile tiles[RING_TILES];
+        global const uchar *starts[RING_TILES * TILE_STARTS];
+    } ring;
+    key_ranges keys;
+    int next_key, end_key; /* of the tiles that are yet to be found */
+    int next_head;         /* in the bundle */
+    int lead;              /* in rows of K and V */
+    uint found, taken;     /* tiles so far */
+} lookahead;
+
+/* Spreads a tile's worth of prefetches over the work on one tile. */
+typedef struct pacer {
+    global const uchar *const *starts;
+    uint next, end;
+    int credit, work;
+} pacer;
+
+/* A step to another page, or round a ring, loses rows. */
+INLINE bool lies_in_order(const work *w, int j) {
+    return place_of(w, j + RUN_KEYS - 1).row == place_of(w, j).row + RUN_KEYS - 1;
+}
+
+/* Finds the rows of the run from key `first`. Keys that may not be read get those of `stand_in`. */
+INLINE void find_run(const work *w, key_ranges keys, int first, int stand_in, global const uchar **k,
+                     global const uchar **v) {
+    if (covers(keys, first, first + RUN_KEYS) && lies_in_order(w, first)) {
+        global const uchar *first_k = key_row(w, OPERAND_K, first), *first_v = key_row(w, OPERAND_V, first);
+        EACH(n, RUN_KEYS) {
+            k[n] = first_k + n * row_stride(w, OPERAND_K);
+            v[n] = first_v + n * row_stride(w, OPERAND_V);
+        }
+        return;
+    }
+    NO_UNROLL
+    for (int n = 0; n < RUN_KEYS; n++) {
+        const int j = SEES(keys, first + n) ? first + n : stand_in;
+        k[n] = key_row(w, OPERAND_K, j);
+        v[n] = key_row(w, OPERAND_V, j);
+    }
+}
+
+INLINE int bundle_of(const work *w) {
+    return WITH_PAGES ? w->args.grid.bundle : 1;
+}
+
+INLINE void step_to_next_head(const work *w, const tile *restrict from, tile *restrict to) {
+    for (int key = 0; key < TILE_KEYS; key++) {
+        to->k[key] = from->k[key] + w->args.strides[OPERAND_K].along[HEAD_AXIS];
+        to->v[key] = from->v[key] + w->args.strides[OPERAND_V].along[HEAD_AXIS];
+    }
+}
+
+/* Prefetches one byte of one key of every run, in the tiles from `first`. */
+INLINE void touch_runs(const lookahead *ahead, uint first, int key, int k_byte, int v_byte) {
+    for (uint n = first; n < ahead->found; n++) {
+        const tile *t = &ahead->ring.tiles[n % RING_TILES];
+        EACH(run, TILE_KEYS / RUN_KEYS) {
+            prefetch_line(t->k[run * RUN_KEYS + key] + k_byte);
+            prefetch_line(t->v[run * RUN_KEYS + key] + v_byte);
+        }
+    }
+}
+
+OUT_OF_LINE void find_batch(const work *restrict w, lookahead *restrict ahead) {
+    const uint first = ahead->found;
+    for (; ahead->found < first + BATCH_TILES && ahead->next_key < ahead->end_key; ahead->found++) {
+        tile *t = &ahead->ring.tiles[ahead->found % RING_TILES];
+        const int j = ahead->next_key;
+        if (ahead->next_head == 0) {
+            NO_UNROLL
+            for (int key = 0; key < TILE_KEYS; key += RUN_KEYS)
+                find_run(w, ahead->keys, j + key, next_tile(ahead->keys, j, 1), t->k + key, t->v + key);
+        } else {
+            /* take_tile keeps some tiles in hand, so the one before is still as it was found. */
+            step_to_next_head(w, &ahead->ring.tiles[(ahead->found - 1) % RING_TILES], t);
+        }
+        ahead->next_head = ahead->next_head + 1 < bundle_of(w) ? ahead->next_head + 1 : 0;
+        if (ahead->next_head == 0)
+            ahead->next_key = next_tile(ahead->keys, j + TILE_KEYS, TILE_KEYS);
+    }
+    /* A core stands still while it translates the address of a new page of memory, but it translates several
+     * at once. */
+    if (WITH_PAGES)
+        touch_runs(ahead, first, 0, 0, 0);
+    touch_runs(ahead, first, RUN_KEYS - 1, BYTES_OF(OPERAND_K) - 1, BYTES_OF(OPERAND_V) - 1);
+}
+
+/* For the walk of next_tile from `begin` to `end`, with each tile once for each head of the bundle, by a
+ * kernel that needs `stride` keys at a time. */
+INLINE void start_lookahead(lookahead *ahead, key_ranges keys, int begin, int end, int stride) {
+    ahead->lead = clamp(2 * TILE_DEPTH * LINE_BYTES / KEY_BYTES, stride, FURTHEST_TILES * TILE_STARTS);
+    ahead->keys = keys;
+    ahead->next_key = begin;
+    ahead->end_key = end;
+    ahead->found = ahead->taken = ahead->next_head = 0;
+}
+
+/* Returns the walk's next tile, and sets `pace` for `work` units of work on it. */
+INLINE tile *take_tile(const work *w, lookahead *ahead, int work, pacer *pace) {
+    if (ahead->found - ahead->taken <= FURTHEST_TILES && ahead->next_key < ahead->end_key)
+        find_batch(w, ahead);
+    const uint first = ahead->taken * TILE_STARTS + ahead->lead;
+    const pacer fresh = {ahead->ring.starts, first, min(first + TILE_STARTS, ahead->found * TILE_STARTS), 0,
+                         work};
+    *pace = fresh;
+    return &ahead->ring.tiles[ahead->taken++ % RING_TILES];
+}
+
+/* For K or V, which need not be a constant. */
+INLINE void prefetch_row(int tensor, global const uchar *start) {
+    EACH(line, DIVIDE_UP(MAX_OF(BYTES_OF(OPERAND_K), BYTES_OF(OPERAND_V)), LINE_BYTES))
+        if (line * LINE_BYTES < BYTES_OF(tensor))
+            PREFETCH_INTO(TILE_LEVEL, start + line * LINE_BYTES);
+}
+
+/* Goes before the work that it counts. After it, compilers delay the work and spill its operands. */
+INLINE void keep_pace(pacer *pace, int work) {
+    pace->credit += work * TILE_STARTS;
+    NO_UNROLL
+    for (; pace->credit > 0 && pace->next < pace->end; pace->credit -= pace->work, pace->next++)
+        prefetch_row(pace->next / TILE_KEYS % 2 ? OPERAND_V : OPERAND_K,
+                     pace->starts[pace->next % (RING_TILES * TILE_STARTS)]);
+}
+
+#endif

@@ -1,0 +1,278 @@
+/* Few queries over a long cache, on a GPU.
+ *
+ * A work-group owns one split of one key head, and TILE_ROWS rows: queries of the heads that share those
+ * keys. K and V go from global memory straight to registers, eight elements at a time. Its work-items change
+ * roles:
+ *
+ *     for the dot products   TILE_ACROSS neighbours share a key, and leave their parts in local memory
+ *     for the softmax        each keeps one row, and takes some of its keys
+ *     for the sums           each keeps eight columns of every row, and takes some of the keys
+ *     after a stretch        each gathers those sums for some columns, into long sums */
+#define SUBGROUP_LANES 0
+#include "cl/common/split_kv.h"
+#include "cl/gpu/subgroup.h"
+
+#define HEAD_CHUNKS DIVIDE_UP(HEAD_DIM, 8)
+#define KEY_TEAMS (GROUP_ITEMS / TILE_ACROSS)
+#define TEAM_KEYS (TILE_KEYS / KEY_TEAMS)
+#define PAIRS (TILE_KEYS * TILE_ROWS)
+#define ITEM_PAIRS (PAIRS / GROUP_ITEMS)
+#define ROW_PEERS (GROUP_ITEMS - TILE_ROWS)
+#define VALUE_CHUNKS (SLICE_DIM / 8)
+#define VALUE_TEAMS (GROUP_ITEMS / VALUE_CHUNKS)
+#define PART_PITCH (PAIRS + 4 * TILE_ROWS)
+#define ITEM_COLUMNS DIVIDE_UP(SLICE_DIM, GROUP_ITEMS)
+
+/* In a stretch a work-item's sums take 128 terms, which lose 8e-6 at worst. */
+#define STRETCH_TILES MAX_OF(1, 128 * VALUE_TEAMS / TILE_KEYS)
+
+typedef long_sum gathered_sums[TILE_ROWS][ITEM_COLUMNS];
+
+typedef struct shared_memory {
+    /* Scaled. A chunk's halves lie apart, so that neighbours' are adjacent. */
+    float4 q[TILE_ROWS][2][HEAD_CHUNKS];
+    float parts[MAX_OF(TILE_ACROSS * PART_PITCH, 8 * GROUP_ITEMS)]; /* of dot products; then of sums */
+    float weights[TILE_KEYS][TILE_ROWS];
+    float shrink[TILE_ROWS];
+    row_result results[TILE_ROWS];
+    uint scratch[GROUP_ITEMS];
+} shared_memory;
+
+INLINE void load_queries(const work *w, float dot_scale, local shared_memory *m) {
+    for (int n = item_id(); n < TILE_ROWS * HEAD_CHUNKS; n += GROUP_ITEMS) {
+        const int row = n / HEAD_CHUNKS, chunk = n % HEAD_CHUNKS;
+        int i;
+        const work own = work_of_row(w, row, &i);
+        const float8 q =
+            i < w->seq.q_len
+                ? load_padded8(Q_TYPE, query_row(&own, OPERAND_Q, i), 8 * chunk, HEAD_DIM) * dot_scale
+                : 0;
+        m->q[row][0][chunk] = q.lo;
+        m->q[row][1][chunk] = q.s4567;
+    }
+}
+
+INLINE float8 load_chunk(int tensor, global const uchar *row, int d, bool aligned) {
+    return aligned ? load_aligned8(TYPE_OF(tensor), row, d)
+                   : load_padded8(TYPE_OF(tensor), row, d, DIM_OF(tensor));
+}
+
+INLINE float add_dot4(float sum, float4 a, float4 b) {
+    return a.w * b.w + (a.z * b.z + (a.y * b.y + (a.x * b.x + sum)));
+}
+
+/* Values wait in registers as they are stored: widening them would wait for each load in turn. */
+#if V_TYPE == TYPE_F16 || V_TYPE == TYPE_BF16
+typedef uint4 raw8;
+#if defined(TARGET_INTEL) && !defined(REQUIRED_LANES) /* whose lanes have only 128 registers */
+#define VALUE_BURST 4
+#else
+#define VALUE_BURST 8
+#endif
+#define fetch_values(row, d, aligned) as_uint4(load_bits8(row, d, VALUE_DIM, aligned))
+#define widen_values(raw) widen8(V_TYPE, as_ushort8(raw))
+#else
+typedef float8 raw8;
+#ifdef TARGET_INTEL /* whose lanes may have only 128 registers */
+#define VALUE_BURST 2
+#else
+#define VALUE_BURST 4
+#endif
+#define fetch_values(row, d, aligned) load_chunk(OPERAND_V, row, d, aligned)
+#define widen_values(raw) (raw)
+#endif
+
+/* As many bytes of K are under way with each type. */
+#if K_TYPE == TYPE_F32
+#define KEY_BURST 2
+#else
+#define KEY_BURST 4
+#endif
+
+/* Whether any row's entry for this key is something else than `nothing`. */
+INLINE bool matters(local const shared_memory *m, int key, float nothing) {
+    bool found = false;
+    EACH(row, TILE_ROWS)
+        found |= m->weights[key][row] != nothing;
+    return found;
+}
+
+/* A key that is not needed gives way to the tile's first that may be read. That costs no memory traffic, and
+ * leaves no branch between the loads. With dense rules, `weights` holds each pair's term. */
+INLINE void score_keys(const work *w, key_ranges keys, int tile, bool aligned, local shared_memory *m) {
+    const uint item = fresh_item_id(tile);
+    const int team = item / TILE_ACROSS, part = item % TILE_ACROSS;
+    global const uchar *rows[TEAM_KEYS];
+    float dots[TEAM_KEYS][TILE_ROWS];
+    EACH(n, TEAM_KEYS) {
+        const int key = team + n * KEY_TEAMS;
+        const bool needed = dense_given(w) ? matters(m, key, -INFINITY) : SEES(keys, tile + key);
+        rows[n] = key_row(w, OPERAND_K, needed ? tile + key : next_tile(keys, tile, 1));
+        EACH(row, TILE_ROWS)
+            dots[n][row] = 0;
+    }
+    UNROLL_BY(KEY_BURST)
+    for (int step = 0; step < DIVIDE_UP(HEAD_CHUNKS, TILE_ACROSS); step++) {
+        const int chunk = part + step * TILE_ACROSS;
+        if (HEAD_CHUNKS % TILE_ACROSS && chunk >= HEAD_CHUNKS)
+            break;
+        float8 k[TEAM_KEYS];
+        EACH(n, TEAM_KEYS)
+            k[n] = load_chunk(OPERAND_K, rows[n], 8 * chunk, aligned);
+        EACH(row, TILE_ROWS) {
+            const float4 low = m->q[row][0][chunk], high = m->q[row][1][chunk];
+            EACH(n, TEAM_KEYS)
+                dots[n][row] = add_dot4(add_dot4(dots[n][row], low, k[n].lo), high, k[n].s4567);
+        }
+    }
+    EACH(n, TEAM_KEYS)
+        EACH(row, TILE_ROWS)
+            m->parts[part * PART_PITCH + (team + n * KEY_TEAMS) * TILE_ROWS + row] = dots[n][row];
+}
+
+INLINE int key_of_pair(int n) {
+    return (item_id() + n * GROUP_ITEMS) / TILE_ROWS;
+}
+
+/* `own` is the work of this work-item's row, which is query i. */
+INLINE void weigh(const work *own, int i, int tile, const float *pair_terms, softmax *state,
+                  local shared_memory *m) {
+    const score_terms terms = score_terms_of(own);
+    float scores[ITEM_PAIRS], top = -INFINITY;
+    EACH(n, ITEM_PAIRS) {
+        float product = 0;
+        EACH(part, TILE_ACROSS)
+            product += m->parts[part * PART_PITCH + item_id() + n * GROUP_ITEMS];
+        scores[n] =
+            ADD_TERM(finish_score(terms, product, distance_of(own, i, tile + key_of_pair(n))), pair_terms[n]);
+        top = fmax(top, scores[n]);
+    }
+    reduce_lanes(TAKE_MAX, &top, 1, ROW_PEERS, m->scratch);
+    const float shrink = raise_top(state, lagging_top(*state, top));
+    if (item_id() < TILE_ROWS)
+        m->shrink[item_id()] = shrink;
+    EACH(n, ITEM_PAIRS) {
+        const float weight = weight_of(scores[n], baseline(state->top));
+        state->total += weight;
+        m->weights[key_of_pair(n)][item_id() % TILE_ROWS] =
+            is_dropped(own, i, tile + key_of_pair(n)) ? 0 : weight;
+    }
+}
+
+INLINE void shrink_sums(local const shared_memory *m, float8 *sums, gathered_sums gathered) {
+    EACH(row, TILE_ROWS) {
+        sums[row] *= m->shrink[row];
+        EACH(n, ITEM_COLUMNS)
+            scale_sum(&gathered[row][n], m->shrink[row]);
+    }
+}
+
+/* A key without weight is not read: it may be hidden, and hold NaN. */
+INLINE void add_values(const work *w, int tile, bool aligned, local const shared_memory *m, float8 *sums) {
+    const uint item = fresh_item_id(tile);
+    const int team = item / VALUE_CHUNKS, d = w->slice * SLICE_DIM + item % VALUE_CHUNKS * 8;
+    if (team >= VALUE_TEAMS || d >= VALUE_DIM)
+        return;
+    NO_UNROLL
+    for (int first = team; first < TILE_KEYS; first += VALUE_BURST * VALUE_TEAMS) {
+        raw8 raw[VALUE_BURST];
+        EACH(n, VALUE_BURST) {
+            const int key = first + n * VALUE_TEAMS;
+            raw[n] = 0;
+            if (key < TILE_KEYS && matters(m, key, 0))
+                raw[n] = fetch_values(key_row(w, OPERAND_V, tile + key), d, aligned);
+        }
+        EACH(n, VALUE_BURST) {
+            const int key = TILE_KEYS % (VALUE_BURST * VALUE_TEAMS)
+                                ? min(first + n * VALUE_TEAMS, TILE_KEYS - 1)
+                                : first + n * VALUE_TEAMS;
+            const float8 v = widen_values(raw[n]);
+            EACH(row, TILE_ROWS)
+                sums[row] += m->weights[key][row] * v;
+        }
+    }
+}
+
+INLINE void gather_sums(const float8 *sums, gathered_sums gathered, int tile, local shared_memory *m) {
+    const uint item = fresh_item_id(tile);
+    EACH(row, TILE_ROWS) {
+        group_barrier();
+        vstore8(sums[row], item, m->parts);
+        group_barrier();
+        EACH(n, ITEM_COLUMNS) {
+            const int d = min((int)item + n * GROUP_ITEMS, SLICE_DIM - 1);
+            UNROLL_BY(4)
+            for (int team = 0; team < VALUE_TEAMS; team++)
+                add_to_sum(&gathered[row][n], m->parts[team * SLICE_DIM + d]);
+        }
+    }
+}
+
+INLINE void store_rows(const work *w, int rows, bool whole, gathered_sums gathered,
+                       local const shared_memory *m) {
+    EACH(row, TILE_ROWS) {
+        int i;
+        const work own = work_of_row(w, row, &i);
+        EACH(n, ITEM_COLUMNS) {
+            const int d = item_id() + n * GROUP_ITEMS;
+            if (d < min(SLICE_DIM, VALUE_DIM - w->slice * SLICE_DIM) && i < rows)
+                store_sum(&own, whole, i, m->results[row], w->slice * SLICE_DIM + d,
+                          gathered[row][n].earlier);
+        }
+    }
+}
+
+SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
+    local shared_memory memory;
+    local shared_memory *const m = &memory;
+    FIND_WORK(w);
+    const int rows = w->split < splits_of(w) ? w->seq.rows : 0;
+    if (MAY_LEAVE_EARLY && (is_idle(w) || rows == 0))
+        return;
+    const share s = share_of(w);
+    int i;
+    const work own = work_of_row(w, item_id() % TILE_ROWS, &i);
+    const key_ranges own_keys = keys_of_query(&w->seq, i);
+    softmax state = empty_softmax(), earlier = state;
+    gathered_sums gathered = {{{0, 0}}};
+    load_queries(w, score_terms_of(w).dot_scale, m);
+
+    for (int tile = s.begin; tile < s.end;) {
+        float8 sums[TILE_ROWS];
+        EACH(row, TILE_ROWS)
+            sums[row] = 0;
+        for (int left = STRETCH_TILES; left > 0 && tile < s.end; left--) {
+            float pair_terms[ITEM_PAIRS];
+            EACH(n, ITEM_PAIRS)
+                pair_terms[n] =
+                    pair_term(&own, SEES(own_keys, tile + key_of_pair(n)), i, tile + key_of_pair(n));
+            group_barrier(); /* Q has arrived, and the weights are free */
+#if WITH_DENSE
+            EACH(n, ITEM_PAIRS)
+                m->weights[key_of_pair(n)][item_id() % TILE_ROWS] = pair_terms[n];
+            group_barrier();
+#endif
+            if (takes_wide_loads(w, OPERAND_K, 8))
+                score_keys(w, s.keys.any, tile, true, m);
+            else
+                score_keys(w, s.keys.any, tile, false, m);
+            group_barrier();
+            weigh(&own, i, tile, pair_terms, &state, m);
+            carry_total(&earlier, &state);
+            group_barrier();
+            shrink_sums(m, sums, gathered);
+            if (takes_wide_loads(w, OPERAND_V, 8))
+                add_values(w, tile, true, m, sums);
+            else
+                add_values(w, tile, false, m, sums);
+            tile = next_tile(s.keys.any, tile + TILE_KEYS, TILE_KEYS);
+        }
+        gather_sums(sums, gathered, tile, m);
+    }
+
+    reduce_lanes(TAKE_SUM, &earlier.total, 1, ROW_PEERS, m->scratch);
+    if (item_id() < TILE_ROWS)
+        m->results[item_id()] = finish_share(&own, s.whole, i, earlier.top, earlier.total, i < rows);
+    group_barrier();
+    store_rows(w, rows, s.whole, gathered, m);
+}

@@ -1,0 +1,167 @@
+/* FlashAttention-2's schedule on a matrix unit, for f16 and bf16.
+ *
+ * A work-group owns TILE_ROWS queries, and each of its subgroups a run of them, whose scores, sums and
+ * softmax state stay in its registers. Local memory holds one tile of K and one of V, each of which is copied
+ * while the other is in use, and Q too if TILE_Q_LOCAL. */
+#include "cl/gpu/tile_copy.h"
+
+#define SUBGROUP_ROWS (TILE_ROWS / (GROUP_ITEMS / UNIT_LANES))
+#define ROW_FRAGMENTS (SUBGROUP_ROWS / UNIT_ROWS)
+#define DEPTH_FRAGMENTS (PADDED_HEAD_DIM / 16)
+#define ITEM_ROWS (ROW_FRAGMENTS * LANE_ROWS)
+#define ITEM_KEYS (TILE_KEYS / 16 * LANE_COLUMNS)
+#define ITEM_VALUES (SLICE_DIM / 16 * LANE_COLUMNS)
+#define SUM_RUN C_FLOATS
+#define WEIGHT_TYPE Q_TYPE
+
+INLINE int fragment_row(int m) {
+    return item_id() / UNIT_LANES * SUBGROUP_ROWS + m * UNIT_ROWS;
+}
+
+INLINE int item_row(int r) {
+    return fragment_row(r / LANE_ROWS) + lane_row(lane_id(), r % LANE_ROWS);
+}
+
+INLINE int item_key(int n) {
+    return n / LANE_COLUMNS * 16 + lane_column(lane_id(), n % LANE_COLUMNS);
+}
+
+INLINE int item_value(int n) {
+    return item_key(n);
+}
+
+INLINE int2 first_sum(uint item) {
+    const uint lane = item % UNIT_LANES;
+    return (int2)(lane_column(lane, 0), item / UNIT_LANES * SUBGROUP_ROWS + lane_row(lane, 0));
+}
+
+#include "cl/gpu/accumulator.h"
+
+#define Q_PASS_ROWS (TILE_Q_LOCAL ? TILE_ROWS : TILE_KEYS)
+typedef query_fragment held_queries[DEPTH_FRAGMENTS][ROW_FRAGMENTS]; /* unused if TILE_Q_LOCAL */
+
+/* Queries that are bound for registers pass through K's tile, as many at a time as it holds. */
+INLINE void read_queries(const work *w, local_tile tile, held_queries q, twin_scratch scratch) {
+    uint4 held[MOST_HELD_CHUNKS];
+    const tile_copy copy = {tile, OPERAND_Q, Q_PASS_ROWS, held};
+    const key_ranges unused = {0, 0, 0};
+    EACH(pass, DIVIDE_UP(TILE_ROWS, Q_PASS_ROWS)) {
+        start_copy(w, copy, unused, w->first_row + pass * Q_PASS_ROWS);
+        finish_copy(w, copy, 0);
+#if !TILE_Q_LOCAL
+        group_barrier();
+        EACH(d, DEPTH_FRAGMENTS)
+            EACH(m, ROW_FRAGMENTS) {
+                const query_fragment f =
+                    load_queries(tile, (uint)fragment_row(m) % TILE_KEYS, 16 * d, scratch);
+                if (pass == 0 || (uint)fragment_row(m) / TILE_KEYS == pass)
+                    q[d][m] = f;
+            }
+        group_barrier();
+#endif
+    }
+}
+
+INLINE void add_dots(register_tile *t, held_queries q, local_tile q_tile, local_tile k,
+                     twin_scratch scratch) {
+    EACH(d, DEPTH_FRAGMENTS) {
+        query_fragment rows[ROW_FRAGMENTS];
+        EACH(m, ROW_FRAGMENTS)
+            rows[m] = TILE_Q_LOCAL ? load_queries(q_tile, fragment_row(m), 16 * d, scratch) : q[d][m];
+        EACH(n, TILE_KEYS / 16) {
+            const column_fragment keys = load_keys(k, 16 * n, 16 * d, scratch);
+            EACH(m, ROW_FRAGMENTS)
+                multiply(&t->scores[m * LANE_ROWS][n * LANE_COLUMNS], ITEM_KEYS, rows[m], keys, scratch);
+        }
+    }
+}
+
+/* AMD's compiler would put the products off until after the barrier, and keep all of K in registers for that.
+ */
+INLINE void pin_scores(register_tile *t) {
+#if defined(TARGET_AMD) && !defined(EMULATED)
+    EACH(r, ITEM_ROWS)
+        EACH(n, ITEM_KEYS / C_FLOATS)
+            __asm__ volatile("" ::"v"(t->scores[r][n * C_FLOATS]));
+#endif
+}
+
+INLINE void add_values(register_tile *t, local_tile v, twin_scratch scratch) {
+    EACH(key, TILE_KEYS / 16) {
+        query_fragment weights[ROW_FRAGMENTS];
+        EACH(m, ROW_FRAGMENTS)
+            weights[m] = pack_weights(&t->scores[m * LANE_ROWS][key * LANE_COLUMNS], ITEM_KEYS, scratch);
+        EACH(n, SLICE_DIM / 16) {
+            const column_fragment values = load_values(v, 16 * key, 16 * n, scratch);
+            EACH(m, ROW_FRAGMENTS)
+                multiply((float *)t->sums[m * LANE_ROWS] + n * LANE_COLUMNS, ITEM_VALUES, weights[m], values,
+                         scratch);
+        }
+    }
+}
+
+#define V_ROWS (VALUES_TRANSPOSED ? SLICE_DIM : TILE_KEYS)
+#define V_COLUMNS (VALUES_TRANSPOSED ? TILE_KEYS : SLICE_DIM)
+#define LOCAL_TILE(name, rows, columns)                                                                      \
+    local uint4 name##_chunks[(rows)*TILE_PITCH(columns) / 8] __attribute__((aligned(128)));                 \
+    const local_tile name = {(local ushort *)name##_chunks, columns}
+
+SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
+    LOCAL_TILE(k_tile, TILE_KEYS, PADDED_HEAD_DIM);
+    LOCAL_TILE(v_tile, V_ROWS, V_COLUMNS);
+#if TILE_Q_LOCAL
+    LOCAL_TILE(q_tile, TILE_ROWS, PADDED_HEAD_DIM);
+#else
+    const local_tile q_tile = k_tile;
+#endif
+    local row_record records[TILE_ROWS];
+    local uchar dropped[DROPPED_BYTES];
+#ifdef EMULATED
+    local uint scratch[GROUP_ITEMS * (A_WORDS + B_WORDS)] __attribute__((aligned(32)));
+#else
+    local uint *const scratch = 0;
+#endif
+
+    FIND_WORK(w);
+    if (MAY_LEAVE_EARLY && is_idle(w))
+        return;
+    const score_terms terms = score_terms_of(w);
+    const tile_keys keys = keys_of_tile(&w->seq, w->first_row, TILE_ROWS);
+    held_queries q;
+    read_queries(w, q_tile, q, scratch);
+    uint4 held[MOST_HELD_CHUNKS];
+    const tile_copy k = {k_tile, OPERAND_K, TILE_KEYS, held}, v = {v_tile, OPERAND_V, TILE_KEYS, held};
+    int tile = next_shown_tile(w, TILE_ROWS, keys.any, 0);
+    start_copy(w, k, keys.any, tile);
+    register_tile t;
+    start_rows(w, &t, records);
+
+    while (true) {
+        for (const int end = end_of_stretch(w, keys.any, tile); tile < end;) {
+            finish_copy(w, k, tile);
+            group_barrier(); /* K has arrived, and V is free */
+            start_copy(w, v, keys.any, tile);
+            draw_dropped(w, w->first_row, tile, TILE_KEYS, dropped);
+            clear_scores(&t);
+            add_dots(&t, q, q_tile, k_tile, scratch);
+            pin_scores(&t);
+
+            finish_copy(w, v, tile);
+            group_barrier(); /* V has arrived, and K is free */
+            const int following = next_shown_tile(w, TILE_ROWS, keys.any, tile + TILE_KEYS);
+            start_copy(w, k, keys.any, following);
+            finish_scores(w, &t, terms, keys.all, records, tile);
+            weigh_scores(&t, scratch);
+            drop_weights(w, &t, dropped);
+            add_values(&t, v_tile, scratch);
+            tile = following;
+        }
+        share_totals(&t, scratch);
+        if (tile >= keys.any.near_end)
+            break;
+        park_rows(w, &t, records);
+    }
+    /* The last copy found nothing to read, but must not outlive the work-group. */
+    finish_copy(w, k, 0);
+    store_rows(w, &t, records);
+}

@@ -1,0 +1,127 @@
+/* FlashAttention-2's schedule for any GPU, in float32. A work-group owns TILE_ROWS queries, and pieces.h says
+ * how its work-items share them. */
+#include "cl/common/legs.h"
+#include "cl/gpu/fma_gemm.h"
+
+#define ROW_PEERS (TILE_ACROSS - 1)
+#define SUM_RUN 4
+#define VALUES_PAIRED 0
+#define WEIGHT_TYPE TYPE_F32
+#include "cl/gpu/accumulator.h"
+
+INLINE void fetch_keys(const work *w, key_ranges keys, int tile, int d, fetched *next) {
+    fetch_piece(w, OWN, OPERAND_Q, keys, w->first_row, d, next);
+    fetch_piece(w, OTHERS, OPERAND_K, keys, tile, d, next);
+}
+
+enum { ROW_QUADS = ITEM_RUNS + 2 };
+ASSERT_PAUSE_HOLDS(1 + ITEM_ROWS * ROW_QUADS);
+
+/* Each work-item takes the records that start_rows gave it, which are no more than it has rows. */
+INLINE void keep_records(pause p, local row_record *records) {
+    for (int row = item_id(), r = 0; row < TILE_ROWS; row += GROUP_ITEMS, r++) {
+        local row_record *record = &records[row];
+        const float4 kept =
+            keep_floats(p, (r + 1) * ROW_QUADS, (float4)(record->tops[0], record->tops[1], record->total, 0));
+        record->tops[0] = kept.x;
+        record->tops[1] = kept.y;
+        record->total = kept.z;
+    }
+}
+
+/* Others use those records. This stands outside the branches, where PoCL 3 would get it wrong. */
+INLINE void hand_over_records(void) {
+    if (PAUSE_QUADS)
+        group_barrier();
+}
+
+/* Returns the tile that comes next. */
+INLINE int keep_rows(const work *w, pause_step step, register_tile *t, local row_record *records, int tile) {
+    const pause p = pause_of(w, step, 0);
+    keep_records(p, records);
+    EACH(r, ITEM_ROWS) {
+        const float4 state =
+            keep_floats(p, 1 + r * ROW_QUADS, (float4)(t->state[r].top, t->state[r].total, 0, 0));
+        t->state[r].top = state.x;
+        t->state[r].total = state.y;
+        EACH(n, ITEM_RUNS)
+            t->sums[r][n] = keep_floats(p, 2 + r * ROW_QUADS + n, t->sums[r][n]);
+    }
+    const int4 progress = keep_ints(p, 0, (int4)(tile, t->parkings, 0, 0));
+    t->parkings = progress.y;
+    return progress.x;
+}
+
+SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
+    local float4 left[LEFT_SIZE], right[RIGHT_SIZE];
+    local row_record records[TILE_ROWS];
+    local uchar dropped[DROPPED_BYTES];
+    /* Reductions come between the products, when `left` is free. */
+    local uint *const scratch = (local uint *)left;
+
+    FIND_WORK(w);
+    if (MAY_LEAVE_EARLY && is_idle(w))
+        return;
+    const score_terms terms = score_terms_of(w);
+    const tile_keys keys = keys_of_tile(&w->seq, w->first_row, TILE_ROWS);
+    register_tile t;
+    fetched next;
+    start_rows(w, &t, records);
+    int tile = next_shown_tile(w, TILE_ROWS, keys.any, 0);
+    if (resumes(w))
+        tile = keep_rows(w, RESUME, &t, records, tile);
+    hand_over_records();
+    fetch_keys(w, keys.any, tile, 0, &next);
+
+    int end;
+    do {
+        end = min(end_of_stretch(w, keys.any, tile), end_of_leg(w, tile, TILE_KEYS));
+        while (tile < end) {
+            const int following = next_shown_tile(w, TILE_ROWS, keys.any, tile + TILE_KEYS);
+            draw_dropped(w, w->first_row, tile, TILE_KEYS, dropped);
+            clear_scores(&t);
+            NO_UNROLL
+            for (int d = 0; d < HEAD_DIM; d += TILE_DEPTH) {
+                group_barrier();
+                store_piece(OWN, tile, &next, left);
+                store_piece(OTHERS, tile, &next, right);
+                group_barrier();
+                if (d + TILE_DEPTH < HEAD_DIM)
+                    fetch_keys(w, keys.any, tile, d + TILE_DEPTH, &next);
+                add_dots(t.scores, left, right);
+            }
+
+            fetch_summed(w, OPERAND_V, keys.any, tile, &next);
+            finish_scores(w, &t, terms, keys.all, records, tile);
+            weigh_scores(&t, scratch);
+            drop_weights(w, &t, dropped);
+
+            NO_UNROLL
+            for (int key = 0; key < TILE_KEYS; key += TILE_DEPTH) {
+                if (is_mixed(w, tile))
+                    zero_hidden_keys(w, tile + key, &next);
+                group_barrier();
+                store_weights(t.scores, left);
+                store_piece(SUMMED, tile, &next, right);
+                group_barrier();
+                if (key + TILE_DEPTH < TILE_KEYS)
+                    fetch_summed(w, OPERAND_V, keys.any, tile + key + TILE_DEPTH, &next);
+                else
+                    fetch_keys(w, keys.any, following, 0, &next);
+                add_weighted(t.sums, left, right);
+            }
+            tile = following;
+        }
+        if (pauses(w) && (tile >= keys.any.near_end || tile < end_of_stretch(w, keys.any, end - 1)))
+            break;
+        share_totals(&t, scratch);
+        if (tile >= keys.any.near_end)
+            break;
+        park_rows(w, &t, records);
+    } while (tile < end_of_leg(w, end - 1, TILE_KEYS));
+    hand_over_records();
+    if (pauses(w))
+        keep_rows(w, PAUSE, &t, records, tile);
+    else
+        store_rows(w, &t, records);
+}

@@ -1,0 +1,30 @@
+/* Stores new tokens in a cache. They stand where the queries would: they are their sequence's last, and have
+ * Q's type. A work-group takes one token of one key head. */
+#include "cl/common/elements.h"
+
+INLINE void store_row(int tensor, global const uchar *from, global uchar *to) {
+    const int type = TYPE_OF(tensor), item = (int)get_local_id(0);
+    if (!IS_QUANTISED(type)) {
+        for (int d = item; d < DIM_OF(tensor); d += GROUP_ITEMS)
+            store_element(type, to, d, load_element(Q_TYPE, from, d));
+        return;
+    }
+    for (int block = item; block < DIM_OF(tensor) / BLOCK_ELEMENTS; block += GROUP_ITEMS) {
+        float values[BLOCK_ELEMENTS];
+        EACH(e, BLOCK_ELEMENTS)
+            values[e] = load_element(Q_TYPE, from, block * BLOCK_ELEMENTS + e);
+        global uchar *start = to + block * BLOCK_BYTES(type);
+        store_element(TYPE_F16, start, 0, quantise_block(type, values, start + 2));
+    }
+}
+
+KERNEL append(KERNEL_PARAMETERS) {
+    FIND_WORK(w);
+    const int i = w->first_row, j = (int)query_position(&w->seq, i);
+    const int keep_first = w->seq.rules.keep_first, turn = w->args.ring_turn.value;
+    const bool overwritten = turn && j >= keep_first && j < oldest_in_ring(w->seq.kv_len, keep_first, turn);
+    if (is_idle(w) || overwritten)
+        return;
+    store_row(OPERAND_K, query_row(w, OPERAND_NEW_K, i), key_row(w, OPERAND_K, j));
+    store_row(OPERAND_V, query_row(w, OPERAND_NEW_V, i), key_row(w, OPERAND_V, j));
+}

@@ -1,0 +1,24 @@
+/* Two results over disjoint keys, weighted by their log-sum-exp. A work-group takes one row. */
+#include "cl/common/elements.h"
+
+INLINE float weighted(const work *w, int tensor, float share, int d) {
+    return share == 0 ? 0 : share * load_element(Q_TYPE, query_row(w, tensor, w->first_row), d);
+}
+
+KERNEL merge(KERNEL_PARAMETERS) {
+    FIND_WORK(w);
+    const int i = w->first_row;
+    const float a = *(global const float *)query_row(w, OPERAND_LSE_A, i),
+                b = *(global const float *)query_row(w, OPERAND_LSE_B, i);
+    const float top = fmax(a, b);
+    const float weight_a = a == -INFINITY ? 0 : exp(a - top), weight_b = b == -INFINITY ? 0 : exp(b - top);
+    const float total = weight_a + weight_b, inverse = total == 0 ? 0 : 1 / total;
+    barrier(CLK_GLOBAL_MEM_FENCE); /* lse may be one of the parts' */
+
+    for (int d = (int)get_local_id(0); d < VALUE_DIM; d += GROUP_ITEMS)
+        store_element(Q_TYPE, query_row(w, OPERAND_OUT, i), d,
+                      weighted(w, OPERAND_OUT_A, weight_a * inverse, d) +
+                          weighted(w, OPERAND_OUT_B, weight_b * inverse, d));
+    if (get_local_id(0) == 0 && given(w, OPERAND_LSE))
+        *(global float *)query_row(w, OPERAND_LSE, i) = top + log(total);
+}

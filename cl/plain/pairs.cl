@@ -1,0 +1,10 @@
+/* Writes a byte for each pair, in the output's place: whether it is visible. A work-group takes one row. */
+#include "cl/common/dense_mask.h"
+
+KERNEL pairs(KERNEL_PARAMETERS) {
+    FIND_WORK(w);
+    const int i = w->first_row;
+    const key_ranges keys = keys_of_query(&w->seq, i);
+    for (int column = (int)get_local_id(0); column < slot_count(&w->args); column += GROUP_ITEMS)
+        pair_row(w, OPERAND_OUT, i)[column] = column_term(w, keys, i, column) != -INFINITY;
+}
