@@ -7,8 +7,6 @@
 #include "cl/shared/bfloat.h"
 #include "cl/shared/blocks.h"
 
-#define ROW_BYTES(type, dim)                                                                                 \
-    (IS_QUANTISED(type) ? (dim) / BLOCK_ELEMENTS * BLOCK_BYTES(type) : (dim) * ((type) == TYPE_F32 ? 4 : 2))
 #define BYTES_OF(tensor) ROW_BYTES(TYPE_OF(tensor), DIM_OF(tensor))
 #define LINE_BYTES 64
 
@@ -25,7 +23,7 @@ INLINE void prefetch_line(global const uchar *address) {
 }
 
 INLINE global const uchar *block_of(int type, global const uchar *row, uint d) {
-    return row + d / BLOCK_ELEMENTS * BLOCK_BYTES(type);
+    return row + ROW_BYTES(type, d);
 }
 
 INLINE float scale_of(global const uchar *block) {
@@ -33,14 +31,14 @@ INLINE float scale_of(global const uchar *block) {
     /* PoCL has an instruction for four, but not for one. */
     return vload_half4(0, (global const half *)block).x;
 #else
-    return vload_half(0, (global const half *)block);
+    return load_half(block);
 #endif
 }
 
 INLINE float load_element(int type, global const uchar *row, int d) {
     if (IS_QUANTISED(type))
-        return scale_of(block_of(type, row, d)) *
-               code_at(type, block_of(type, row, d) + 2, d % BLOCK_ELEMENTS);
+        return DEQUANTISE(type, block_of(type, row, d), d % BLOCK_ELEMENTS(type), scale_of, load_signed_byte,
+                          (float));
     if (type == TYPE_F16)
         return vload_half(d, (global const half *)row);
     if (type == TYPE_BF16)
@@ -91,11 +89,9 @@ INLINE float8 join_fours(float4 low, float4 high) {
     return vload8(0, each);
 }
 
-/* Codes [e, e + 8) of a quantised block. */
-INLINE float8 load_codes8(int type, global const uchar *block, uint e) {
-    const uint first = type == TYPE_Q8_0 ? e : e % 16;
-    const int8 bytes = convert_int8(as_char8(vload4(0, (global const ushort *)(block + 2 + first))));
-    return convert_float8(type == TYPE_Q8_0 ? bytes : (bytes >> (int)(e / 16 * 4) & 15) - 8);
+/* From an even address. */
+INLINE int8 load_signed_bytes8(global const uchar *address) {
+    return convert_int8(as_char8(vload4(0, (global const ushort *)address)));
 }
 
 /* As load_padded4 for eight, from a multiple of eight, as a vector where it can. */
@@ -103,8 +99,8 @@ BRANCHING float8 load_padded8(int type, global const uchar *row, int d, int dim)
     if (dim % 8 ? d + 8 > dim : d >= dim)
         return join_fours(load_padded4(type, row, d, dim), load_padded4(type, row, d + 4, dim));
     if (IS_QUANTISED(type))
-        return scale_of(block_of(type, row, d)) *
-               load_codes8(type, block_of(type, row, d), (uint)d % BLOCK_ELEMENTS);
+        return DEQUANTISE(type, block_of(type, row, d), (uint)d % BLOCK_ELEMENTS(type), scale_of,
+                          load_signed_bytes8, convert_float8);
     if (type == TYPE_F16)
         return vload_half8(0, (global const half *)row + d);
     if (type == TYPE_BF16)

@@ -86,12 +86,12 @@ INLINE floatv widen_halves(VECTOR_OF(ushort) bits) {
 #endif
 }
 
-/* The vector from element e of a quantised block. */
-INLINE floatv load_quantised(int type, global const uchar *block, uint e) {
-    global const uchar *codes = block + 2 + (type == TYPE_Q8_0 ? e : e % 16);
-    const intv bytes = VECTOR_OF(convert_int)(LANES_AT(char, codes));
-    return widen_halves(*(global const ushort *)block) *
-           VECTOR_OF(convert_float)(type == TYPE_Q8_0 ? bytes : (bytes >> (int)(e / 16 * 4) & 15) - 8);
+INLINE floatv broadcast_half(global const uchar *address) {
+    return widen_halves(*(global const ushort *)address);
+}
+
+INLINE intv load_signed_bytes(global const uchar *address) {
+    return VECTOR_OF(convert_int)(LANES_AT(char, address));
 }
 
 /* Vector n of a row of `dim`, with zeros past its end. */
@@ -104,8 +104,8 @@ INLINE floatv load_vector(int type, global const uchar *row, size_t n, int dim) 
         return VECTOR_OF(vload)(0, each);
     }
     if (IS_QUANTISED(type))
-        return load_quantised(type, row + n / (BLOCK_ELEMENTS / LANES) * BLOCK_BYTES(type),
-                              n * LANES % BLOCK_ELEMENTS);
+        return DEQUANTISE(type, row + ROW_BYTES(type, n * LANES), (uint)(n * LANES % BLOCK_ELEMENTS(type)),
+                          broadcast_half, load_signed_bytes, VECTOR_OF(convert_float));
     if (type == TYPE_F32)
         return LANES_AT(float, row + n * LANES * 4);
     const VECTOR_OF(ushort) bits = LANES_AT(ushort, row + n * LANES * 2);

@@ -9,12 +9,12 @@ INLINE void store_row(int tensor, global const uchar *from, global uchar *to) {
             store_element(type, to, d, load_element(Q_TYPE, from, d));
         return;
     }
-    for (int block = item; block < DIM_OF(tensor) / BLOCK_ELEMENTS; block += GROUP_ITEMS) {
-        float values[BLOCK_ELEMENTS];
-        EACH(e, BLOCK_ELEMENTS)
-            values[e] = load_element(Q_TYPE, from, block * BLOCK_ELEMENTS + e);
-        global uchar *start = to + block * BLOCK_BYTES(type);
-        store_element(TYPE_F16, start, 0, quantise_block(type, values, start + 2));
+    for (int block = item; block < DIM_OF(tensor) / BLOCK_ELEMENTS(type); block += GROUP_ITEMS) {
+        float values[MAX_BLOCK_ELEMENTS];
+        EACH(e, MAX_BLOCK_ELEMENTS)
+            if (e < BLOCK_ELEMENTS(type))
+                values[e] = load_element(Q_TYPE, from, block * BLOCK_ELEMENTS(type) + e);
+        quantise_block(type, values, to + block * BLOCK_BYTES(type));
     }
 }
 

@@ -3,13 +3,7 @@
 #define CLATTN_SHARED_ARGUMENTS_H
 
 #include "cl/shared/mask.h"
-
-/* The values of clattn_type. */
-#define TYPE_F32 1
-#define TYPE_F16 2
-#define TYPE_BF16 3
-#define TYPE_Q8_0 4
-#define TYPE_Q4_0 5
+#include "cl/shared/types.h"
 
 #define FOR_EACH_TENSOR(X) X(Q) X(K) X(V) X(OUT) X(LSE) X(MASK) X(BIAS) X(DOUT) X(DLSE) X(DQ) X(DK) X(DV)
 /* Q_SKIP is the cache helper's: the row at which each sequence's queries start. */

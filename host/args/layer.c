@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cl/shared/blocks.h"
+#include "cl/shared/types.h"
 #include "host/core/types.h"
 
 enum { MOST_HEADS = 1 << 16, LONGEST_MASK_FN = 1 << 16 };

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cl/shared/blocks.h"
+#include "cl/shared/types.h"
 #include "host/args/key_storage.h"
 #include "host/check/first_use.h"
 #include "host/check/noise.h"
@@ -21,7 +21,7 @@ typedef struct tokens {
  */
 static void make_row(int dim, uint32_t *state, float *row) {
     for (int d = 0; d < dim; d++) {
-        const int quarters = d % BLOCK_ELEMENTS ? (int)(4 * next_noise(state)) : -8;
+        const int quarters = d % MAX_BLOCK_ELEMENTS ? (int)(4 * next_noise(state)) : -8;
         row[d] = abs(quarters) == 4 ? 0 : (float)quarters / 4;
     }
 }

@@ -1,33 +1,31 @@
 #include "host/core/types.h"
 
-#include <math.h>
-#include <string.h>
-
 #include "cl/shared/bfloat.h"
 #include "cl/shared/blocks.h"
 
-_Static_assert(TYPE_F32 == CLATTN_F32 && TYPE_F16 == CLATTN_F16 && TYPE_BF16 == CLATTN_BF16 &&
-                   TYPE_Q8_0 == CLATTN_Q8_0 && TYPE_Q4_0 == CLATTN_Q4_0,
-               "kernels take clattn_type's values");
+#define ROW_NUMBER(arg, id, name, elements, bytes, alignment, tolerance) ROW_OF_##id,
+enum { ROW_OF_DEFAULT, FOR_EACH_TYPE(ROW_NUMBER, 0) };
 
+#define CHECK_ROW(arg, id, name, elements, bytes, alignment, tolerance)                                      \
+    _Static_assert(TYPE_##id == CLATTN_##id && TYPE_##id == ROW_OF_##id,                                     \
+                   name ": the table follows clattn_type");                                                  \
+    _Static_assert(MAX_BLOCK_ELEMENTS % (elements) == 0, name ": its blocks must divide the largest");
+FOR_EACH_TYPE(CHECK_ROW, 0)
+
+#define TRAITS(arg, id, name, elements, bytes, alignment, tolerance)                                         \
+    [TYPE_##id] = {name, alignment, tolerance},
 static const struct {
     const char *name;
-    size_t alignment; /* and the size of an element, if it has one */
-    double tolerance; /* if results can have the type */
-} types[] = {
-    [CLATTN_F32] = {"f32", 4, 2e-5}, [CLATTN_F16] = {"f16", 2, 2e-3}, [CLATTN_BF16] = {"bf16", 2, 1.6e-2},
-    [CLATTN_Q8_0] = {"q8_0", 2, 0},  [CLATTN_Q4_0] = {"q4_0", 2, 0},
-};
+    size_t alignment;
+    double tolerance;
+} types[] = {FOR_EACH_TYPE(TRAITS, 0)};
 
 const char *clattn_type_name(clattn_type type) {
     return (size_t)type < LENGTH_OF(types) ? types[type].name : NULL;
 }
 
 size_t clattn_type_bytes(clattn_type type, size_t count) {
-    if (!clattn_type_name(type))
-        return 0;
-    return IS_QUANTISED(type) ? DIVIDE_UP(count, BLOCK_ELEMENTS) * BLOCK_BYTES(type)
-                              : count * types[type].alignment;
+    return DIVIDE_UP(count, BLOCK_ELEMENTS(type)) * BLOCK_BYTES(type);
 }
 
 size_t type_alignment(clattn_type type) {
@@ -47,9 +45,9 @@ clattn_status check_plain_type(const char *name, clattn_type type, clattn_error 
 }
 
 clattn_status check_whole_blocks(const char *name, clattn_type type, size_t count, clattn_error *error) {
-    if (IS_QUANTISED(type) && count % BLOCK_ELEMENTS)
+    if (count % BLOCK_ELEMENTS(type))
         return INVALID(error, "%s is %zu, but %s needs a multiple of %d", name, count, clattn_type_name(type),
-                       BLOCK_ELEMENTS);
+                       BLOCK_ELEMENTS(type));
     return CLATTN_OK;
 }
 
@@ -57,58 +55,26 @@ double type_tolerance(clattn_type type) {
     return types[type].tolerance;
 }
 
-typedef union float_bits {
-    float value;
-    uint32_t bits;
-} float_bits;
-
-enum { F16_SIGN = 0x8000, F16_INFINITY = 0x7c00, F16_NAN = 0x7e00, F16_SMALLEST_NORMAL = 0x400 };
-static const uint32_t exponent_gap = (127U - 15) << 23;
-
-static float from_f16(uint32_t half) {
-    const uint32_t size = half & (F16_SIGN - 1);
-    float_bits x = {.bits = (size << 13) + (size >= F16_INFINITY ? 2 * exponent_gap : exponent_gap)};
-    if (size < F16_SMALLEST_NORMAL)
-        x.value = (float)size * 0x1p-24F;
-    x.bits |= (half & F16_SIGN) << 16;
-    return x.value;
-}
-
-static uint32_t to_f16(float value) {
-    const float_bits x = {value}, size = {fabsf(value)};
-    const uint32_t sign = x.bits >> 16 & F16_SIGN;
-    if (!(size.value < 65520.0F))
-        return sign | (isnan(value) ? F16_NAN : F16_INFINITY);
-    if (size.value < 0x1p-14F)
-        return sign | (uint32_t)lrintf(size.value * 0x1p24F);
-    return sign | (size.bits - exponent_gap + 0xfff + (size.bits >> 13 & 1)) >> 13;
-}
-
 float element_at(clattn_type type, const void *elements, size_t index) {
-    if (IS_QUANTISED(type)) {
-        const unsigned char *block =
-            (const unsigned char *)elements + index / BLOCK_ELEMENTS * BLOCK_BYTES(type);
-        uint16_t scale = 0;
-        memcpy(&scale, block, sizeof scale);
-        return from_f16(scale) * (float)code_at(type, block + sizeof scale, (int)(index % BLOCK_ELEMENTS));
-    }
     if (type == CLATTN_F32)
         return ((const float *)elements)[index];
-    const uint32_t bits = ((const uint16_t *)elements)[index];
-    return type == CLATTN_F16 ? from_f16(bits) : (float_bits){.bits = widen_bf16(bits)}.value;
+    if (type == CLATTN_BF16)
+        return (float_bits){.bits = widen_bf16((u32)((const uint16_t *)elements)[index])}.value;
+    const unsigned char *block = (const unsigned char *)elements + ROW_BYTES(type, index);
+    if (type == CLATTN_F16)
+        return load_half(block);
+    return DEQUANTISE(type, block, index % BLOCK_ELEMENTS(type), load_half, load_signed_byte, (float));
 }
 
-static void set_element(clattn_type type, void *elements, size_t index, float value) {
+static void set_block(clattn_type type, void *block, const float *floats) {
     if (type == CLATTN_F32)
-        ((float *)elements)[index] = value;
+        *(float *)block = *floats;
+    else if (type == CLATTN_BF16)
+        *(uint16_t *)block = (uint16_t)round_to_bf16((float_bits){*floats}.bits);
+    else if (type == CLATTN_F16)
+        store_half(block, *floats);
     else
-        ((uint16_t *)elements)[index] =
-            (uint16_t)(type == CLATTN_F16 ? to_f16(value) : round_to_bf16((float_bits){value}.bits));
-}
-
-static void set_block(clattn_type type, unsigned char *block, const float *floats) {
-    const uint16_t scale = (uint16_t)to_f16(quantise_block(type, floats, block + sizeof scale));
-    memcpy(block, &scale, sizeof scale);
+        quantise_block(type, floats, block);
 }
 
 static clattn_status check_conversion(clattn_type type, const void *floats, const void *elements,
@@ -124,12 +90,10 @@ static clattn_status check_conversion(clattn_type type, const void *floats, cons
 clattn_status clattn_from_floats(clattn_type type, const float *floats, size_t count, void *elements,
                                  clattn_error *error) {
     TRY(check_conversion(type, floats, elements, count, error));
-    for (size_t n = 0; n < count; n += IS_QUANTISED(type) ? BLOCK_ELEMENTS : 1) {
-        if (IS_QUANTISED(type))
-            set_block(type, (unsigned char *)elements + clattn_type_bytes(type, n), floats + n);
-        else
-            set_element(type, elements, n, floats[n]);
-    }
+    const size_t length = BLOCK_ELEMENTS(type), bytes = BLOCK_BYTES(type);
+    unsigned char *block = elements;
+    for (size_t n = 0; n < count; n += length, block += bytes)
+        set_block(type, block, floats + n);
     return CLATTN_OK;
 }
 

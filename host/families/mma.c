@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "cl/shared/blocks.h"
 #include "cl/shared/row_record.h"
+#include "cl/shared/types.h"
 #include "host/core/text.h"
 #include "host/families/family.h"
 

@@ -36,7 +36,6 @@ WITH_DROPOUT = 1 << 9
 WITH_WEIGHTS = 1 << 10
 WITH_DRAFTS = 1 << 11
 
-types = {"f32": 1, "f16": 2, "bf16": 3, "q8_0": 4, "q4_0": 5}
 alignments = {"end": 0, "start": 1}
 device_kinds = {1: "discrete", 2: "integrated", 3: "accelerator", 4: "cpu"}
 

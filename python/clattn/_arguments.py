@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from . import _abi, _options
 from ._arrays import FLOATS, Operand, broadcast
 from ._devices import Layer
+from ._library import TYPES
 
 _LEAST_FLOAT32 = float(np.finfo(np.float32).tiny)
 _LEAST_VALUES = {"window": 1, "chunk": 1, "keep_first": 0, "q_offset": _options.INT32_MIN}
@@ -44,7 +45,7 @@ class Arguments:
 
     def layer(self, kv_heads: int, head_dim: int, value_dim: int, *dtypes: str) -> Layer:
         """`dtypes` are those of q, k and v."""
-        q_type, k_type, v_type = map(_abi.types.__getitem__, dtypes)
+        q_type, k_type, v_type = map(TYPES.__getitem__, dtypes)
         return Layer(
             self.heads,
             kv_heads,
@@ -120,7 +121,7 @@ def _set_dense(a: Arguments, name: str, value: Any) -> None:
         a.features |= _abi.WITH_MASK
     else:
         a.features |= _abi.WITH_BIAS
-        a.plan_options["bias_type"] = _abi.types[operand.dtype]
+        a.plan_options["bias_type"] = TYPES[operand.dtype]
 
 
 def _set_aux(a: Arguments, name: str, value: Any) -> None:

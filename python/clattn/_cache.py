@@ -11,7 +11,7 @@ from . import _abi, _options
 from ._arguments import Arguments
 from ._arrays import FLOATS, Array, Operand, axes_of, exact_operand, layout_of, refuse_gradients
 from ._devices import create, plan_for
-from ._library import claim_driver, invoke, library
+from ._library import TYPES, claim_driver, invoke, library
 from ._passes import new_lse, new_out
 from ._threads import compute
 
@@ -56,8 +56,8 @@ class Cache:
         if capacity is None and window is None:
             raise ValueError("a cache needs a capacity, a window or both")
         kv_dtype = dtype if kv_dtype is None else kv_dtype
-        _options.choice("dtype", dtype, {name: _abi.types[name] for name in FLOATS})
-        _options.choice("kv_dtype", kv_dtype, _abi.types)
+        _options.choice("dtype", dtype, {name: TYPES[name] for name in FLOATS})
+        _options.choice("kv_dtype", kv_dtype, TYPES)
         self._batch = _options.integer("batch", batch, 1)
         self._heads = _options.integer("heads", heads, 1)
         self._kv_heads = _options.integer("kv_heads", heads if kv_heads is None else kv_heads, 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import os
 import sys
 import weakref
@@ -45,6 +46,10 @@ def _load() -> ctypes.CDLL:
 
 library = _load()
 library.clattn_version.restype = ctypes.c_char_p
+library.clattn_type_name.restype = ctypes.c_char_p
+
+_type_names = itertools.takewhile(bool, map(library.clattn_type_name, itertools.count(1)))
+TYPES: dict[str, int] = {name.decode(): value for value, name in enumerate(_type_names, 1)}
 
 _driver_process: int | None = None
 

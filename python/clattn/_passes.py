@@ -19,7 +19,7 @@ from ._arrays import (
     shape_along,
 )
 from ._devices import Layer, plan_for
-from ._library import library
+from ._library import TYPES, library
 from ._problem import Problem
 from ._threads import compute
 
@@ -135,7 +135,7 @@ def merge(
             heads,
             dim,
             dim,
-            _abi.types[first.dtype],
+            TYPES[first.dtype],
             features=_abi.WITH_MERGE,
             device=_options.selector(device),
         )

@@ -4,8 +4,11 @@ import ctypes
 import re
 import subprocess
 from pathlib import Path
+from typing import get_args, get_type_hints
 
-from clattn import _abi
+from clattn import Cache, _abi
+from clattn._arrays import FLOATS
+from clattn._library import TYPES
 
 INCLUDE = Path(__file__).parents[2] / "include"
 
@@ -27,7 +30,7 @@ def facts():
             yield f"CLATTN_{name} == {value}"
         elif isinstance(value, type) and hasattr(value, "_fields_") and value is not _abi.Sized:
             yield from struct_facts(value)
-    yield from (f"CLATTN_{name.upper()} == {value}" for name, value in _abi.types.items())
+    yield from (f"CLATTN_{name.upper()} == {value}" for name, value in TYPES.items())
     yield from (f"CLATTN_ALIGN_{name.upper()} == {value}" for name, value in _abi.alignments.items())
     for value, name in _abi.device_kinds.items():
         yield f"CLATTN_{name.upper()}{'_GPU' if name in ('discrete', 'integrated') else ''} == {value}"
@@ -40,3 +43,9 @@ def test_structs_and_constants_are_the_headers():
     command = ["cc", "-std=c11", "-fsyntax-only", f"-I{INCLUDE}", "-xc", "-"]
     done = subprocess.run(command, input=source, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_cache_s_annotations_name_every_type():
+    hints = get_type_hints(Cache.__init__)
+    assert get_args(hints["dtype"]) == FLOATS
+    assert get_args(get_args(hints["kv_dtype"])[0]) == tuple(TYPES)

@@ -88,8 +88,8 @@ FAULTS = [
         "q4_0 is dequantised 1% too large",
         Edit(
             "cl/cpu/simd.h",
-            "return widen_halves(*(global const ushort *)block)",
-            "return (type == TYPE_Q4_0 ? 1.01F : 1) * widen_halves(*(global const ushort *)block)",
+            "return DEQUANTISE(",
+            "return (type == TYPE_Q4_0 ? 1.01F : 1) * DEQUANTISE(",
         ),
         ("decode:cpu", "quantised", "random_problems"),
     ),

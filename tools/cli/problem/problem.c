@@ -114,7 +114,7 @@ void *problem_allocate(problem *work, tensor_id id, clattn_layout layout, scope 
 
 bool problem_check_blocks(const problem *work, clattn_error *error) {
     const clattn_plan_options *layer = &work->layer;
-    const int32_t block = type_block_length(layer->k_type);
+    const int32_t block = BLOCK_ELEMENTS(layer->k_type);
     if (layer->head_dim % block != 0 || layer->value_dim % block != 0)
         return refuse(error,
                       "--kv-dtype %s needs head sizes that are multiples of %d, and K and V have %d and %d",
@@ -126,7 +126,7 @@ bool problem_add_backward(problem *work, const char *flag, clattn_error *error) 
     if (work->layer.features & (CLATTN_WITH_PAGES | CLATTN_WITH_RING))
         return refuse(error, "%s: there are no gradients for %s; use padded or packed keys", flag,
                       work->layer.features & CLATTN_WITH_PAGES ? "paged keys" : "keys in a ring");
-    if (type_block_length(work->layer.k_type) > 1)
+    if (IS_QUANTISED(work->layer.k_type))
         return refuse(error, "%s: there are no gradients for quantised keys, and --kv-dtype is %s", flag,
                       clattn_type_name(work->layer.k_type));
     work->layer.features |= CLATTN_WITH_BACKWARD;

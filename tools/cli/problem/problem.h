@@ -2,6 +2,7 @@
 #ifndef CLI_PROBLEM_H
 #define CLI_PROBLEM_H
 
+#include "cl/shared/types.h"
 #include "support/scope.h"
 
 #include <clattn/clattn.h>
@@ -19,16 +20,10 @@ static inline problem problem_empty(void) {
 }
 
 /* A flag's words for CLATTN_F32 and onwards, and for CLATTN_BHSD and onwards. */
-#define TYPE_CHOICES "f32|f16|bf16"
-#define KV_TYPE_CHOICES TYPE_CHOICES "|q8_0|q4_0"
+#define BAR_AND_NAME(arg, id, name, elements, bytes, alignment, tolerance) "|" name
+#define TYPE_CHOICES (&FOR_EACH_FLOAT_TYPE(BAR_AND_NAME, 0)[1])
+#define KV_TYPE_CHOICES (&FOR_EACH_TYPE(BAR_AND_NAME, 0)[1])
 #define LAYOUT_CHOICES "bhsd|bshd"
-
-enum { QUANTISED_BLOCK_LENGTH = 32 };
-
-/* The elements that a type stores together. */
-static inline int32_t type_block_length(clattn_type type) {
-    return type == CLATTN_Q8_0 || type == CLATTN_Q4_0 ? QUANTISED_BLOCK_LENGTH : 1;
-}
 
 typedef enum tensor_id {
     TENSOR_Q,

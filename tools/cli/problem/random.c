@@ -40,10 +40,10 @@ bool add_random_tensor(problem *work, tensor_id id, clattn_layout layout, scope 
     if (!elements)
         return false;
     const clattn_type type = problem_shape(work, id).type;
-    const uint32_t block = (uint32_t)type_block_length(type), blocks = PERIOD / block;
+    const uint32_t block = BLOCK_ELEMENTS(type), blocks = PERIOD / block;
     const size_t bytes = (size_t)problem_tensor_bytes(work, id), size = clattn_type_bytes(type, block);
     for (uint32_t i = 0; i < blocks && i * size < bytes; i++) {
-        float values[QUANTISED_BLOCK_LENGTH];
+        float values[MAX_BLOCK_ELEMENTS];
         for (uint32_t n = 0; n < block; n++)
             values[n] = random_value(id, i * block + n);
         if (!ok(clattn_from_floats(type, values, block, elements + i * size, error)))

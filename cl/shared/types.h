@@ -1,0 +1,45 @@
+/* The storage types, as one table. The host, the kernels and the command line all read it. */
+#ifndef CLATTN_SHARED_TYPES_H
+#define CLATTN_SHARED_TYPES_H
+
+/* The values of clattn_type, as macros so that #if can compare them. */
+#define TYPE_F32 1
+#define TYPE_F16 2
+#define TYPE_BF16 3
+#define TYPE_Q8_0 4
+#define TYPE_Q4_0 5
+
+/* The rows are in the order of those values, and each passes `arg` on to X.
+ *
+ *   elements, bytes   of a block: what is stored together
+ *   alignment         of a row of a tensor, in bytes
+ *   tolerance         the error allowed in a result of the type, as a share of the largest expected magnitude
+ *
+ * Any tensor may have a float type. Only K and V may be quantised, and blocks.h has those types' decoders. */
+/* clang-format off */
+/*         id    name    elements  bytes  alignment  tolerance */
+#define FOR_EACH_FLOAT_TYPE(X, arg)                                  \
+    X(arg, F32,  "f32",  1,        4,     4,         2e-5)           \
+    X(arg, F16,  "f16",  1,        2,     2,         2e-3)           \
+    X(arg, BF16, "bf16", 1,        2,     2,         1.6e-2)
+#define FOR_EACH_QUANTISED_TYPE(X, arg)                              \
+    X(arg, Q8_0, "q8_0", 32,       34,    2,         0)              \
+    X(arg, Q4_0, "q4_0", 32,       18,    2,         0)
+/* clang-format on */
+#define FOR_EACH_TYPE(X, arg) FOR_EACH_FLOAT_TYPE(X, arg) FOR_EACH_QUANTISED_TYPE(X, arg)
+
+#define MAX_BLOCK_ELEMENTS 32
+
+#define TRUE_IF(type, id, name, elements, bytes, alignment, tolerance) (type) == TYPE_##id ? 1:
+#define ELEMENTS_IF(type, id, name, elements, bytes, alignment, tolerance) (type) == TYPE_##id ? (elements):
+#define BYTES_IF(type, id, name, elements, bytes, alignment, tolerance) (type) == TYPE_##id ? (bytes):
+
+/* Constant expressions if `type` is one. */
+#define IS_QUANTISED(type) (FOR_EACH_QUANTISED_TYPE(TRUE_IF, type) 0)
+#define BLOCK_ELEMENTS(type) (FOR_EACH_QUANTISED_TYPE(ELEMENTS_IF, type) 1)
+#define BLOCK_BYTES(type) (FOR_EACH_TYPE(BYTES_IF, type) 0)
+
+/* The bytes of the whole blocks among `count` elements. */
+#define ROW_BYTES(type, count) ((count) / BLOCK_ELEMENTS(type) * BLOCK_BYTES(type))
+
+#endif
