@@ -1,5 +1,5 @@
 # The core with its internal functions in view, for the libraries below, unit tests and developer tools.
-file(GLOB sources CONFIGURE_DEPENDS api/*.c args/*.c check/*.c core/*.c families/*.c plan/*.c runtime/*.c)
+file(GLOB sources CONFIGURE_DEPENDS api/*.c args/*.c check/*.c core/*.c families/*.c ops/*.c plan/*.c runtime/*.c)
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/cl/*.cl")
 add_library(clattn_internal OBJECT ${sources} os/${CLATTN_OS}.c)
 clattn_configure_target(clattn_internal)

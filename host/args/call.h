@@ -2,8 +2,6 @@
 #ifndef CLATTN_ARGS_CALL_H
 #define CLATTN_ARGS_CALL_H
 
-#include <clattn/backward.h>
-
 #include "cl/shared/storage.h"
 #include "host/args/layer.h"
 #include "host/args/operand.h"
@@ -14,21 +12,14 @@ typedef struct call {
     const volatile int32_t *stop;
 } call;
 
-/* Checks the extents, the structured mask and the per-sequence arrays, and ignores the rest. */
-clattn_status describe_mask(const clattn_args *args, call *c, clattn_error *error);
+/* Sequence b as kernels see it. Arrays that are in buffers count as absent. */
+sequence sequence_on_host(const call *c, int b);
 
-/* The same with the dense mask, the bias and aux, and with the summary's buffer but not its size. */
-clattn_status describe_visibility(const layer *l, const clattn_args *args, call *c, clattn_error *error);
+/* Whether sequence_on_host tells the truth: none of its arrays is in a buffer. */
+bool sequences_are_known(const call *c);
 
-/* Checks all that can be checked without OpenCL. */
-clattn_status describe_call(const layer *l, const clattn_args *args, call *c, clattn_error *error);
-
-clattn_status describe_backward(const layer *l, const clattn_args *args, const clattn_gradients *gradients,
-                                call *c, clattn_error *error);
-
-/* As much of it as the workspace depends on. `gradients` may be NULL. */
-clattn_status describe_backward_extents(const layer *l, const clattn_args *args,
-                                        const clattn_gradients *gradients, call *c, clattn_error *error);
+/* The pairs that the structured mask shows in one head of all sequences, as sequence_on_host has them. */
+uint64_t count_pairs(const call *c);
 
 /* Refuses a call that has an operand in a buffer. */
 clattn_status require_on_host(const call *c, clattn_error *error);
@@ -41,6 +32,11 @@ static inline bool has_operand(const call *c, int which) {
 
 static inline const void *array_on_host(const call *c, int which) {
     return row_on_host(&c->operands[which], 0, 0, 0);
+}
+
+/* Without a buffer, the call asks for scratch memory. */
+static inline void set_workspace(call *c, cl_mem buffer, uint64_t bytes) {
+    c->operands[OPERAND_WORKSPACE] = bytes ? operand_in("workspace", buffer, 0, bytes) : (operand){0};
 }
 
 #endif

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "host/args/sequences.h"
 #include "host/core/types.h"
 
 divisor divisor_of(int value) {

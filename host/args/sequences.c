@@ -1,16 +1,5 @@
 #include "host/args/sequences.h"
 
-sequence sequence_on_host(const call *c, int b) {
-#define TABLE_ON_HOST(name) array_on_host(c, OPERAND_##name),
-    const sequence_tables tables = {FOR_EACH_SEQUENCE_TABLE(TABLE_ON_HOST)};
-    return sequence_at(&c->args, &tables, b);
-}
-
-bool sequences_are_known(const call *c) {
-#define NOT_IN_BUFFER(name) &&!c->operands[OPERAND_##name].buffer
-    return true FOR_EACH_SEQUENCE_TABLE(NOT_IN_BUFFER);
-}
-
 static clattn_status check_entry(const call *c, int array, int index, int least, i64 most, const char *limit,
                                  clattn_error *error) {
     const int entry = entry_or(array_on_host(c, array), index, least);

@@ -7,10 +7,4 @@
 /* Lengths, padding, prefixes and packing. `c` has the extents and the rules. */
 clattn_status describe_sequences(const clattn_args *a, call *c, clattn_error *error);
 
-/* Sequence b as kernels see it. Arrays that are in buffers count as absent. */
-sequence sequence_on_host(const call *c, int b);
-
-/* Whether sequence_on_host tells the truth: none of its arrays is in a buffer. */
-bool sequences_are_known(const call *c);
-
 #endif

@@ -3,11 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <clattn/inspect.h>
-#include <clattn/merge.h>
-
+#include "host/args/describe.h"
 #include "host/check/noise.h"
 #include "host/check/reference.h"
+#include "host/ops/backward.h"
+#include "host/ops/forward.h"
+#include "host/runtime/submit.h"
 
 enum { HEADS = 2, LEFT_PAD = 3, KEEP_FIRST = 2, GAP = 2, TAIL = 3 };
 /* For the runs that are about addresses and need no full tile. The reference is slow. */
@@ -17,7 +18,7 @@ enum { FEW_QUERIES = 3, SHORT_WINDOW = 9, DRAFT_STEPS = 2 };
 enum { WEIGHTS = TENSOR_COUNT, OTHER_OUT, OTHER_LSE, ARRAY_COUNT };
 
 /* `args` has the extents, a window, Q, K, V, out and lse. `arrays` has noise for every tensor. */
-typedef clattn_status (*check_fn)(clattn_plan *plan, clattn_args args, void *const *arrays,
+typedef clattn_status (*check_fn)(kernel_set *set, clattn_args args, void *const *arrays,
                                   clattn_error *error);
 
 static size_t elements_of(int heads, int rows, int columns) {
@@ -32,10 +33,9 @@ static void *noise(clattn_type type, size_t count, uint32_t *state) {
 }
 
 /* The head counts are arguments of the kernels, so a check can use its own. */
-static clattn_status check_on_noise(clattn_plan *plan, int q_len, int window, check_fn check,
+static clattn_status check_on_noise(kernel_set set, int q_len, int window, check_fn check,
                                     clattn_error *error) {
-    layer *l = &plan->layer;
-    const layer wanted = *l;
+    layer *l = &set.layer;
     l->heads = HEADS;
     l->kv_heads = 1;
     l->mask_fn = NULL; /* it needs the caller's aux */
@@ -74,21 +74,26 @@ static clattn_status check_on_noise(clattn_plan *plan, int q_len, int window, ch
     bool allocated = true;
     for (int n = 0; n < ARRAY_COUNT; n++)
         allocated &= arrays[n] != NULL;
-    const clattn_status status = allocated ? check(plan, args, arrays, error) : NO_MEMORY(error);
+    const clattn_status status = allocated ? check(&set, args, arrays, error) : NO_MEMORY(error);
     for (int n = 0; n < ARRAY_COUNT; n++)
         free(arrays[n]);
-    *l = wanted;
     return status;
 }
 
-static clattn_status attend_on_host(const clattn_plan *plan, const clattn_args *args, clattn_error *error) {
+static clattn_status attend_on_host(const kernel_set *set, const clattn_args *args, clattn_error *error) {
     call c;
-    TRY(describe_call(&plan->layer, args, &c, error));
-    return store_reference(&plan->layer, &c, error);
+    TRY(describe_call(&set->layer, args, &c, error));
+    return store_reference(&set->layer, &c, error);
 }
 
-static clattn_status differentiate_and_compare(clattn_plan *plan, const clattn_args *args,
-                                               void *const *arrays, clattn_error *error) {
+static clattn_status compare_results(const kernel_set *set, const clattn_args *args, clattn_error *error) {
+    call c;
+    TRY(describe_call(&set->layer, args, &c, error));
+    return compare_with_reference(&set->layer, &c, NULL, error);
+}
+
+static clattn_status differentiate_and_compare(kernel_set *set, const clattn_args *args, void *const *arrays,
+                                               clattn_error *error) {
     float dsinks[HEADS];
     const clattn_gradients gradients = {.size = sizeof gradients,
                                         .dout.host = arrays[OPERAND_DOUT],
@@ -97,37 +102,38 @@ static clattn_status differentiate_and_compare(clattn_plan *plan, const clattn_a
                                         .dk.host = arrays[OPERAND_DK],
                                         .dv.host = arrays[OPERAND_DV],
                                         .dsinks.host = args->sinks.host ? dsinks : NULL};
-    TRY(attend_on_host(plan, args, error));
-    TRY(clattn_backward_host(plan, args, &gradients, error));
-    return clattn_check_gradients(plan, args, &gradients, NULL, error);
+    TRY(attend_on_host(set, args, error));
+    TRY(run_backward_from_host(set, args, &gradients, error));
+    call c;
+    TRY(describe_backward(&set->layer, args, &gradients, &c, error));
+    return compare_gradients(&set->layer, &c, NULL, error);
 }
 
-static clattn_status run_and_compare(clattn_plan *plan, clattn_args args, void *const *arrays,
+static clattn_status run_and_compare(kernel_set *set, clattn_args args, void *const *arrays,
                                      clattn_error *error) {
-    if (plan->backward == plan)
-        return differentiate_and_compare(plan, &args, arrays, error);
-    TRY(clattn_forward_host(plan, &args, error));
-    return clattn_check_result(plan, &args, NULL, error);
+    if (!set->forward)
+        return differentiate_and_compare(set, &args, arrays, error);
+    TRY(run_forward_from_host(set, &args, error));
+    return compare_results(set, &args, error);
 }
 
 /* Any keys will do: the pages are the two halves of K and V, the wrong way round. */
-static clattn_status check_pages(clattn_plan *plan, clattn_args args, void *const *arrays,
+static clattn_status check_pages(kernel_set *set, clattn_args args, void *const *arrays,
                                  clattn_error *error) {
     const int32_t pages[] = {1, 0, 1};
     args.page_table.host = pages;
     args.page_size = args.kv_len / 2;
     args.page_count = 2;
-    return run_and_compare(plan, args, arrays, error);
+    return run_and_compare(set, args, arrays, error);
 }
 
-static clattn_status check_ring(clattn_plan *plan, clattn_args args, void *const *arrays,
-                                clattn_error *error) {
+static clattn_status check_ring(kernel_set *set, clattn_args args, void *const *arrays, clattn_error *error) {
     args.ring_slots = args.kv_len - 1;
-    return run_and_compare(plan, args, arrays, error);
+    return run_and_compare(set, args, arrays, error);
 }
 
 /* A sequence of one query, and one of all the others. */
-static clattn_status check_packed(clattn_plan *plan, clattn_args args, void *const *arrays,
+static clattn_status check_packed(kernel_set *set, clattn_args args, void *const *arrays,
                                   clattn_error *error) {
     const int32_t cu_q[] = {0, 1, args.q_len}, cu_kv[] = {0, LEFT_PAD, args.kv_len};
     args.batch = 2;
@@ -136,7 +142,7 @@ static clattn_status check_packed(clattn_plan *plan, clattn_args args, void *con
     args.q_tokens = args.q_len;
     args.kv_tokens = args.kv_len;
     args.window = SHORT_WINDOW;
-    return run_and_compare(plan, args, arrays, error);
+    return run_and_compare(set, args, arrays, error);
 }
 
 /* Set bits are NaN in every type. */
@@ -147,10 +153,10 @@ static void poison_slots(const layer *l, void *const *arrays, int first, int cou
            0xff, clattn_type_bytes(l->v_type, elements_of(1, count, l->value_dim)));
 }
 
-static clattn_status check_scores(clattn_plan *plan, clattn_args args, void *const *arrays,
+static clattn_status check_scores(kernel_set *set, clattn_args args, void *const *arrays,
                                   clattn_error *error) {
     const float slopes[HEADS] = {1.0F / 64, 1.0F / 256}, sinks[HEADS] = {1, -1};
-    const uint32_t features = plan->layer.features;
+    const uint32_t features = set->layer.features;
     unsigned char *mask = arrays[OPERAND_MASK];
     for (size_t n = 0; n < elements_of(HEADS, args.q_len, args.kv_len); n++)
         mask[n] = n % 7 != 0;
@@ -161,73 +167,75 @@ static clattn_status check_scores(clattn_plan *plan, clattn_args args, void *con
     args.mask.host = features & CLATTN_WITH_MASK ? mask : NULL;
     args.dropout = features & CLATTN_WITH_DROPOUT ? 0.25F : 0;
     args.seed = UINT64_C(0x123456789);
-    return run_and_compare(plan, args, arrays, error);
+    return run_and_compare(set, args, arrays, error);
 }
 
 /* It spoils the keys for any later run. */
-static clattn_status check_padded(clattn_plan *plan, clattn_args args, void *const *arrays,
+static clattn_status check_padded(kernel_set *set, clattn_args args, void *const *arrays,
                                   clattn_error *error) {
     const int32_t left_pad = LEFT_PAD, kv_len = args.kv_len - LEFT_PAD - TAIL;
     args.left_pad.host = &left_pad;
     args.kv_lens.host = &kv_len;
-    poison_slots(&plan->layer, arrays, 0, LEFT_PAD);
-    poison_slots(&plan->layer, arrays, LEFT_PAD + KEEP_FIRST, GAP);
-    poison_slots(&plan->layer, arrays, LEFT_PAD + kv_len, TAIL);
-    return check_scores(plan, args, arrays, error);
+    poison_slots(&set->layer, arrays, 0, LEFT_PAD);
+    poison_slots(&set->layer, arrays, LEFT_PAD + KEEP_FIRST, GAP);
+    poison_slots(&set->layer, arrays, LEFT_PAD + kv_len, TAIL);
+    return check_scores(set, args, arrays, error);
 }
 
-static clattn_status check_with_drafts(clattn_plan *plan, clattn_args args, void *const *arrays,
+static clattn_status check_with_drafts(kernel_set *set, clattn_args args, void *const *arrays,
                                        clattn_error *error) {
     args.q_len = FEW_QUERIES;
-    args.draft_steps = plan->layer.features & CLATTN_WITH_DRAFTS ? DRAFT_STEPS : 0;
-    return check_scores(plan, args, arrays, error);
+    args.draft_steps = set->layer.features & CLATTN_WITH_DRAFTS ? DRAFT_STEPS : 0;
+    return check_scores(set, args, arrays, error);
 }
 
-static clattn_status check_every_storage(clattn_plan *plan, clattn_args args, void *const *arrays,
+static clattn_status check_every_storage(kernel_set *set, clattn_args args, void *const *arrays,
                                          clattn_error *error) {
-    const uint32_t features = plan->layer.features;
+    const uint32_t features = set->layer.features;
     clattn_args brief = args;
     brief.q_len = FEW_QUERIES;
     /* One long run goes without the dense rules, which bypass the code for structured masks. */
     if (features & CLATTN_WITH_PAGES)
-        TRY(check_pages(plan, args, arrays, error));
+        TRY(check_pages(set, args, arrays, error));
     if (features & CLATTN_WITH_RING)
-        TRY(check_ring(plan, features & CLATTN_WITH_PAGES ? brief : args, arrays, error));
+        TRY(check_ring(set, features & CLATTN_WITH_PAGES ? brief : args, arrays, error));
     if (!(features & (CLATTN_WITH_PAGES | CLATTN_WITH_RING)) &&
         features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS))
-        TRY(run_and_compare(plan, args, arrays, error));
-    TRY(check_packed(plan, args, arrays, error));
-    if (plan->kernels[KERNEL_DRAFT_GRADIENTS])
-        TRY(check_with_drafts(plan, args, arrays, error));
-    return check_padded(plan, args, arrays, error);
+        TRY(run_and_compare(set, args, arrays, error));
+    TRY(check_packed(set, args, arrays, error));
+    if (set->backward && set->backward->entries[KERNEL_DRAFT_GRADIENTS])
+        TRY(check_with_drafts(set, args, arrays, error));
+    return check_padded(set, args, arrays, error);
 }
 
-/* Legs far shorter than the device needs. Forward, one of them ends just as the sums are first parked. */
-static clattn_status check_legs(clattn_plan *plan, clattn_error *error) {
+/* Legs far shorter than the device needs. Forward, one of them ends just as the accumulator is first parked.
+ */
+static clattn_status check_legs(compiled_kernel *k, clattn_error *error) {
     enum { LEG_KEYS = 64, PAST_PARKING = 260 };
-    recipe *r = &plan->recipe;
+    recipe *r = &k->recipe;
     const int keys = (int)greater(r->tiles.size[TILE_KEYS], 1);
-    const bool forward = plan->backward != plan;
+    const bool forward = !k->family->differentiates;
     r->leg_tiles = forward ? DIVIDE_UP(LEG_KEYS, keys) : 1;
     const clattn_status status =
-        check_on_noise(plan, FEW_QUERIES, forward ? PAST_PARKING : keys, run_and_compare, error);
+        check_on_noise(kernel_alone(k), FEW_QUERIES, forward ? PAST_PARKING : keys, run_and_compare, error);
     r->leg_tiles = 0;
     return status;
 }
 
 /* Two tiles of queries, the second ragged, each over kept keys, an edge, a full tile and another edge. A
- * decode kernel's cache is long enough to be split. */
-clattn_status check_at_first_use(clattn_plan *plan, clattn_error *error) {
-    const int *size = plan->recipe.tiles.size, keys = (int)greater(size[TILE_KEYS], 4);
-    const bool decodes = plan->recipe.few;
-    if (plan->recipe.pause_quads)
-        TRY(check_legs(plan, error));
-    return check_on_noise(plan, decodes ? FEW_QUERIES : size[TILE_ROWS] + 5,
+ * decode kernel's cache is long enough for split-KV. */
+clattn_status check_attention(compiled_kernel *k, const kernel_set *beside, clattn_error *error) {
+    (void)beside;
+    const int *size = k->recipe.tiles.size, keys = (int)greater(size[TILE_KEYS], 4);
+    const bool decodes = k->recipe.few;
+    if (k->recipe.pause_quads)
+        TRY(check_legs(k, error));
+    return check_on_noise(kernel_alone(k), decodes ? FEW_QUERIES : size[TILE_ROWS] + 5,
                           size[decodes ? TILE_SPLIT : TILE_ROWS] + 2 * keys, check_every_storage, error);
 }
 
 /* The host attends to the keys in two parts. The first query sees none of the second. */
-static clattn_status merge_and_compare(clattn_plan *plan, clattn_args args, void *const *arrays,
+static clattn_status merge_and_compare(kernel_set *set, clattn_args args, void *const *arrays,
                                        clattn_error *error) {
     const int32_t middle = args.kv_len - args.q_len + 1;
     args.window = args.keep_first = 0;
@@ -240,8 +248,8 @@ static clattn_status merge_and_compare(clattn_plan *plan, clattn_args args, void
     second.left_pad.host = &middle;
     second.out.host = arrays[OTHER_OUT];
     second.lse.host = arrays[OTHER_LSE];
-    TRY(attend_on_host(plan, &first, error));
-    TRY(attend_on_host(plan, &second, error));
+    TRY(attend_on_host(set, &first, error));
+    TRY(attend_on_host(set, &second, error));
     const clattn_merge_args parts = {.size = sizeof parts,
                                      .batch = 1,
                                      .q_len = args.q_len,
@@ -251,28 +259,33 @@ static clattn_status merge_and_compare(clattn_plan *plan, clattn_args args, void
                                      .lse_b = second.lse,
                                      .out = args.out,
                                      .lse = args.lse};
-    TRY(clattn_merge_host(plan, &parts, error));
-    return clattn_check_result(plan, &args, NULL, error);
+    call c;
+    TRY(describe_merge(&set->layer, &parts, &c, error));
+    TRY(submit_from_host(set->device, launch_over_rows, set->merge, &c, error));
+    return compare_results(set, &args, error);
 }
 
-clattn_status check_merge(clattn_plan *plan, const layer *l, const small_kernel *k, clattn_error *error) {
-    (void)l, (void)k;
-    return check_on_noise(plan, SHORT_WINDOW, SHORT_WINDOW, merge_and_compare, error);
+clattn_status check_merge(compiled_kernel *k, const kernel_set *beside, clattn_error *error) {
+    kernel_set set = *beside;
+    set.merge = k;
+    return check_on_noise(set, SHORT_WINDOW, SHORT_WINDOW, merge_and_compare, error);
 }
 
-clattn_status check_drafts(clattn_plan *plan, const layer *l, const small_kernel *k, clattn_error *error) {
-    (void)l, (void)k;
-    return check_on_noise(plan, FEW_QUERIES, SHORT_WINDOW, check_with_drafts, error);
+clattn_status check_drafts(compiled_kernel *k, const kernel_set *beside, clattn_error *error) {
+    kernel_set set = *beside;
+    set.drafts = k;
+    return check_on_noise(set, FEW_QUERIES, SHORT_WINDOW, check_with_drafts, error);
 }
 
-static clattn_status check_with_weights(clattn_plan *plan, clattn_args args, void *const *arrays,
+static clattn_status check_with_weights(kernel_set *set, clattn_args args, void *const *arrays,
                                         clattn_error *error) {
     args.weights.host = arrays[WEIGHTS];
-    return check_with_drafts(plan, args, arrays, error);
+    return check_with_drafts(set, args, arrays, error);
 }
 
 /* A row has more keys than a work-group has work-items. */
-clattn_status check_weights(clattn_plan *plan, const layer *l, const small_kernel *k, clattn_error *error) {
-    (void)l;
-    return check_on_noise(plan, FEW_QUERIES, k->recipe.items + SHORT_WINDOW, check_with_weights, error);
+clattn_status check_weights(compiled_kernel *k, const kernel_set *beside, clattn_error *error) {
+    kernel_set set = *beside;
+    set.weights = k;
+    return check_on_noise(set, FEW_QUERIES, k->recipe.items + SHORT_WINDOW, check_with_weights, error);
 }

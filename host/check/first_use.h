@@ -3,15 +3,17 @@
 #ifndef CLATTN_CHECK_FIRST_USE_H
 #define CLATTN_CHECK_FIRST_USE_H
 
-#include "host/plan/plan.h"
+#include "host/ops/kernel_set.h"
 
-/* For the plan's own kernel: forward, decode or backward. */
-clattn_status check_at_first_use(clattn_plan *plan, clattn_error *error);
+/* `beside` has the kernels that `k` needs to run with. Nobody else has `k` yet. */
+typedef clattn_status (*kernel_check)(compiled_kernel *k, const kernel_set *beside, clattn_error *error);
 
-/* The small kernels', as small_source takes them. The first three borrow a plan that nobody else has yet. */
-clattn_status check_merge(clattn_plan *plan, const layer *l, const small_kernel *k, clattn_error *error);
-clattn_status check_drafts(clattn_plan *plan, const layer *l, const small_kernel *k, clattn_error *error);
-clattn_status check_weights(clattn_plan *plan, const layer *l, const small_kernel *k, clattn_error *error);
-clattn_status check_append(clattn_plan *plan, const layer *l, const small_kernel *k, clattn_error *error);
+/* For a family's kernel: forward, decode or backward. It runs alone. */
+clattn_status check_attention(compiled_kernel *k, const kernel_set *beside, clattn_error *error);
+
+clattn_status check_merge(compiled_kernel *k, const kernel_set *beside, clattn_error *error);
+clattn_status check_drafts(compiled_kernel *k, const kernel_set *beside, clattn_error *error);
+clattn_status check_weights(compiled_kernel *k, const kernel_set *beside, clattn_error *error);
+clattn_status check_append(compiled_kernel *k, const kernel_set *beside, clattn_error *error);
 
 #endif

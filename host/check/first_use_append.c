@@ -41,8 +41,9 @@ static clattn_status prepare(tokens *t, clattn_type input, clattn_type type, int
     return describe_tensor("the cache", &(clattn_tensor){.host = t->stored}, to, OUTPUT, stored, error);
 }
 
-static clattn_status append_and_compare(clattn_plan *plan, const layer *l, const small_kernel *k,
-                                        tokens *keys, tokens *values, clattn_error *error) {
+static clattn_status append_and_compare(compiled_kernel *k, tokens *keys, tokens *values,
+                                        clattn_error *error) {
+    const layer *l = &k->layer;
     call c = {.args = {.batch = 1,
                        .heads = HEADS,
                        .kv_heads = HEADS,
@@ -54,17 +55,17 @@ static clattn_status append_and_compare(clattn_plan *plan, const layer *l, const
     uint32_t state = 1;
     TRY(prepare(keys, l->type, l->k_type, l->head_dim, &state, &o[OPERAND_NEW_K], &o[OPERAND_K], error));
     TRY(prepare(values, l->type, l->v_type, l->value_dim, &state, &o[OPERAND_NEW_V], &o[OPERAND_V], error));
-    TRY(run_over_rows(plan, k, &c, error));
+    TRY(submit_from_host(k->device, launch_over_rows, k, &c, error));
     if (memcmp(keys->stored, keys->expected, sizeof keys->stored) != 0 ||
         memcmp(values->stored, values->expected, sizeof values->stored) != 0)
         return FAIL(error, CLATTN_WRONG_RESULT, "the tokens that it stores are not those that it was given");
     return CLATTN_OK;
 }
 
-clattn_status check_append(clattn_plan *plan, const layer *l, const small_kernel *k, clattn_error *error) {
+clattn_status check_append(compiled_kernel *k, const kernel_set *beside, clattn_error *error) {
+    (void)beside;
     tokens *both = calloc(2, sizeof *both);
-    const clattn_status status =
-        both ? append_and_compare(plan, l, k, both, both + 1, error) : NO_MEMORY(error);
+    const clattn_status status = both ? append_and_compare(k, both, both + 1, error) : NO_MEMORY(error);
     free(both);
     return status;
 }

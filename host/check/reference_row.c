@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "cl/shared/philox.h"
-#include "host/args/sequences.h"
 #include "host/core/types.h"
 
 clattn_status open_head(const layer *l, const call *c, head *x, clattn_error *error) {
@@ -101,17 +100,17 @@ double weigh_row(head *x, int i) {
         widen_row(x->l->type, query_row(x, OPERAND_Q, i), x->l->head_dim, x->q);
     const key_ranges keys = keys_of_query(&x->seq, i);
     const double sink = sink_of(x);
-    double top = sink;
+    double row_max = sink;
     for (int j = 0; j < x->key_count; j++) {
         const bool seen = SEES(keys, j) || sees_draft(&x->c->args, &x->seq, i, x->seq.left_pad + j);
         x->keys[j] = seen ? score_key(x, i, j) : (weighed_key){.weight = -INFINITY};
-        top = fmax(top, x->keys[j].weight);
+        row_max = fmax(row_max, x->keys[j].weight);
     }
 
-    double total = sink == -INFINITY ? 0 : exp(sink - top);
+    double row_sum = sink == -INFINITY ? 0 : exp(sink - row_max);
     for (weighed_key *key = x->keys; key < x->keys + x->key_count; key++)
-        total += key->weight = key->weight == -INFINITY ? 0 : exp(key->weight - top);
+        row_sum += key->weight = key->weight == -INFINITY ? 0 : exp(key->weight - row_max);
     for (weighed_key *key = x->keys; key < x->keys + x->key_count; key++)
-        key->weight = key->weight == 0 ? 0 : key->weight / total;
-    return top + log(total);
+        key->weight = key->weight == 0 ? 0 : key->weight / row_sum;
+    return row_max + log(row_sum);
 }

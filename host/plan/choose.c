@@ -1,13 +1,10 @@
-/* Which kernel and which tiles a plan gets, and what it falls back to. */
+#include "host/plan/choose.h"
+
 #include <string.h>
 
-#include "host/check/first_use.h"
-#include "host/core/sized.h"
 #include "host/families/backward.h"
-#include "host/runtime/device.h"
+#include "host/plan/compile.h"
 #include "host/runtime/tuning_file.h"
-
-extern const char plain_pairs_source[], plain_merge_source[], plain_weights_source[], plain_drafts_source[];
 
 static bool tuned_tiles(const clattn_device *device, const layer *l, const family *f, tiles *sizes) {
     const target *t = &device->target;
@@ -22,13 +19,13 @@ static bool tuned_tiles(const clattn_device *device, const layer *l, const famil
 }
 
 /* Tries the tuned sizes, then the built-in ones in their order. */
-static clattn_status plan_for_family(clattn_device *device, const layer *l, const family *f,
-                                     clattn_plan **plan, clattn_error *why) {
+static clattn_status choose_tiles(clattn_device *device, const layer *l, const family *f, compiled_kernel **k,
+                                  clattn_error *why) {
     tiles sizes, tried = {0};
     if (tuned_tiles(device, l, f, &sizes)) {
-        const clattn_status status = plan_for_tiles(device, l, f, &sizes, NULL, plan, why);
+        const clattn_status status = compile_tiles(device, l, f, &sizes, NULL, k, why);
         if (status == CLATTN_OK)
-            (*plan)->tuned = true;
+            (*k)->tuned = true;
         if (!worth_another_try(status))
             return status;
         log_line(&device->log, CLATTN_LOG_WARNING, "ignoring the tuned tiles: %s", why->message);
@@ -43,18 +40,18 @@ static clattn_status plan_for_family(clattn_device *device, const layer *l, cons
         if (status != CLATTN_UNSUPPORTED)
             log_line(&device->log, CLATTN_LOG_WARNING, "%s; trying other tiles", why->message);
         /* If this lowers the limit, the same row of sizes comes out smaller the next time round. */
-        status = plan_for_tiles(device, l, f, &sizes, &t.info.max_group_size, plan, why);
+        status = compile_tiles(device, l, f, &sizes, &t.info.max_group_size, k, why);
         tried = sizes;
     }
     return status;
 }
 
 /* `text` has the sizes that the caller asks for, or is NULL. */
-static clattn_status plan_as_asked(clattn_device *device, const layer *l, const family *f, const char *text,
-                                   clattn_plan **plan, clattn_error *why) {
+static clattn_status compile_as_asked(clattn_device *device, const layer *l, const family *f,
+                                      const char *text, compiled_kernel **k, clattn_error *why) {
     TRY(check_family(f, &device->target, l, why));
     if (!text)
-        return plan_for_family(device, l, f, plan, why);
+        return choose_tiles(device, l, f, k, why);
     tiles sizes;
     preset_tiles(f, &device->target, l, 0, &sizes);
     recipe r;
@@ -63,24 +60,24 @@ static clattn_status plan_as_asked(clattn_device *device, const layer *l, const 
     if (parse_tiles(text, &sizes, &cause) != CLATTN_OK ||
         make_recipe(f, &device->target, l, &sizes, &r, &cause) == CLATTN_INVALID_ARGUMENT)
         return INVALID(why, "%s%s", f->differentiates ? "backward_" : "", cause.message);
-    return plan_for_tiles(device, l, f, &sizes, NULL, plan, why);
+    return compile_tiles(device, l, f, &sizes, NULL, k, why);
 }
 
-static clattn_status plan_best(clattn_device *device, const layer *l, bool decodes, clattn_plan **plan,
-                               clattn_error *why) {
+static clattn_status choose_family(clattn_device *device, const layer *l, bool decodes, compiled_kernel **k,
+                                   clattn_error *why) {
     clattn_status status = CLATTN_UNSUPPORTED;
     for (int n = 0; worth_another_try(status) && automatic_family(&device->target, l, decodes, n); n++) {
         const family *f = automatic_family(&device->target, l, decodes, n);
         if (status != CLATTN_UNSUPPORTED)
             log_line(&device->log, CLATTN_LOG_WARNING, "%s; falling back to kernel %s", why->message,
                      f->name);
-        status = plan_for_family(device, l, f, plan, why);
+        status = choose_tiles(device, l, f, k, why);
     }
     return status;
 }
 
-static clattn_status choose_plan(clattn_device *device, const layer *l, const clattn_plan_options *options,
-                                 clattn_plan **plan, clattn_error *why) {
+static clattn_status choose_forward(clattn_device *device, const layer *l, const clattn_plan_options *options,
+                                    compiled_kernel **k, clattn_error *why) {
     if (options->backend && (options->kernel || options->tiles))
         return INVALID(why, "backend is given beside kernel or tiles: give only one");
     if (options->tiles && !options->kernel)
@@ -88,101 +85,64 @@ static clattn_status choose_plan(clattn_device *device, const layer *l, const cl
     if (options->backward_tiles)
         TRY(require_feature(l, CLATTN_WITH_BACKWARD, "backward_tiles", why));
     if (options->backend)
-        return plan_for_backend(device, l, options->backend, plan, why);
+        return compile_backend(device, l, options->backend, k, why);
     if (!options->kernel)
-        return plan_best(device, l, false, plan, why);
+        return choose_family(device, l, false, k, why);
     const family *f = NULL;
     TRY(find_family(options->kernel, &device->target, &f, why));
-    return plan_as_asked(device, l, f, options->tiles, plan, why);
+    return compile_as_asked(device, l, f, options->tiles, k, why);
 }
 
 /* A faulty expression would fail every kernel in turn, and look like the driver's fault. */
-static clattn_status check_mask_fn(const clattn_device *device, const layer *l, clattn_error *why) {
-    small_kernel pairs;
+static clattn_status check_mask_fn(const kernel_set *set, clattn_error *why) {
+    compiled_kernel *pairs = NULL;
     clattn_error cause;
-    const clattn_status status = build_small_kernel(
-        device, NULL, l, (small_source){"pairs", plain_pairs_source, NULL}, &pairs, &cause);
+    const clattn_status status = compile_pairs(set, &pairs, &cause);
     if (status == CLATTN_BUILD_FAILED)
         return INVALID(why, "mask_fn does not compile:%s", strchr(cause.message, ':') + 1);
     if (status != CLATTN_OK)
         return FAIL(why, status, "%s", cause.message);
-    clReleaseKernel(pairs.kernel);
+    release_kernel(pairs);
     return CLATTN_OK;
 }
 
-static void log_choice(const clattn_plan *plan) {
+static void log_choice(const compiled_kernel *k) {
     char text[TILES_TEXT_BYTES];
-    format_tiles(&plan->recipe.tiles, text);
-    log_line(&plan->device->log, CLATTN_LOG_INFO, "kernel: %s%s %s", plan->recipe.name,
-             plan->recipe.emulated ? " (emulated)" : "", text);
+    format_tiles(&k->recipe.tiles, text);
+    log_line(&k->device->log, CLATTN_LOG_INFO, "kernel: %s%s %s", k->recipe.name,
+             k->recipe.emulated ? " (emulated)" : "", text);
 }
 
-static clattn_status add_decode(clattn_plan *plan, clattn_error *why) {
-    if (!automatic_family(&plan->device->target, &plan->layer, true, 0))
+static clattn_status add_decode(kernel_set *set, clattn_error *why) {
+    if (!automatic_family(&set->device->target, &set->layer, true, 0))
         return CLATTN_OK;
-    const clattn_status status = plan_best(plan->device, &plan->layer, true, &plan->decode, why);
+    const clattn_status status = choose_family(set->device, &set->layer, true, &set->decode, why);
     if (status == CLATTN_OK)
-        log_choice(plan->decode);
+        log_choice(set->decode);
     if (!worth_another_try(status))
         return status;
-    log_line(&plan->device->log, CLATTN_LOG_WARNING, "%s; kernel %s will decode too", why->message,
-             plan->recipe.name);
+    log_line(&set->device->log, CLATTN_LOG_WARNING, "%s; kernel %s will decode too", why->message,
+             set->forward->recipe.name);
     return CLATTN_OK;
 }
 
-static clattn_status add_backward(clattn_plan *plan, const clattn_plan_options *options, clattn_error *why) {
-    layer l = plan->layer;
+static clattn_status add_backward(kernel_set *set, const clattn_plan_options *options, clattn_error *why) {
+    layer l = set->layer;
     l.features &= ~(uint32_t)(CLATTN_WITH_PAGES | CLATTN_WITH_RING);
-    const family *f = backward_family(&plan->device->target, plan->family);
-    TRY(plan_as_asked(plan->device, &l, f, options->backward_tiles, &plan->backward, why));
-    log_choice(plan->backward);
+    const family *f = backward_family(&set->device->target, set->forward->family);
+    TRY(compile_as_asked(set->device, &l, f, options->backward_tiles, &set->backward, why));
+    log_choice(set->backward);
     return CLATTN_OK;
 }
 
-static clattn_status add_small_kernels(clattn_plan *plan, clattn_error *why) {
-    const layer *l = &plan->layer;
-    const layer outputs = {.head_dim = l->value_dim, .value_dim = l->value_dim, .type = l->type};
-    const small_source merge = {"merge", plain_merge_source, check_merge},
-                       drafts = {"drafts", plain_drafts_source, check_drafts},
-                       weights = {"weights", plain_weights_source, check_weights};
-    if (l->features & CLATTN_WITH_MERGE)
-        TRY(build_small_kernel(plan->device, plan, &outputs, merge, &plan->merge, why));
-    if (l->features & CLATTN_WITH_DRAFTS)
-        TRY(build_small_kernel(plan->device, plan, l, drafts, &plan->drafts, why));
-    if (l->features & CLATTN_WITH_WEIGHTS)
-        TRY(build_small_kernel(plan->device, plan, l, weights, &plan->weights, why));
-    return CLATTN_OK;
-}
-
-static clattn_status assemble_plan(clattn_device *device, const layer *l, const clattn_plan_options *options,
-                                   clattn_plan **plan, clattn_error *why) {
+clattn_status choose_kernels(kernel_set *set, const clattn_plan_options *options, clattn_error *why) {
+    const layer *l = &set->layer;
     if (l->mask_fn)
-        TRY(check_mask_fn(device, l, why));
-    TRY(choose_plan(device, l, options, plan, why));
-    log_choice(*plan);
-    TRY(add_small_kernels(*plan, why)); /* while their checks have only one kernel to run beside */
+        TRY(check_mask_fn(set, why));
+    TRY(choose_forward(set->device, l, options, &set->forward, why));
+    log_choice(set->forward);
+    TRY(compile_small_kernels(set, why)); /* while their checks have only one kernel to run beside */
     if (l->features & CLATTN_WITH_DECODE && !options->kernel && !options->backend)
-        TRY(add_decode(*plan, why));
-    return l->features & CLATTN_WITH_BACKWARD ? add_backward(*plan, options, why) : CLATTN_OK;
-}
-
-clattn_status clattn_plan_create(clattn_device *device, const clattn_plan_options *options,
-                                 clattn_plan **plan, clattn_error *error) {
-    REQUIRE(plan, error);
-    *plan = NULL;
-    REQUIRE(device, error);
-    REQUIRE(options, error);
-    clattn_plan_options own;
-    layer l;
-    TRY(read_sized("options", options, &own, sizeof own, error));
-    TRY(describe_layer(&own, &l, error));
-
-    /* Attempts that fail must not touch the caller's error if a later one succeeds. */
-    clattn_error why = {0};
-    const clattn_status status = assemble_plan(device, &l, &own, plan, &why);
-    if (status == CLATTN_OK)
-        return CLATTN_OK;
-    clattn_plan_release(*plan);
-    *plan = NULL;
-    return FAIL(error, status, "%s", why.message);
+        TRY(add_decode(set, why));
+    return l->features & CLATTN_WITH_BACKWARD ? add_backward(set, options, why) : CLATTN_OK;
 }

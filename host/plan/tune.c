@@ -1,15 +1,15 @@
-/* The search for tile sizes. */
+#include "host/plan/tune.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <clattn/inspect.h>
-#include <clattn/tune.h>
-
+#include "host/args/describe.h"
 #include "host/check/noise.h"
-#include "host/core/sized.h"
-#include "host/plan/plan.h"
-#include "host/runtime/device.h"
+#include "host/ops/backward.h"
+#include "host/ops/forward.h"
+#include "host/plan/compile.h"
+#include "host/runtime/buffer.h"
 #include "host/runtime/tuning_file.h"
 
 enum { MOST_CANDIDATES = 256, FEWEST_RUNS = 3, MOST_RUNS = 50 };
@@ -57,14 +57,13 @@ static clattn_status upload_noise(const search *s, clattn_type type, int heads, 
                                   cl_mem *buffer, clattn_error *error) {
     const size_t count = (size_t)s->args.batch * (size_t)heads * (size_t)rows * (size_t)dim;
     const size_t bytes = clattn_type_bytes(type, count);
-    TRY(clattn_buffer_acquire(s->device, bytes, buffer, error));
+    TRY(acquire_buffer(s->device, bytes, buffer, error));
     void *elements = malloc(bytes);
     if (!elements)
         return NO_MEMORY(error);
     uint32_t state = (uint32_t)(uintptr_t)buffer;
     fill_with_noise(type, elements, count, &state);
-    const clattn_status status = OPENCL(error, clEnqueueWriteBuffer, s->device->queue, *buffer, CL_TRUE, 0,
-                                        bytes, elements, 0, NULL, NULL);
+    const clattn_status status = write_buffer(s->device, *buffer, elements, bytes, error);
     free(elements);
     return status;
 }
@@ -101,28 +100,30 @@ static clattn_status make_problem(search *s, const clattn_tune_options *options,
         g->size = sizeof *g;
         g->dout = s->args.out;
     }
-    uint64_t pairs = 0;
-    TRY(clattn_count_pairs(&s->args, &pairs, error));
+    call c;
+    TRY(describe_mask(&s->args, &c, error));
     const int products =
         s->family->differentiates ? 3 * l->head_dim + 2 * l->value_dim : l->head_dim + l->value_dim;
-    s->flops = 2.0 * (double)pairs * l->heads * products;
+    s->flops = 2.0 * (double)count_pairs(&c) * l->heads * products;
     return CLATTN_OK;
 }
 
 /* The fastest of several runs: noise only ever adds time. */
 static clattn_status time_candidate(const search *s, const tiles *sizes, double *seconds,
                                     clattn_error *error) {
-    clattn_plan *plan = NULL;
-    clattn_status status = plan_for_tiles(s->device, &s->layer, s->family, sizes, NULL, &plan, error);
+    compiled_kernel *k = NULL;
+    TRY(compile_tiles(s->device, &s->layer, s->family, sizes, NULL, &k, error));
+    kernel_set set = kernel_alone(k);
+    clattn_status status = CLATTN_OK;
     const double deadline = os_seconds() + seconds_per_candidate;
     for (int run = 0;
          status == CLATTN_OK && run < MOST_RUNS && (run < FEWEST_RUNS || os_seconds() < deadline); run++) {
         const double start = os_seconds();
-        status = s->family->differentiates ? clattn_backward_host(plan, &s->args, &s->gradients, error)
-                                           : clattn_forward_host(plan, &s->args, error);
+        status = set.backward ? run_backward_from_host(&set, &s->args, &s->gradients, error)
+                              : run_forward_from_host(&set, &s->args, error);
         *seconds = run ? fmin(*seconds, os_seconds() - start) : os_seconds() - start;
     }
-    clattn_plan_release(plan);
+    release_kernel(k);
     return status;
 }
 
@@ -162,8 +163,8 @@ static clattn_status find_and_save_best(search *s, const clattn_tune_options *op
     return save_tuned_tiles(s->device, s->family->name, &s->layer, &saved, error);
 }
 
-static clattn_status tune_kernel(const clattn_plan *kernel, const clattn_tune_options *options, bool *stopped,
-                                 clattn_error *error) {
+static clattn_status tune_kernel(const compiled_kernel *kernel, const clattn_tune_options *options,
+                                 bool *stopped, clattn_error *error) {
     search s = {.device = kernel->device,
                 .target = kernel->device->target,
                 .family = kernel->family,
@@ -174,41 +175,19 @@ static clattn_status tune_kernel(const clattn_plan *kernel, const clattn_tune_op
     const clattn_tensor *tensors[] = {&s.args.q,   &s.args.k,       &s.args.v,       &s.args.out,
                                       &s.args.lse, &s.gradients.dq, &s.gradients.dk, &s.gradients.dv};
     for (size_t n = 0; n < LENGTH_OF(tensors); n++)
-        clattn_buffer_recycle(s.device, tensors[n]->buffer);
+        recycle_buffer(s.device, tensors[n]->buffer);
     *stopped = s.stopped;
     return status;
 }
 
-static clattn_status tune_kernels(const clattn_plan *plan, const clattn_tune_options *options,
-                                  clattn_error *error) {
-    if (plan->backend && !plan->backward)
+clattn_status tune_plan(const clattn_plan *plan, const clattn_tune_options *options, clattn_error *error) {
+    if (plan->set.forward->backend && !plan->set.backward)
         return FAIL(error, CLATTN_UNSUPPORTED, "a backend has no tiles to tune");
     bool stopped = false;
     for (int kind = 0; kind < KERNEL_KIND_COUNT && !stopped; kind++) {
-        const clattn_plan *kernel = kernel_of_kind(plan, (clattn_kernel_kind)kind);
+        const compiled_kernel *kernel = kernel_of_kind(plan, (clattn_kernel_kind)kind);
         if (kernel && kernel->family)
             TRY(tune_kernel(kernel, options, &stopped, error));
     }
     return CLATTN_OK;
-}
-
-clattn_status clattn_tune(clattn_device *device, const clattn_plan_options *plan_options,
-                          const clattn_tune_options *options, clattn_error *error) {
-    REQUIRE(device, error);
-    REQUIRE(plan_options, error);
-    clattn_tune_options own;
-    TRY(read_sized("options", options, &own, sizeof own, error));
-    TRY(check_range("batch", own.batch, 0, 1 << 12, error));
-    TRY(check_range("length", own.length, 0, 1 << 20, error));
-    TRY(check_range("candidates", own.candidates, 0, INT32_MAX, error));
-    if (!device->cache_dir)
-        return INVALID(error, "the device has no cache_dir to keep the result in");
-
-    TRY(check_tuning_can_be_saved(device, error));
-
-    clattn_plan *plan = NULL;
-    TRY(clattn_plan_create(device, plan_options, &plan, error));
-    const clattn_status status = tune_kernels(plan, &own, error);
-    clattn_plan_release(plan);
-    return status;
 }

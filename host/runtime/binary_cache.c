@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/core/version.h"
 #include "host/runtime/device.h"
 #include "host/runtime/files.h"
 
@@ -36,8 +37,8 @@ static uint64_t checksum_of(const header *h, const void *payload) {
 
 static uint64_t key_of(const clattn_device *device, const recipe *r) {
     const clattn_device_info *info = &device->target.info;
-    const char *const parts[] = {clattn_version(), info->platform, info->name, info->architecture,
-                                 info->driver,     r->options,     r->source,  r->mask_fn ? r->mask_fn : ""};
+    const char *const parts[] = {VERSION_TEXT, info->platform, info->name, info->architecture,
+                                 info->driver, r->options,     r->source,  r->mask_fn ? r->mask_fn : ""};
     uint64_t hash = fnv_start;
     for (size_t n = 0; n < LENGTH_OF(parts); n++)
         hash = hash_bytes(hash, parts[n], strlen(parts[n]) + 1);

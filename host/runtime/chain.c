@@ -35,11 +35,15 @@ clattn_status await_watched(watch *w, clattn_error *error) {
     return await_oldest(w, 0, error);
 }
 
+void release_event(cl_event event) {
+    if (event)
+        clReleaseEvent(event);
+}
+
 static clattn_status retire(const chain *ch, cl_event event, clattn_error *error) {
     if (event && ch->watch)
         return watch_event(ch->watch, event, error);
-    if (event)
-        clReleaseEvent(event);
+    release_event(event);
     return CLATTN_OK;
 }
 
@@ -49,6 +53,23 @@ clattn_status extend_chain(chain *ch, cl_event event, clattn_error *error) {
     ch->wait_list = &ch->last;
     ch->wait_count = 1;
     return retire(ch, earlier, error);
+}
+
+clattn_status fill_in_chain(chain *ch, cl_mem buffer, size_t offset, const void *pattern, size_t bytes,
+                            clattn_error *error) {
+    cl_event event = NULL;
+    TRY(OPENCL(error, clEnqueueFillBuffer, ch->queue, buffer, pattern, bytes, offset, bytes, ch->wait_count,
+               ch->wait_list, &event));
+    return extend_chain(ch, event, error);
+}
+
+clattn_status keep_last_event(chain *ch, cl_event *kept, clattn_error *error) {
+    release_event(*kept);
+    *kept = ch->last;
+    const clattn_status status = OPENCL(error, clRetainEvent, ch->last);
+    if (status != CLATTN_OK)
+        ch->last = NULL; /* `kept` takes the chain's reference */
+    return status;
 }
 
 clattn_status join_chain(chain *ch, cl_event event, bool *failed, clattn_error *error) {

@@ -34,6 +34,16 @@ typedef struct chain {
 /* Takes the event of a command that was just enqueued with the chain's wait list. */
 clattn_status extend_chain(chain *ch, cl_event event, clattn_error *error);
 
+/* Writes `bytes` of `pattern` into the buffer. OpenCL copies a pattern at once. */
+clattn_status fill_in_chain(chain *ch, cl_mem buffer, size_t offset, const void *pattern, size_t bytes,
+                            clattn_error *error);
+
+/* Replaces `kept`, which may be NULL, with the chain's last event, also after a failure. */
+clattn_status keep_last_event(chain *ch, cl_event *kept, clattn_error *error);
+
+/* `event` may be NULL. */
+void release_event(cl_event event);
+
 /* Makes what follows wait for `event` too. `failed` receives whether it has ended in an error. */
 clattn_status join_chain(chain *ch, cl_event event, bool *failed, clattn_error *error);
 

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/core/sized.h"
 #include "host/runtime/files.h"
 #include "host/runtime/probe.h"
 #include "host/runtime/select.h"
@@ -52,21 +51,17 @@ static clattn_status open_device(const clattn_device_options *options, clattn_de
     return opencl_status(code, "clCreateCommandQueue", error);
 }
 
-clattn_status clattn_device_create(const clattn_device_options *options, clattn_device **device,
-                                   clattn_error *error) {
-    REQUIRE(device, error);
-    *device = NULL;
-    clattn_device_options own;
-    TRY(read_sized("options", options, &own, sizeof own, error));
+clattn_status create_device(const clattn_device_options *options, clattn_device **device,
+                            clattn_error *error) {
     clattn_device *created = malloc(sizeof *created);
     if (!created)
         return NO_MEMORY(error);
-    *created = (clattn_device){.references = 1, .log = {own.log, own.log_user}};
+    *created = (clattn_device){.references = 1, .log = {options->log, options->log_user}};
     os_mutex_init(&created->pool.lock);
 
-    const clattn_status status = open_device(&own, created, error);
+    const clattn_status status = open_device(options, created, error);
     if (status != CLATTN_OK) {
-        clattn_device_release(created);
+        release_device(created);
         return status;
     }
     const clattn_device_info *info = &created->target.info;
@@ -79,10 +74,10 @@ void retain_device(clattn_device *device) {
     atomic_add(&device->references, 1);
 }
 
-void clattn_device_release(clattn_device *device) {
-    if (!device || atomic_add(&device->references, -1) > 1)
+void release_device(clattn_device *device) {
+    if (atomic_add(&device->references, -1) > 1)
         return;
-    clattn_buffer_trim(device);
+    empty_pool(&device->pool);
     os_mutex_destroy(&device->pool.lock);
     if (device->queue)
         clReleaseCommandQueue(device->queue);
@@ -92,16 +87,4 @@ void clattn_device_release(clattn_device *device) {
         clReleaseDevice(device->id);
     free(device->cache_dir);
     free(device);
-}
-
-cl_device_id clattn_device_id(const clattn_device *device) {
-    return device ? device->id : NULL;
-}
-
-cl_context clattn_device_context(const clattn_device *device) {
-    return device ? device->context : NULL;
-}
-
-cl_command_queue clattn_device_queue(const clattn_device *device) {
-    return device ? device->queue : NULL;
 }

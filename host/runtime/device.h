@@ -17,6 +17,11 @@ struct clattn_device {
     buffer_pool pool;
 };
 
+/* `options` is from read_sized. */
+clattn_status create_device(const clattn_device_options *options, clattn_device **device,
+                            clattn_error *error);
+
 void retain_device(clattn_device *device);
+void release_device(clattn_device *device);
 
 #endif

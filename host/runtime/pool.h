@@ -17,11 +17,12 @@ typedef struct buffer_pool {
     int count;
 } buffer_pool;
 
-/* Refuses, with the sizes, what one buffer of this device cannot hold. */
-clattn_status check_fits(const clattn_device *device, const char *what, uint64_t bytes, clattn_error *error);
+/* The smallest that is large enough, unless more than half of it would go to waste; or NULL. */
+cl_mem take_idle(buffer_pool *pool, uint64_t bytes);
 
-/* A buffer that stays out of the pool. */
-clattn_status create_buffer(clattn_device *device, const char *what, uint64_t bytes, cl_mem *buffer,
-                            clattn_error *error);
+/* Releases the oldest buffers until all fit into `most` bytes, which `bytes` does not exceed. */
+void keep_idle(buffer_pool *pool, cl_mem buffer, uint64_t bytes, uint64_t most);
+
+void empty_pool(buffer_pool *pool);
 
 #endif

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/core/sized.h"
 #include "host/core/text.h"
 
 /* From the vendors' extensions, which not every set of headers has. */
@@ -217,12 +216,4 @@ clattn_status check_usable(cl_device_id id, clattn_error *error) {
     if (starts_with(version, "OpenCL 1.0") || starts_with(version, "OpenCL 1.1"))
         return FAIL(error, CLATTN_UNSUPPORTED, "the device has %s, and needs 1.2", version);
     return CLATTN_OK;
-}
-
-clattn_status clattn_device_describe(cl_device_id id, clattn_device_info *info, clattn_error *error) {
-    REQUIRE(id, error);
-    REQUIRE(info, error);
-    target t;
-    TRY(probe_device(id, &t, error));
-    return write_sized("info", info, &t.info, sizeof t.info, error);
 }

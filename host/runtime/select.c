@@ -85,11 +85,7 @@ static clattn_status list_devices(const logger *log, device_list *list, clattn_e
     return CLATTN_OK;
 }
 
-clattn_status clattn_device_list(cl_device_id *ids, size_t capacity, size_t *count, clattn_error *error) {
-    REQUIRE(count, error);
-    *count = 0;
-    if (capacity > 0)
-        REQUIRE(ids, error);
+clattn_status list_device_ids(cl_device_id *ids, size_t capacity, size_t *count, clattn_error *error) {
     device_list list;
     TRY(list_devices(&(logger){0}, &list, error));
     for (size_t n = 0; n < list.count && n < capacity; n++)

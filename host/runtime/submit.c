@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "host/core/sized.h"
-#include "host/runtime/device.h"
+#include "host/runtime/launch.h"
 #include "host/runtime/transfer.h"
 
 clattn_status read_launch(const clattn_device *device, const clattn_launch *launch, clattn_launch *own,
@@ -67,52 +67,4 @@ clattn_status submit_from_host(clattn_device *device, enqueue_fn enqueue, void *
     /* Also after a failure: nothing may touch the caller's memory once this returns. */
     const clattn_status finished = end_transfer(&t, status == CLATTN_OK ? error : NULL);
     return status == CLATTN_OK ? finished : status;
-}
-
-static clattn_status launch_slice(clattn_plan *plan, chain *ch, cl_kernel kernel, const call *c,
-                                  const schedule *s, const tile_grid *grid, clattn_error *error) {
-    const uint32_t groups = (uint32_t)lesser(grid->groups - grid->first_group, s->per_launch);
-    TRY(pace_chain(ch, grid->last_leg ? 1 : (double)groups / s->per_launch, error));
-    cl_event event = NULL;
-    os_mutex_lock(&plan->lock);
-    const clattn_status status = enqueue_slice(ch, kernel, c, grid, s->items, groups, &event, error);
-    os_mutex_unlock(&plan->lock);
-    TRY(status);
-    return extend_chain(ch, event, error);
-}
-
-clattn_status launch_kernel(clattn_plan *plan, chain *ch, cl_kernel kernel, const call *c, const schedule *s,
-                            clattn_error *error) {
-    tile_grid grid = s->grid;
-    for (; grid.first_group < grid.groups; grid.first_group += s->per_launch)
-        for (grid.leg = 0; grid.leg <= grid.last_leg; grid.leg++)
-            TRY(launch_slice(plan, ch, kernel, c, s, &grid, error));
-    /* Or the last slice would go to the device together with the next call's first. */
-    return grid.groups > s->per_launch || grid.last_leg ? OPENCL(error, clFlush, ch->queue) : CLATTN_OK;
-}
-
-clattn_status launch_small(clattn_plan *plan, chain *ch, const small_kernel *k, const call *c, row_work work,
-                           clattn_error *error) {
-    schedule s;
-    TRY(schedule_row_work(&k->recipe, &plan->device->target, c, work, &s, error));
-    return launch_kernel(plan, ch, k->kernel, c, &s, error);
-}
-
-clattn_status launch_over_rows(clattn_plan *plan, chain *ch, const small_kernel *k, const call *c,
-                               clattn_error *error) {
-    return launch_small(plan, ch, k, c, rows_of_pairs(c, 1), error);
-}
-
-typedef struct small_run {
-    clattn_plan *plan;
-    const small_kernel *k;
-} small_run;
-
-static clattn_status enqueue_small_run(void *owner, chain *ch, const call *c, clattn_error *error) {
-    const small_run *run = owner;
-    return launch_over_rows(run->plan, ch, run->k, c, error);
-}
-
-clattn_status run_over_rows(clattn_plan *plan, const small_kernel *k, call *c, clattn_error *error) {
-    return submit_from_host(plan->device, enqueue_small_run, &(small_run){plan, k}, c, error);
 }

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "host/runtime/device.h"
+#include "host/runtime/buffer.h"
 
 static size_t bytes_of(const region *r) {
     return (size_t)((uintptr_t)r->end - (uintptr_t)r->begin);
@@ -69,7 +69,7 @@ static clattn_status make_buffer(transfer *t, region *r, clattn_error *error) {
     try_in_place(t, r);
     if (r->in_place)
         return CLATTN_OK;
-    TRY(clattn_buffer_acquire(t->device, lead_of(r) + bytes_of(r), &r->buffer, error));
+    TRY(acquire_buffer(t->device, lead_of(r) + bytes_of(r), &r->buffer, error));
     if (!r->read)
         return CLATTN_OK;
     cl_event event = NULL;
@@ -88,7 +88,7 @@ clattn_status begin_transfer(transfer *t, call *c, clattn_error *error) {
             add_region(t, own);
         } else if (o->span && !o->buffer) {
             TRY(check_fits(t->device, o->name, o->span, error));
-            TRY(clattn_buffer_acquire(t->device, o->span, &t->scratch[n], error));
+            TRY(acquire_buffer(t->device, o->span, &t->scratch[n], error));
             o->buffer = t->scratch[n];
         }
     }
@@ -181,9 +181,9 @@ clattn_status end_transfer(transfer *t, clattn_error *error) {
         if (r->in_place)
             clReleaseMemObject(r->buffer);
         else
-            clattn_buffer_recycle(t->device, r->buffer);
+            recycle_buffer(t->device, r->buffer);
     }
     for (int n = 0; n < OPERAND_COUNT; n++)
-        clattn_buffer_recycle(t->device, t->scratch[n]);
+        recycle_buffer(t->device, t->scratch[n]);
     return status == CLATTN_OK ? opencl_status(finished, "clFinish", error) : status;
 }

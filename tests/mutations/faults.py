@@ -18,7 +18,7 @@ class Fault:
 
 
 # A plan's own check would refuse most of these kernels before any test saw a result.
-NO_FIRST_USE_CHECK = Edit("host/plan/plan.c", "if (plan->backend || p->checked)", "if (true)")
+NO_FIRST_USE_CHECK = Edit("host/plan/compile.c", "if (!check || k->program.checked)", "if (true)")
 
 FAULTS = [
     Fault(
@@ -104,12 +104,12 @@ FAULTS = [
     ),
     Fault(
         "the host's default scale is 1% too large",
-        Edit("host/args/call.c", "(1 / sqrt(l->head_dim))", "(1.01 / sqrt(l->head_dim))"),
+        Edit("host/args/describe.c", "(1 / sqrt(l->head_dim))", "(1.01 / sqrt(l->head_dim))"),
         ("simple", "plain", "random_problems"),
     ),
     Fault(
         "the host's window is one key too wide",
-        Edit("host/args/call.c", "a->window - 1", "a->window"),
+        Edit("host/args/describe.c", "a->window - 1", "a->window"),
         ("simple", "plain", "every_small_mask"),
     ),
     Fault(

@@ -1,14 +1,14 @@
-/* Appending to a cache, and attending over it. */
-#include "host/api/cache.h"
-#include "host/api/forward.h"
+#include "host/ops/kv_cache_step.h"
+
+#include "host/args/describe.h"
 #include "host/args/key_storage.h"
-#include "host/args/sequences.h"
 #include "host/core/sized.h"
-#include "host/runtime/device.h"
+#include "host/ops/forward.h"
+#include "host/runtime/submit.h"
 
 /* One call. Its `call` describes the caller's block of tokens; each piece's is derived from that. */
 typedef struct step {
-    clattn_cache *cache;
+    kv_cache *cache;
     bool appends, attends;
     int block_rows;
     int longest;    /* of the sequences' counts in the block */
@@ -66,7 +66,7 @@ static clattn_status find_block_rows(const clattn_args *a, step *s, clattn_error
 }
 
 static clattn_status check_sequence(const step *s, int b, int prefix, clattn_error *error) {
-    const clattn_cache *cache = s->cache;
+    const kv_cache *cache = s->cache;
     const int length = cache->sequences[b].length, count = cache->block[b].count;
     if (!s->appends && count > length)
         return INVALID(error, "q_len gives sequence %d %d queries, but it has only %d tokens", b, count,
@@ -85,8 +85,8 @@ static clattn_status check_sequence(const step *s, int b, int prefix, clattn_err
     return CLATTN_OK;
 }
 
-static clattn_status describe_step(clattn_cache *cache, const clattn_args *args, bool attends, step *s,
-                                   call *c, clattn_error *error) {
+static clattn_status describe_step(kv_cache *cache, const clattn_args *args, bool attends, step *s, call *c,
+                                   clattn_error *error) {
     REQUIRE(args, error);
     clattn_args a;
     TRY(read_sized("args", args, &a, sizeof a, error));
@@ -97,7 +97,7 @@ static clattn_status describe_step(clattn_cache *cache, const clattn_args *args,
         return INVALID(error, "kv_len is %d, but must be q_len (%d), or 0 with no k and v", a.kv_len,
                        a.q_len);
 
-    layer incoming = cache->plan->layer;
+    layer incoming = cache->set->layer;
     incoming.k_type = incoming.v_type = cache->options.input_type;
     incoming.mask_fn = attends ? incoming.mask_fn : NULL;
     clattn_args block =
@@ -125,7 +125,7 @@ static clattn_status describe_step(clattn_cache *cache, const clattn_args *args,
 /* Pieces count from each sequence's own first token, so that neither padding nor its neighbours change its
  * result. Returns the piece's call, with the cache in the place of K and V. */
 static call describe_piece(const step *s, const call *block, int first) {
-    const clattn_cache *cache = s->cache;
+    const kv_cache *cache = s->cache;
     const size_t batch = (size_t)cache->options.batch;
     call piece = *block;
     piece.args.q_len = piece.args.kv_len = 0;
@@ -153,36 +153,32 @@ static call describe_piece(const step *s, const call *block, int first) {
     return piece;
 }
 
-static clattn_status upload_tables(const clattn_cache *cache, chain *ch, clattn_error *error) {
+static clattn_status upload_tables(const kv_cache *cache, chain *ch, clattn_error *error) {
     const size_t bytes = PATTERN_ENTRIES * sizeof(int32_t);
-    for (size_t at = 0; at < table_entries(cache); at += PATTERN_ENTRIES) {
-        cl_event event = NULL;
-        TRY(OPENCL(error, clEnqueueFillBuffer, ch->queue, cache->tables, cache->host_tables + at, bytes,
-                   at * sizeof(int32_t), bytes, ch->wait_count, ch->wait_list, &event));
-        TRY(extend_chain(ch, event, error));
-    }
+    for (size_t at = 0; at < table_entries(cache); at += PATTERN_ENTRIES)
+        TRY(fill_in_chain(ch, cache->tables, at * sizeof(int32_t), cache->host_tables + at, bytes, error));
     return CLATTN_OK;
 }
 
-static clattn_status enqueue_append(clattn_cache *cache, chain *ch, const call *block, call piece,
+static clattn_status enqueue_append(kv_cache *cache, chain *ch, const call *block, call piece,
                                     clattn_error *error) {
     piece.args.heads = piece.args.kv_heads;
     piece.operands[OPERAND_NEW_K] = block->operands[OPERAND_K];
     piece.operands[OPERAND_NEW_V] = block->operands[OPERAND_V];
     const row_work tokens = {.gqa_group = 1, .rows = piece.args.q_len, .tile_rows = 1, .parts = 1};
-    return launch_small(cache->plan, ch, &cache->append, &piece, tokens, error);
+    return launch_small(cache->append, ch, &piece, tokens, error);
 }
 
 /* Attention over no keys writes what padding must hold. The pieces then overwrite the other rows. */
-static clattn_status clear_outputs(clattn_plan *plan, chain *ch, call block, clattn_error *error) {
+static clattn_status clear_outputs(kernel_set *set, chain *ch, call block, clattn_error *error) {
     block.args.kv_len = 0;
-    return enqueue_attention(plan, ch, &block, error);
+    return enqueue_forward(set, ch, &block, error);
 }
 
 static clattn_status enqueue_pieces(step *s, chain *ch, const call *block, clattn_error *error) {
-    clattn_cache *cache = s->cache;
+    kv_cache *cache = s->cache;
     if (s->attends && s->has_padding)
-        TRY(clear_outputs(cache->plan, ch, *block, error));
+        TRY(clear_outputs(cache->set, ch, *block, error));
     for (int first = 0; first < s->longest; first += s->piece_rows) {
         const call piece = describe_piece(s, block, first);
         TRY(upload_tables(cache, ch, error));
@@ -191,7 +187,7 @@ static clattn_status enqueue_pieces(step *s, chain *ch, const call *block, clatt
             TRY(enqueue_append(cache, ch, block, piece, error));
         }
         if (s->attends)
-            TRY(enqueue_attention(cache->plan, ch, &piece, error));
+            TRY(enqueue_forward(cache->set, ch, &piece, error));
     }
     return CLATTN_OK;
 }
@@ -199,7 +195,7 @@ static clattn_status enqueue_pieces(step *s, chain *ch, const call *block, clatt
 /* Passes on the status of a whole call. After a failure its tokens do not count, so that it can be repeated,
  * but the keys that they overwrote are gone. */
 static clattn_status count_new_tokens(const step *s, clattn_status status) {
-    clattn_cache *cache = s->cache;
+    kv_cache *cache = s->cache;
     const int keep_first = cache->options.keep_first;
     for (int b = 0; b < cache->options.batch; b++) {
         history *h = &cache->sequences[b];
@@ -214,19 +210,13 @@ static clattn_status count_new_tokens(const step *s, clattn_status status) {
 }
 
 /* The next call must wait for what this one enqueued, whether or not that was all of it. */
-static clattn_status keep_last_event(const step *s, chain *ch, clattn_error *error) {
-    clattn_cache *cache = s->cache;
+static clattn_status remember_step(const step *s, chain *ch, clattn_error *error) {
+    kv_cache *cache = s->cache;
     if (!ch->last || ch->watch) /* a call that waits leaves nothing behind */
         return CLATTN_OK;
     for (int b = 0; b < cache->options.batch; b++)
         cache->sequences[b].in_last = s->appends && cache->block[b].count > 0;
-    if (cache->last)
-        clReleaseEvent(cache->last);
-    cache->last = ch->last;
-    const clattn_status status = OPENCL(error, clRetainEvent, ch->last);
-    if (status != CLATTN_OK)
-        ch->last = NULL; /* the cache takes the chain's reference */
-    return status;
+    return keep_last_event(ch, &cache->last, error);
 }
 
 static clattn_status enqueue_step(void *owner, chain *ch, const call *block, clattn_error *error) {
@@ -239,44 +229,24 @@ static clattn_status enqueue_step(void *owner, chain *ch, const call *block, cla
             return FAIL(error, CLATTN_OPENCL_FAILED,
                         "sequence %d lost tokens to a call that failed on the device: reset it", b);
     const clattn_status status = enqueue_pieces(s, ch, block, error);
-    const clattn_status kept = keep_last_event(s, ch, status == CLATTN_OK ? error : NULL);
+    const clattn_status kept = remember_step(s, ch, status == CLATTN_OK ? error : NULL);
     return status == CLATTN_OK ? kept : status;
 }
 
-static clattn_status submit_step(clattn_cache *cache, const clattn_args *args, bool attends,
-                                 const clattn_launch *launch, clattn_error *error) {
-    REQUIRE(cache, error);
+clattn_status submit_step(kv_cache *cache, const clattn_args *args, bool attends, const clattn_launch *launch,
+                          clattn_error *error) {
     clattn_launch own;
     step s;
     call c;
-    TRY(read_launch(cache->plan->device, launch, &own, error));
+    TRY(read_launch(cache->set->device, launch, &own, error));
     TRY(describe_step(cache, args, attends, &s, &c, error));
-    return count_new_tokens(&s, submit(cache->plan->device, enqueue_step, &s, &c, &own, error));
+    return count_new_tokens(&s, submit(cache->set->device, enqueue_step, &s, &c, &own, error));
 }
 
-static clattn_status submit_step_from_host(clattn_cache *cache, const clattn_args *args, bool attends,
-                                           clattn_error *error) {
-    REQUIRE(cache, error);
+clattn_status submit_step_from_host(kv_cache *cache, const clattn_args *args, bool attends,
+                                    clattn_error *error) {
     step s;
     call c;
     TRY(describe_step(cache, args, attends, &s, &c, error));
-    return count_new_tokens(&s, submit_from_host(cache->plan->device, enqueue_step, &s, &c, error));
-}
-
-clattn_status clattn_cache_append(clattn_cache *cache, const clattn_args *args, const clattn_launch *launch,
-                                  clattn_error *error) {
-    return submit_step(cache, args, false, launch, error);
-}
-
-clattn_status clattn_cache_attend(clattn_cache *cache, const clattn_args *args, const clattn_launch *launch,
-                                  clattn_error *error) {
-    return submit_step(cache, args, true, launch, error);
-}
-
-clattn_status clattn_cache_append_host(clattn_cache *cache, const clattn_args *args, clattn_error *error) {
-    return submit_step_from_host(cache, args, false, error);
-}
-
-clattn_status clattn_cache_attend_host(clattn_cache *cache, const clattn_args *args, clattn_error *error) {
-    return submit_step_from_host(cache, args, true, error);
+    return count_new_tokens(&s, submit_from_host(cache->set->device, enqueue_step, &s, &c, error));
 }

@@ -1,10 +1,10 @@
-/* A cache's insides. */
-#ifndef CLATTN_API_CACHE_H
-#define CLATTN_API_CACHE_H
+/* A KV cache's memory, and its count of each sequence. */
+#ifndef CLATTN_OPS_KV_CACHE_H
+#define CLATTN_OPS_KV_CACHE_H
 
 #include <clattn/cache.h>
 
-#include "host/plan/plan.h"
+#include "host/ops/kernel_set.h"
 
 typedef struct history {
     int length;
@@ -24,26 +24,33 @@ enum { PIECE_COUNTS, PIECE_LENGTHS, PIECE_STARTS, PIECE_TABLES };
  * wait, or keep the host's memory. This is the longest pattern. */
 enum { PATTERN_ENTRIES = 32 };
 
-struct clattn_cache {
-    clattn_plan *plan;
+typedef struct kv_cache {
+    kernel_set *set;
     clattn_cache_options options; /* with the defaults filled in */
     int rows;
     bool wraps;
     operand k, v, workspace;
-    small_kernel append;
+    compiled_kernel *append;
     cl_mem tables;
     int32_t *host_tables;
     history *sequences;
     block_rows *block; /* of the call in progress */
     cl_event last;     /* of the last call that did not wait */
-};
+} kv_cache;
 
-static inline size_t table_entries(const clattn_cache *cache) {
+static inline size_t table_entries(const kv_cache *cache) {
     return ROUND_UP((size_t)PIECE_TABLES * (size_t)cache->options.batch, PATTERN_ENTRIES);
 }
 
+/* `cache` has its set and its options. close_kv_cache must follow, also after a failure. */
+clattn_status open_kv_cache(kv_cache *cache, clattn_error *error);
+void close_kv_cache(kv_cache *cache);
+
+/* Forgets the last tokens of sequence b. */
+clattn_status roll_back(kv_cache *cache, int b, int tokens, clattn_error *error);
+
 /* Checks that a query at `position` would find all the keys of its window that lie before `end`. */
-clattn_status check_window_is_held(const clattn_cache *cache, int b, int position, int end, const char *name,
+clattn_status check_window_is_held(const kv_cache *cache, int b, int position, int end, const char *name,
                                    clattn_error *error);
 
 #endif

@@ -1,0 +1,62 @@
+#include "host/runtime/kernel.h"
+
+#include <stdlib.h>
+
+clattn_status load_kernel(const compiled_kernel *draft, compiled_kernel **kernel, clattn_error *error) {
+    compiled_kernel *k = *kernel = malloc(sizeof *k);
+    if (!k)
+        return NO_MEMORY(error);
+    *k = *draft;
+    os_mutex_init(&k->lock);
+    const recipe *r = &k->recipe;
+    TRY(obtain_program(k->device, r, &k->program, error));
+    for (int entry = 0; entry < KERNEL_ROLE_COUNT; entry++)
+        if (r->kernels[entry])
+            TRY(create_kernel(k->device, &k->program, r->kernels[entry], &k->entries[entry], error));
+    return check_group_limit(k->device, r, &k->program, error);
+}
+
+void release_kernel(compiled_kernel *k) {
+    if (!k)
+        return;
+    for (int entry = 0; entry < KERNEL_ROLE_COUNT; entry++)
+        if (k->entries[entry])
+            clReleaseKernel(k->entries[entry]);
+    if (k->program.handle)
+        clReleaseProgram(k->program.handle);
+    os_mutex_destroy(&k->lock);
+    free(k);
+}
+
+static clattn_status launch_slice(compiled_kernel *k, int entry, chain *ch, const call *c, const schedule *s,
+                                  const tile_grid *grid, clattn_error *error) {
+    const uint32_t groups = (uint32_t)lesser(grid->groups - grid->first_group, s->per_launch);
+    TRY(pace_chain(ch, grid->last_leg ? 1 : (double)groups / s->per_launch, error));
+    cl_event event = NULL;
+    os_mutex_lock(&k->lock);
+    const clattn_status status =
+        enqueue_slice(ch, k->entries[entry], c, grid, s->items, groups, &event, error);
+    os_mutex_unlock(&k->lock);
+    TRY(status);
+    return extend_chain(ch, event, error);
+}
+
+clattn_status launch_kernel(compiled_kernel *k, int entry, chain *ch, const call *c, const schedule *s,
+                            clattn_error *error) {
+    tile_grid grid = s->grid;
+    for (; grid.first_group < grid.groups; grid.first_group += s->per_launch)
+        for (grid.leg = 0; grid.leg <= grid.last_leg; grid.leg++)
+            TRY(launch_slice(k, entry, ch, c, s, &grid, error));
+    /* Or the last slice would go to the device together with the next call's first. */
+    return grid.groups > s->per_launch || grid.last_leg ? OPENCL(error, clFlush, ch->queue) : CLATTN_OK;
+}
+
+clattn_status launch_small(compiled_kernel *k, chain *ch, const call *c, row_work work, clattn_error *error) {
+    schedule s;
+    TRY(schedule_row_work(&k->recipe, &k->device->target, c, work, &s, error));
+    return launch_kernel(k, SMALL_KERNEL_ENTRY, ch, c, &s, error);
+}
+
+clattn_status launch_over_rows(void *kernel, chain *ch, const call *c, clattn_error *error) {
+    return launch_small(kernel, ch, c, rows_of_pairs(c, 1), error);
+}
