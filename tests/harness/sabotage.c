@@ -7,13 +7,22 @@
 #include <string.h>
 
 static struct {
-    char marker[64]; /* an embedded source quotes its file's name in #line directives */
+    char marker[64]; /* an embedded source quotes its file's path in #line directives */
     const char *prelude, *before, *after;
     int builds;
 } victim;
 
+static const char *file_of(const char *kernel) {
+    static const char *const named_otherwise[][2] = {
+        {"blocked", "cpu/forward"}, {"backward_cpu", "cpu/backward"}, {"backward_gpu", "gpu/backward"}};
+    for (int n = 0; n < COUNT(named_otherwise); n++)
+        if (strcmp(kernel, named_otherwise[n][0]) == 0)
+            return named_otherwise[n][1];
+    return kernel;
+}
+
 void sabotage(const char *kernel, const char *prelude) {
-    snprintf(victim.marker, sizeof victim.marker, "\"%s.cl\"", kernel);
+    snprintf(victim.marker, sizeof victim.marker, "/%s.cl\"", file_of(kernel));
     victim.prelude = prelude;
     victim.before = victim.after = "";
     victim.builds = 0;
