@@ -8,7 +8,7 @@ cross_build() {
     built=$PWD/build/ci/$1
     shift
     cmake -S . -B "$built" -G Ninja --log-level=WARNING -DCLATTN_WERROR=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
-        "-DCMAKE_BUILD_TYPE=$(is_full_run && echo Release || echo None)" "$@"
+        "-DCMAKE_BUILD_TYPE=$(sample_or_full None Release)" "$@"
     cmake --build "$built" -- --quiet
 }
 
