@@ -12,6 +12,7 @@ foreach(name flags npy outputs mask run storage training limits workload selftes
     set_tests_properties(cli.${name} PROPERTIES
         TIMEOUT ${CLATTN_TEST_TIMEOUT} ENVIRONMENT "${CLATTN_TEST_ENVIRONMENT}")
 endforeach()
+set_tests_properties(cli.commands cli.selftest PROPERTIES LABELS slow)
 
 target_link_options(test_cli_selftest PRIVATE LINKER:--wrap=clattn_forward_host,--wrap=clattn_backward_host)
 

@@ -45,6 +45,7 @@ target_compile_definitions(embedding_tuning_file PRIVATE FIXTURES="${CMAKE_CURRE
 if(NOT CLATTN_SANITIZE)
     add_embedding_test(stacks clattn::clattn)
     target_compile_definitions(embedding_stacks PRIVATE _GNU_SOURCE)
+    set_tests_properties(embedding.stacks PROPERTIES LABELS slow)
     add_test(NAME embedding.stacks.small_caches COMMAND embedding_stacks small_caches)
     set_tests_properties(embedding.stacks.small_caches PROPERTIES LABELS slow TIMEOUT ${CLATTN_TEST_TIMEOUT} ENVIRONMENT
         "${CLATTN_TEST_ENVIRONMENT};HWLOC_SYNTHETIC=numa:1(memory=8GB) l2:1(size=1MiB) l1d:2(size=32KiB) core:1 pu:1")
