@@ -1,10 +1,10 @@
 /* Errors, element types, and the conventions of the whole interface:
  *
- * - A function that can fail returns a status. Its last argument, which may be NULL, receives a sentence
- *   that names the cause. The library never prints or aborts, and has no global state.
- * - A struct that starts with `size` may grow at its end in a later release. Set `size` to its sizeof and
- *   zero every field that you do not use: zero means the default. Other structs never change.
- * - An enum may gain values. Treat any status but CLATTN_OK as a failure.
+ * - A function that can fail returns a status. Its last argument, which may be NULL, receives a sentence that
+ *   names the cause. The library never prints or aborts, and has no global state.
+ * - A struct that starts with `size` may grow at its end in a later release. Set `size` to its sizeof, and
+ *   zero every field that you do not use: zero selects the default. Other structs never change.
+ * - An enum may gain values. Treat any status other than CLATTN_OK as a failure.
  * - Devices and plans may be used from several threads at once. Releasing NULL does nothing.
  */
 #ifndef CLATTN_BASE_H
@@ -59,7 +59,7 @@ typedef enum clattn_status {
     CLATTN_WRONG_RESULT = 7, /* a kernel disagrees with the host's computation */
     CLATTN_OPENCL_FAILED = 8,
     CLATTN_IO_FAILED = 9,
-    CLATTN_STOPPED = 10 /* by the caller: see clattn_args.stop */
+    CLATTN_STOPPED = 10 /* the caller cancelled the call through clattn_args.stop */
 } clattn_status;
 
 typedef struct clattn_error {
@@ -67,7 +67,7 @@ typedef struct clattn_error {
     char message[1020];
 } clattn_error;
 
-/* How elements are stored. Scores, softmax and sums are float32 with all of them. */
+/* How elements are stored. Scores, the softmax and sums are computed in float32 for every type. */
 typedef enum clattn_type {
     CLATTN_TYPE_DEFAULT = 0,
     CLATTN_F32 = 1,
@@ -81,11 +81,11 @@ typedef enum clattn_type {
 /* "f32", "f16", "bf16", "q8_0" or "q4_0"; NULL for any other value. */
 CLATTN_API const char *clattn_type_name(clattn_type type);
 
-/* The bytes that `count` consecutive elements take, in whole blocks; 0 for a type without a name. */
+/* The size in bytes of `count` consecutive elements, in whole blocks. Returns 0 for an unknown type. */
 CLATTN_API size_t clattn_type_bytes(clattn_type type, size_t count);
 
-/* Convert arrays on the host, rounding to the nearest value and ties to even, or quantising whole blocks
- * as ggml does. */
+/* These convert arrays in host memory. Floating-point types round to nearest, with ties to even. Quantised
+ * types are converted in whole blocks, as ggml does it. */
 CLATTN_API clattn_status clattn_from_floats(clattn_type type, const float *floats, size_t count,
                                             void *elements, clattn_error *error);
 CLATTN_API clattn_status clattn_to_floats(clattn_type type, const void *elements, size_t count, float *floats,

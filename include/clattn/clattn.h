@@ -1,12 +1,12 @@
 /* clattn: fused, masked attention on OpenCL devices.
  *
- *     clattn_device_create    choose a device, or wrap your own context
- *     clattn_plan_create      compile for types and head sizes: slow, done once
- *     clattn_forward          enqueue on your queue and buffers, or
- *     clattn_forward_host     compute on plain arrays and wait
- *     clattn_backward         the gradients, in the same two ways
+ *     clattn_device_create    chooses a device, or wraps your own context
+ *     clattn_plan_create      compiles kernels for a layer's types and head sizes: slow, so do it once
+ *     clattn_forward          enqueues attention on your queue and buffers
+ *     clattn_forward_host     computes attention over plain arrays, and waits
+ *     clattn_backward         computes the gradients; it has a _host form too
  *
- * base.h has the conventions that every function follows.
+ * base.h has the conventions that every function follows, and docs/functions.md lists all the functions.
  */
 #ifndef CLATTN_CLATTN_H
 #define CLATTN_CLATTN_H
