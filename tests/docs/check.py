@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Runs the shell commands and the C and CMake samples of README.md and docs/, or of the pages that are named.
+"""Runs the shell commands and the C and CMake samples of the manual, or of the pages that are named.
 
-It follows their links too. It needs a complete build in build/. Python's samples belong to python/tests/.
+It follows their links too, and holds the index of functions to the headers. It needs a complete build in
+build/. Python's samples belong to python/tests/.
 """
 
 import os
@@ -14,7 +15,7 @@ import time
 from pathlib import Path
 
 from inputs import write_inputs
-from pages import anchors, links, samples
+from pages import anchors, indexed_functions, links, samples
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -157,11 +158,36 @@ def check_page(sandbox, page):
     return failures
 
 
+def check_function_index():
+    """Returns how many functions are missing from the index, or are not in the header that it names."""
+    declared = {
+        (header.name, function)
+        for header in ROOT.glob("include/clattn/*.h")
+        for function in re.findall(r"^CLATTN_API [^(]*\b(clattn_\w+)\(", header.read_text(), re.MULTILINE)
+    }
+    indexed = set(indexed_functions((ROOT / "docs/functions.md").read_text()))
+    for header, function in sorted(declared ^ indexed):
+        lacking = header if (header, function) in indexed else f"the section on {header}"
+        print(f"functions.md: FAILED: {function} is not in {lacking}")
+    return len(declared ^ indexed)
+
+
+def check_page_index(manual):
+    """Returns how many pages the README does not link to."""
+    readme, *pages = manual
+    unlisted = set(pages) - {ROOT / link for link in links(readme.read_text())}
+    for page in sorted(unlisted):
+        print(f"{readme.name}: FAILED: it has no link to {page.name}")
+    return len(unlisted)
+
+
 def main():
-    manual = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    front = [ROOT / name for name in ("README.md", "CONTRIBUTING.md", "CHANGELOG.md")]
+    manual = [*front, *sorted(ROOT.glob("docs/*.md"))]
     with tempfile.TemporaryDirectory() as home:
         sandbox = Sandbox(Path(home))
         failures = sum(check_page(sandbox, Path(page)) for page in sys.argv[1:] or manual)
+    failures += check_function_index() + check_page_index(manual)
     commands = [s.text for page in manual for s in samples(page.read_text()) if s.language == "shell"]
     for table in (NOT_RUN, SHORTENED):
         for pattern in table.keys() - {rule_for(command, table) for command in commands}:

@@ -57,3 +57,10 @@ def links(page):
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page, re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def indexed_functions(page):
+    """Each function in the first column of a table, with the header that its section's heading names."""
+    for header, section in re.findall(r"^## .*`(\w+\.h)`.*\n((?:(?!## ).*\n)*)", page, re.MULTILINE):
+        for cell in re.findall(r"^\|([^|]*)", section, re.MULTILINE):
+            yield from ((header, function) for function in re.findall(r"clattn_\w+", cell))
