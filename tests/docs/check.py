@@ -26,6 +26,7 @@ NOT_RUN = {
     r"scripts/test|\.ci/run|cmake (--build )?--preset": "CI runs it",
     r"(OCL_ICD_VENDORS=\S+ )?build/tests/test_kernel (?!--list)": "`test` and `kernels-intel` run it",
     r"tools/offline/|export ROCM": "`offline`, `oclgrind` and `barriers` run it, with their tools",
+    r"tests/conformance/": "`conformance` runs it",
     r"CLATTN_DEVICE=nvidia|.*--device gpu": "it needs a GPU",
     r"(POCL_AFFINITY=1 )?tools/bench_torch.py": "it needs PyTorch, so `python` runs two of its rows",
     r"tools/hardware_report": "`hardware-report` rehearses it",
@@ -90,7 +91,7 @@ def rule_for(command, table):
 def check_command(sandbox, sample):
     if excuse := rule_for(sample.text, NOT_RUN):
         for word in shlex.split(sample.text):
-            if re.match(r"(\.ci|build|examples|scripts|tools)/", word):
+            if re.match(r"(\.ci|build|examples|scripts|tests|tools)/", word):
                 assert (ROOT / word).exists(), f"there is no {word}"
         return f"not run: {NOT_RUN[excuse]}"
     added = SHORTENED.get(rule_for(sample.text, SHORTENED), "")
