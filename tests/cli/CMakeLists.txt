@@ -4,7 +4,7 @@ target_link_libraries(cli_fixture PUBLIC clattn_cli_parts PkgConfig::cmocka)
 target_compile_definitions(cli_fixture PRIVATE CLATTN_EXECUTABLE="$<TARGET_FILE:clattn_cli>")
 add_dependencies(cli_fixture clattn_cli)
 
-foreach(name flags npy outputs mask run storage training limits workload selftest commands driver)
+foreach(name flags npy outputs mask run storage training limits workload addressing selftest commands driver)
     add_executable(test_cli_${name} test_${name}.c)
     configure_test_target(test_cli_${name})
     target_link_libraries(test_cli_${name} PRIVATE cli_fixture)
@@ -13,6 +13,11 @@ foreach(name flags npy outputs mask run storage training limits workload selftes
         TIMEOUT ${CLATTN_TEST_TIMEOUT} ENVIRONMENT "${CLATTN_TEST_ENVIRONMENT}")
 endforeach()
 set_tests_properties(cli.commands cli.selftest PROPERTIES LABELS slow)
+
+add_library(library_view OBJECT library_view.c)
+configure_test_target(library_view)
+target_link_libraries(library_view PRIVATE clattn_internal PkgConfig::cmocka)
+target_link_libraries(test_cli_addressing PRIVATE library_view clattn_internal)
 
 target_link_options(test_cli_selftest PRIVATE LINKER:--wrap=clattn_forward_host,--wrap=clattn_backward_host)
 
