@@ -39,7 +39,7 @@ add_embedding_test(locale clattn::clattn)
 add_embedding_test(threads clattn::static)
 target_link_options(embedding_threads PRIVATE LINKER:--wrap=clEnqueueNDRangeKernel)
 add_embedding_test(tuning_file clattn_internal)
-target_compile_definitions(embedding_tuning_file PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_compile_definitions(embedding_tuning_file PRIVATE RELEASES="${PROJECT_SOURCE_DIR}/tests/releases")
 
 # A sanitizer gives threads stacks of its own. hwloc, which PoCL asks for the caches, reads a made-up machine.
 if(NOT CLATTN_SANITIZE)

@@ -30,7 +30,7 @@ typedef struct tuned {
 #define LAYER(...) LAYER_WITH(0, __VA_ARGS__)
 
 /* What the first release's file says. Neither may ever change: every later release must read it so. */
-static const char first_release[] = FIXTURES "/tuning-0.1.txt";
+static const char first_release[] = RELEASES "/0.1/tuning.txt";
 static const tuned results[] = {
     {"Some CPU", "blocked", LAYER(F32, F32, F32, 64, 64), "rows=96 keys=128 lanes=8 vectors=3 block=4"},
     {"Some CPU", "decode:cpu", LAYER(F16, Q8_0, Q4_0, 128, 128),
