@@ -45,9 +45,14 @@ INLINE bool rows_aligned(const work *w, int tensor, uint bytes) {
 }
 
 /* The type and the row length of Q, K, V, the output, or the gradient of one. */
-#define IS_K(tensor) ((tensor) == OPERAND_K || (tensor) == OPERAND_DK)
-#define IS_V(tensor) ((tensor) == OPERAND_V || (tensor) == OPERAND_DV)
-#define IS_OUT(tensor) ((tensor) == OPERAND_OUT || (tensor) == OPERAND_DOUT)
+#ifdef OWN_TENSORS
+#define IS_OR_GRADIENT_OF(name, tensor) ((tensor) == OPERAND_##name)
+#else
+#define IS_OR_GRADIENT_OF(name, tensor) ((tensor) == OPERAND_##name || (tensor) == OPERAND_D##name)
+#endif
+#define IS_K(tensor) IS_OR_GRADIENT_OF(K, tensor)
+#define IS_V(tensor) IS_OR_GRADIENT_OF(V, tensor)
+#define IS_OUT(tensor) IS_OR_GRADIENT_OF(OUT, tensor)
 #define TYPE_OF(tensor) (IS_K(tensor) ? K_TYPE : IS_V(tensor) ? V_TYPE : Q_TYPE)
 #define DIM_OF(tensor) (IS_V(tensor) || IS_OUT(tensor) ? VALUE_DIM : HEAD_DIM)
 

@@ -4,14 +4,12 @@
  *     dQ = scale * dS K,   dK = scale * dS' Q,   dV = (P * D)' dout
  *
  * The kernels run in this order: prepare_rows, query_gradients, key_gradients, draft_gradients,
- * sink_gradients. The schedule supplies the second and third, and says whether it SCALES_QUERIES or their dot
- * products. */
+ * sink_gradients. The schedule supplies the second and third. */
 #ifndef CLATTN_COMMON_BACKWARD_H
 #define CLATTN_COMMON_BACKWARD_H
 
 #include "cl/common/saved_lse.h"
-#include "cl/gpu/subgroup.h"
-#include "cl/shared/backward_space.h"
+#include "cl/shared/workspace.h"
 
 INLINE global float *record_of(const work *w, int i) {
     const ulong first = w->args.q_tokens ? w->seq.q_start : (ulong)w->b * w->args.q_len;
@@ -79,9 +77,5 @@ KERNEL sink_gradients(KERNEL_PARAMETERS) {
         ((global float *)start_of(&own, OPERAND_DSINKS))[own.h] = sum.earlier;
     }
 }
-
-#if WITH_DRAFTS
-#include "cl/common/draft_gradients.h"
-#endif
 
 #endif

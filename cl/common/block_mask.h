@@ -1,5 +1,9 @@
-/* What the dense rules do to each cell of queries by keys, one byte for each. Only pairs that the structured
- * rules allow count. A forward kernel makes it, with cells of its CELL_ROWS by TILE_KEYS. */
+/* The block mask, which the public interface calls a summary. It has a byte for each cell of queries by keys,
+ * which says what the dense rules do to the cell. In FlexAttention's words, a cell without SHOWS_SOME is an
+ * empty block, a MIXED one is partial, and any other is full.
+ *
+ * Only pairs that the structured rules allow count. A forward kernel makes the block mask, with cells of its
+ * CELL_ROWS by TILE_KEYS. */
 #ifndef CLATTN_COMMON_BLOCK_MASK_H
 #define CLATTN_COMMON_BLOCK_MASK_H
 
@@ -15,23 +19,23 @@ INLINE int2 cell_size(const work *w) {
 #endif
 }
 
-INLINE global uchar *summary_row(const work *w, int i) {
+INLINE global uchar *block_mask_row(const work *w, int i) {
     const int2 size = cell_size(w);
-    const ulong head = (ulong)w->b * w->args.summary_heads + (w->args.summary_heads > 1 ? w->h : 0);
+    const ulong head = (ulong)w->b * w->args.block_mask_heads + (w->args.block_mask_heads > 1 ? w->h : 0);
     const ulong row = head * DIVIDE_UP(w->args.q_len, size.x) + i / size.x;
-    return start_of(w, OPERAND_SUMMARY) + row * DIVIDE_UP(w->args.kv_len, size.y);
+    return start_of(w, OPERAND_BLOCK_MASK) + row * DIVIDE_UP(w->args.kv_len, size.y);
 }
 
 /* The cell that holds a pair, whose key is below the sequence's length. */
 BRANCHING int cell_at(const work *w, int i, int j) {
     if (!dense_given(w))
         return SHOWS_SOME;
-    return given(w, OPERAND_SUMMARY) ? summary_row(w, i)[j / cell_size(w).y] : MIXED;
+    return given(w, OPERAND_BLOCK_MASK) ? block_mask_row(w, i)[j / cell_size(w).y] : MIXED;
 }
 
 /* All the cells that a tile of another shape touches, as one. */
 BRANCHING int cells_over(const work *w, int first_query, int queries, int first_key, int keys) {
-    if (!dense_given(w) || !given(w, OPERAND_SUMMARY))
+    if (!dense_given(w) || !given(w, OPERAND_BLOCK_MASK))
         return cell_at(w, first_query, first_key);
     const int2 size = cell_size(w);
     int cells = 0;
@@ -90,7 +94,7 @@ KERNEL summarise(KERNEL_PARAMETERS) {
     const key_ranges any = keys_of_tile(&w->seq, w->first_row, CELL_ROWS).any;
     for (int cell_index = (int)get_local_id(0); cell_index < DIVIDE_UP(w->seq.kv_len, TILE_KEYS);
          cell_index += GROUP_ITEMS)
-        summary_row(w, w->first_row)[cell_index] = 0;
+        block_mask_row(w, w->first_row)[cell_index] = 0;
     barrier(CLK_GLOBAL_MEM_FENCE);
     for (int tile = next_tile(any, 0, TILE_KEYS); tile < any.near_end;
          tile = next_tile(any, tile + TILE_KEYS, TILE_KEYS)) {
@@ -110,7 +114,7 @@ KERNEL summarise(KERNEL_PARAMETERS) {
             barrier(CLK_LOCAL_MEM_FENCE);
         }
         if (get_local_id(0) == 0)
-            summary_row(w, w->first_row)[tile / TILE_KEYS] = GROUP_ITEMS > 1 ? cell : found;
+            block_mask_row(w, w->first_row)[tile / TILE_KEYS] = GROUP_ITEMS > 1 ? cell : found;
     }
 }
 

@@ -3,6 +3,10 @@
 #ifndef CLATTN_COMMON_DRAFT_GRADIENTS_H
 #define CLATTN_COMMON_DRAFT_GRADIENTS_H
 
+#include "cl/common/backward.h"
+
+#if WITH_DRAFTS
+
 /* Eights of a row that are summed at once. */
 #define DRAFT_RUN (GROUP_ITEMS == 1 ? 8 : 1)
 
@@ -39,18 +43,18 @@ BRANCHING void add_drafts_to_dq(const work *w, int i) {
     const int steps = w->args.draft_steps;
     NO_UNROLL
     for (int d = 0; d < HEAD_DIM; d += 8 * DRAFT_RUN) {
-        float8 sums[DRAFT_RUN];
+        float8 acc[DRAFT_RUN];
         EACH(n, DRAFT_RUN)
-            sums[n] = stream_eight(OPERAND_DQ, dq, d + 8 * n);
+            acc[n] = stream_eight(OPERAND_DQ, dq, d + 8 * n);
         NO_UNROLL
         for (int step = 0; step < steps; step++) {
             if (dscores[2 * step] != 0)
                 EACH(n, DRAFT_RUN)
-                    sums[n] += dscores[2 * step] * load_eight(OPERAND_K, k + step * step_bytes, d + 8 * n);
+                    acc[n] += dscores[2 * step] * load_eight(OPERAND_K, k + step * step_bytes, d + 8 * n);
         }
         EACH(n, DRAFT_RUN) {
             if (d + 8 * n < HEAD_DIM)
-                store_clipped8(Q_TYPE, dq, d + 8 * n, HEAD_DIM, sums[n]);
+                store_clipped8(Q_TYPE, dq, d + 8 * n, HEAD_DIM, acc[n]);
         }
     }
 }
@@ -65,17 +69,16 @@ INLINE void store_draft_gradient(const work *w, int tensor, int source, int entr
     const int heads = i < w->seq.q_len ? w->args.grid.gqa_group : 0;
     NO_UNROLL
     for (int d = 0; d < DIM_OF(tensor); d += 8 * DRAFT_RUN) {
-        float8 sums[DRAFT_RUN] = {0};
+        float8 acc[DRAFT_RUN] = {0};
         NO_UNROLL
         for (int h = 0; h < heads; h++) {
             if (factors[h * head_floats] != 0)
                 EACH(n, DRAFT_RUN)
-                    sums[n] +=
-                        factors[h * head_floats] * load_eight(source, from + h * head_bytes, d + 8 * n);
+                    acc[n] += factors[h * head_floats] * load_eight(source, from + h * head_bytes, d + 8 * n);
         }
         EACH(n, DRAFT_RUN) {
             if (d + 8 * n < DIM_OF(tensor))
-                store_streaming8(tensor, to, d + 8 * n, sums[n]);
+                store_streaming8(tensor, to, d + 8 * n, acc[n]);
         }
     }
 }
@@ -98,4 +101,5 @@ KERNEL draft_gradients(KERNEL_PARAMETERS) {
             add_drafts_to_dq(&own, i);
 }
 
+#endif
 #endif

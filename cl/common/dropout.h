@@ -1,9 +1,9 @@
-/* Which weights dropout zeroes. They still count in the softmax's total. */
+/* Which weights dropout zeroes. They still count in the row sum. */
 #ifndef CLATTN_COMMON_DROPOUT_H
 #define CLATTN_COMMON_DROPOUT_H
 
-#include "cl/common/tile_scheduler.h"
 #include "cl/common/vector.h"
+#include "cl/common/work.h"
 #include "cl/shared/philox.h"
 
 INLINE bool drops_any(const work *w) {

@@ -10,14 +10,6 @@
 #define BYTES_OF(tensor) ROW_BYTES(TYPE_OF(tensor), DIM_OF(tensor))
 #define LINE_BYTES 64
 
-/* Asks a CPU to bring the line at any address into its first or second level of cache. OpenCL's own prefetch
- * does nothing on CPU runtimes. */
-#if defined(__x86_64__) || defined(__aarch64__)
-#define PREFETCH_INTO(level, address) __builtin_prefetch((const void *)(size_t)(address), 0, 4 - (level))
-#else
-#define PREFETCH_INTO(level, address) (void)(address)
-#endif
-
 INLINE void prefetch_line(global const uchar *address) {
     PREFETCH_INTO(1, address);
 }
@@ -68,25 +60,6 @@ BRANCHING void store_element(int type, global uchar *row, int d, float value) {
 BRANCHING float4 load_padded4(int type, global const uchar *row, int d, int dim) {
 #define OR_ZERO(e) (d + (dim % 4 ? e : 0) < dim ? load_element(type, row, d + e) : 0)
     return (float4)(OR_ZERO(0), OR_ZERO(1), OR_ZERO(2), OR_ZERO(3));
-}
-
-/* A vector at any address, for CPUs. PoCL's vload and vstore take it apart, and do not always mend it. */
-#define LOOSE(type, address) (((global struct __attribute__((packed)) { type vector; } *)(address))->vector)
-
-#ifdef TARGET_POCL
-#define LOAD_FLOATS8(from) LOOSE(float8, from)
-#define STORE_FLOATS8(values, to) (LOOSE(float8, to) = (values))
-#else
-#define LOAD_FLOATS8(from) vload8(0, from)
-#define STORE_FLOATS8(values, to) vstore8(values, 0, to)
-#endif
-
-/* Through memory, which compiles to nothing: Oclgrind crashes on a vector that is made of two. */
-INLINE float8 join_fours(float4 low, float4 high) {
-    float each[8];
-    vstore4(low, 0, each);
-    vstore4(high, 1, each);
-    return vload8(0, each);
 }
 
 /* From an even address. */

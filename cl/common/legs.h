@@ -3,12 +3,11 @@
 #ifndef CLATTN_COMMON_LEGS_H
 #define CLATTN_COMMON_LEGS_H
 
-#include "cl/gpu/subgroup.h"
+#include "cl/common/work.h"
 
-#ifndef PAUSE_QUADS
-#define PAUSE_QUADS 0
-#endif
-#define ASSERT_PAUSE_HOLDS(quads) typedef char pause_holds[!PAUSE_QUADS || (quads) <= PAUSE_QUADS ? 1 : -1]
+/* The host sizes the workspace by PAUSE_QUADS. */
+#define ASSERT_PAUSE_QUADS(quads)                                                                            \
+    STATIC_ASSERT(host_knows_pause_quads, !PAUSE_QUADS || (quads) == PAUSE_QUADS)
 
 INLINE bool resumes(const work *w) {
     return PAUSE_QUADS && w->args.grid.leg > 0;

@@ -1,21 +1,21 @@
-/* Weights from a saved log-sum-exp.
- *
- * A kernel that SCALES_QUERIES, or says that it does not, adds up its dot products in order. */
+/* Weights from a saved log-sum-exp. */
 #ifndef CLATTN_COMMON_SAVED_LSE_H
 #define CLATTN_COMMON_SAVED_LSE_H
 
 #include "cl/common/scalar_score.h"
 
-/* From here on, a float's last place is worth more than 1e-4 of a weight. At 2^24 the total is lost in it. */
+/* From here on, a float's last place is worth more than 1e-4 of a weight. At 2^24 the row sum is lost in it.
+ */
 #define COARSE_LSE 1024.0F
 
-/* A pair's score with the same roundings as the kernel's own. */
+/* A pair's score with the same roundings as the kernel's own. The backward kernels add up their dot products
+ * in order. A CPU's scales Q before that, and a GPU's the result. */
 INLINE float repeat_score(const work *w, score_terms terms, int i, int j, float term) {
-#ifdef SCALES_QUERIES
+#if BACKWARD
     if (term == -INFINITY)
         return term;
     global const uchar *q = query_row(w, OPERAND_Q, i), *k = key_row(w, OPERAND_K, j);
-    const float before = SCALES_QUERIES ? terms.dot_scale : 1, after = SCALES_QUERIES ? 1 : terms.dot_scale;
+    const float before = LANES > 1 ? terms.dot_scale : 1, after = LANES > 1 ? 1 : terms.dot_scale;
     float product = 0;
     NO_UNROLL
     for (int d = 0; d < HEAD_DIM; d++)
@@ -47,9 +47,9 @@ typedef struct recount {
 
 INLINE void count_score(recount *c, float score) {
     c->highest = fmax(c->highest, score);
-    raise_top(&c->recent, lagging_top(c->recent, score));
-    c->recent.total += weight_of(score, baseline(c->recent.top));
-    carry_total(&c->earlier, &c->recent);
+    raise_max(&c->recent, lagging_max(c->recent, score));
+    c->recent.row_sum += weight_of(score, finite_max(c->recent.row_max));
+    carry_row_sum(&c->earlier, &c->recent);
 }
 
 /* A row with a coarse lse takes its softmax again, slowly, if it `matters`. */
@@ -69,10 +69,10 @@ BRANCHING row_scale scale_of_row(const work *w, int i, int draft_steps, bool mat
         const int j = draft_key(&w->args, &w->seq, step, i);
         count_score(&count, score_of_pair(w, terms, i, j, stored_term(w, i, j)));
     }
-    raise_top(&count.earlier, count.highest);
-    const float total = FIRST_LANE(count.earlier.total);
-    const row_result own = normalise_row(w, i, count.highest, total);
-    const row_scale exact = {FIRST_LANE(baseline(count.highest)), own.factor, 1 - own.factor * total};
+    raise_max(&count.earlier, count.highest);
+    const float row_sum = FIRST_LANE(count.earlier.row_sum);
+    const row_result own = normalise_row(w, i, count.highest, row_sum);
+    const row_scale exact = {FIRST_LANE(finite_max(count.highest)), own.factor, 1 - own.factor * row_sum};
     return own.factor == 0 ? keyless : exact;
 }
 

@@ -20,18 +20,16 @@ INLINE float8 stream_eight(int tensor, global const uchar *row, int d) {
 }
 
 INLINE float dot_rows(int a_tensor, global const uchar *a, int b_tensor, global const uchar *b) {
-    float8 sums = 0;
+    float8 acc = 0;
     UNROLL_BY(4)
     for (int d = 0; d < DIM_OF(a_tensor); d += 8)
-        sums += load_eight(a_tensor, a, d) * stream_eight(b_tensor, b, d);
-    const float4 half_sums = sums.lo + sums.s4567;
-    return (half_sums.x + half_sums.z) + (half_sums.y + half_sums.w);
+        acc += load_eight(a_tensor, a, d) * stream_eight(b_tensor, b, d);
+    const float4 halves = acc.lo + acc.s4567;
+    return (halves.x + halves.z) + (halves.y + halves.w);
 }
 
 BRANCHING float scaled_dot(const work *w, score_terms terms, int i, int j) {
-#ifdef TARGET_INTEL
-    i += j >> 31; /* adds 0, but keeps the compiler from holding all of the query across a loop over keys */
-#endif
+    i = tied_to(i, j);
     return dot_rows(OPERAND_Q, query_row(w, OPERAND_Q, i), OPERAND_K, key_row(w, OPERAND_K, j)) *
            terms.dot_scale;
 }

@@ -41,30 +41,30 @@ BRANCHING float distance_of(const work *w, int i, int j) {
 }
 
 /* The e in tanh |x| = (1 - e) / (1 + e). */
-INLINE floatv tanh_decay(floatv x) {
-    return decay(fabs(x) * (-2 * M_LOG2E_F));
+INLINE floatv tanh_exponential(floatv x) {
+    return fast_exp2(fabs(x) * (-2 * M_LOG2E_F));
 }
 
-/* Without branches, and good to a few units in the last place near 0 too, where 1 - e would cancel. There the
- * series of tanh(x) / x scales the uncapped score, so x may underflow. */
-INLINE floatv capped(score_terms terms, floatv dot) {
-    const floatv x = dot * terms.share_per_dot, xx = x * x, e = tanh_decay(x);
+/* cap * tanh(x), given `uncapped` = cap * x. Without branches, and good to a few units in the last place near
+ * 0 too, where 1 - e would cancel. There the series of tanh(x) / x scales `uncapped`, so x may underflow. */
+INLINE floatv fast_tanh(floatv x, float cap, floatv uncapped) {
+    const floatv xx = x * x, e = tanh_exponential(x);
     const floatv series = 1 + xx * (-1.0F / 3 + xx * (2.0F / 15 + xx * (-17.0F / 315 + xx * (62.0F / 2835))));
-    return fabs(x) < 0.3F ? dot * terms.score_per_dot * series : copysign(terms.cap * ((1 - e) / (1 + e)), x);
+    return fabs(x) < 0.3F ? uncapped * series : copysign(cap * ((1 - e) / (1 + e)), x);
 }
 
 /* The derivative of a capped score by the score before the cap. */
 INLINE floatv softcap_slope(score_terms terms, floatv scaled_dot) {
     if (!WITH_SOFTCAP || terms.cap == 0)
         return 1;
-    const floatv e = tanh_decay(scaled_dot * terms.share_per_dot);
+    const floatv e = tanh_exponential(scaled_dot * terms.share_per_dot);
     return 4 * e / ((1 + e) * (1 + e));
 }
 
 BRANCHING floatv finish_score(score_terms terms, floatv scaled_dot, floatv distance) {
     floatv score = scaled_dot;
     if (WITH_SOFTCAP && terms.cap > 0)
-        score = capped(terms, score);
+        score = fast_tanh(score * terms.share_per_dot, terms.cap, score * terms.score_per_dot);
     if (WITH_ALIBI)
         score -= terms.slope * fabs(distance);
     return score;

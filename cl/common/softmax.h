@@ -1,4 +1,5 @@
-/* The online softmax: a row's weights so far are relative to its top score so far. */
+/* The online softmax. A row's weights so far are exp(score - row_max), row_sum is their sum, and the kernel's
+ * `acc` is the sum of the values under them. When row_max rises, row_sum and acc are rescaled. */
 #ifndef CLATTN_COMMON_SOFTMAX_H
 #define CLATTN_COMMON_SOFTMAX_H
 
@@ -7,8 +8,8 @@
 #include "cl/common/score.h"
 
 typedef struct softmax {
-    floatv top;   /* -inf until the row sees a key */
-    floatv total; /* of the weights */
+    floatv row_max; /* -inf until the row sees a key */
+    floatv row_sum; /* of the weights */
 } softmax;
 
 INLINE softmax empty_softmax(void) {
@@ -17,56 +18,55 @@ INLINE softmax empty_softmax(void) {
 }
 
 /* What weights are relative to. Never -inf, since -inf - -inf is NaN. */
-INLINE floatv baseline(floatv top) {
-    return top == -INFINITY ? 0 : top;
+INLINE floatv finite_max(floatv row_max) {
+    return row_max == -INFINITY ? 0 : row_max;
 }
 
 INLINE floatv weight_of(floatv score, floatv base) {
-    return decay((score - base) * LOG2_PER_SCORE);
+    return fast_exp2((score - base) * LOG2_PER_SCORE);
 }
 
-/* Takes in the top of some new scores. Returns the factor that all earlier weights shrink by, which the
- * caller applies to its weighted sums. */
-BRANCHING floatv raise_top(softmax *state, floatv top) {
-    top = larger(top, state->top);
-    const floatv shrink = weight_of(state->top, baseline(top));
-    state->top = top;
-    state->total *= shrink;
-    return shrink;
+/* Takes in the maximum of some new scores. Returns the factor by which the caller must rescale its acc. */
+BRANCHING floatv raise_max(softmax *state, floatv new_max) {
+    new_max = larger(new_max, state->row_max);
+    const floatv rescale = weight_of(state->row_max, finite_max(new_max));
+    state->row_max = new_max;
+    state->row_sum *= rescale;
+    return rescale;
 }
 
-/* A top may lag behind the scores by this much. Sums are then almost never rescaled, which is faster, and
- * spares them a rounding at every key when the scores creep upwards. */
-#define TOP_SLACK (8 / LOG2_PER_SCORE)
+/* row_max may lag behind the scores by this much. acc is then almost never rescaled, which is faster, and
+ * spares it a rounding at every key when the scores creep upwards. */
+#define RESCALE_THRESHOLD (8 / LOG2_PER_SCORE)
 
-INLINE floatv lagging_top(softmax state, floatv top) {
-    return top - state.top > TOP_SLACK ? top : state.top;
+INLINE floatv lagging_max(softmax state, floatv tile_max) {
+    return tile_max - state.row_max > RESCALE_THRESHOLD ? tile_max : state.row_max;
 }
 
-/* For a total that is a long sum. Returns the factor that earlier weights have shrunk by since the last
- * carry. */
-INLINE floatv carry_total(softmax *earlier, softmax *recent) {
-    const floatv shrink = raise_top(earlier, recent->top), before = earlier->total;
-    earlier->total += recent->total;
-    recent->total = LEFT_BEHIND(before, earlier->total, recent->total);
-    return shrink;
+/* For a row_sum that is a long sum. Returns the factor that earlier weights have been rescaled by since the
+ * last carry. */
+INLINE floatv carry_row_sum(softmax *earlier, softmax *recent) {
+    const floatv rescale = raise_max(earlier, recent->row_max), before = earlier->row_sum;
+    earlier->row_sum += recent->row_sum;
+    recent->row_sum = LEFT_BEHIND(before, earlier->row_sum, recent->row_sum);
+    return rescale;
 }
 
 typedef struct lane_results {
-    floatv factor; /* from a weighted sum to the output */
+    floatv factor; /* from acc to the output */
     floatv lse;
 } lane_results;
 
 /* Ends the softmax. The sink joins here, so that it counts once. */
 INLINE lane_results normalise_lanes(const work *w, softmax state) {
     const float sink = head_entry(w, OPERAND_SINKS, -INFINITY);
-    const floatv top = state.top * NATS_PER_SCORE;
-    const floatv lead = top - sink; /* of the top key over the sink */
+    const floatv row_max = state.row_max * NATS_PER_SCORE;
+    const floatv lead = row_max - sink; /* of the highest key over the sink */
     const floatv lesser_share = exp(-fabs(lead));
     const floatv key_share = lead >= 0 ? 1 : lesser_share;
-    const floatv denominator = state.total * key_share + (lead >= 0 ? lesser_share : 1);
-    const lane_results results = {state.total == 0 ? 0 : key_share / denominator,
-                                  state.total == 0 ? sink : fmax(top, sink) + log(denominator)};
+    const floatv denominator = state.row_sum * key_share + (lead >= 0 ? lesser_share : 1);
+    const lane_results results = {state.row_sum == 0 ? 0 : key_share / denominator,
+                                  state.row_sum == 0 ? sink : fmax(row_max, sink) + log(denominator)};
     return results;
 }
 
@@ -75,22 +75,22 @@ typedef struct row_result {
 } row_result;
 
 /* The same for query i alone, which may lie past the sequence's end. */
-BRANCHING row_result normalise_row(const work *w, int i, float top, float total) {
-    const softmax state = {(floatv)(top), (floatv)(i < w->seq.q_len ? total : 0)};
+BRANCHING row_result normalise_row(const work *w, int i, float row_max, float row_sum) {
+    const softmax state = {(floatv)(row_max), (floatv)(i < w->seq.q_len ? row_sum : 0)};
     const lane_results lanes = normalise_lanes(w, state);
     const row_result result = {FIRST_LANE(lanes.factor), FIRST_LANE(lanes.lse)};
     return result;
 }
 
 /* The same, with dropout's gain in the factor. */
-INLINE row_result finish_row(const work *w, int i, float top, float total) {
-    row_result result = normalise_row(w, i, top, total);
+INLINE row_result finish_row(const work *w, int i, float row_max, float row_sum) {
+    row_result result = normalise_row(w, i, row_max, row_sum);
     result.factor *= dropout_gain(w);
     return result;
 }
 
-/* A row that sees nothing is 0, whatever its neighbours' keys left in its sums. A macro, for vectors. */
-#define OUTPUT_OF(result, weighted_sums) ((result).factor == 0 ? 0 : (weighted_sums) * (result).factor)
+/* A row that sees nothing is 0, whatever its neighbours' keys left in its acc. A macro, for vectors. */
+#define OUTPUT_OF(result, acc) ((result).factor == 0 ? 0 : (acc) * (result).factor)
 
 BRANCHING void store_lse(const work *w, int i, float lse) {
     if (given(w, OPERAND_LSE) && w->slice == 0)

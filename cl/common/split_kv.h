@@ -1,12 +1,13 @@
-/* Splitting a long cache over work-groups, for the decode kernels. How a sequence is split depends on that
- * sequence alone, which keeps its result the same in any batch.
+/* Split-KV, as in Flash-Decoding: several work-groups share a long cache. How a sequence is split depends on
+ * that sequence alone, which keeps its result the same in any batch.
  *
- * With one split, a work-group writes its rows' results. With more, it leaves their sums, top and total in
- * the workspace, and the kernel `combine` follows. */
+ * With one split, a work-group writes its rows' results. With more, it leaves their acc, row_max and row_sum
+ * in the workspace, and the kernel `combine` follows. */
 #ifndef CLATTN_COMMON_SPLIT_KV_H
 #define CLATTN_COMMON_SPLIT_KV_H
 
 #include "cl/common/softmax.h"
+#include "cl/shared/workspace.h"
 
 BRANCHING int splits_of(const work *w) {
     const int tiles = count_tiles(keys_of_tile(&w->seq, 0, w->seq.q_len).any, TILE_KEYS);
@@ -15,21 +16,21 @@ BRANCHING int splits_of(const work *w) {
                : clamp(DIVIDE_UP(tiles, TILE_SPLIT / TILE_KEYS), 1, (int)w->args.grid.splits);
 }
 
-typedef struct share {
+typedef struct kv_split {
     tile_keys keys;
     int begin, end; /* the tiles of this split */
     bool whole;
-} share;
+} kv_split;
 
-BRANCHING share share_of(const work *w) {
+BRANCHING kv_split kv_split_of(const work *w) {
     const int gqa_group = w->args.grid.gqa_group, splits = splits_of(w);
     const int first = w->first_row / gqa_group,
               last = (w->first_row + w->args.grid.tile_rows - 1) / gqa_group;
     const tile_keys keys =
         splits > 1 ? keys_of_tile(&w->seq, 0, w->seq.q_len) : keys_of_tile(&w->seq, first, last - first + 1);
     const int tiles = is_idle(w) ? 0 : count_tiles(keys.any, TILE_KEYS), each = DIVIDE_UP(tiles, splits);
-    const share s = {keys, nth_tile(keys.any, min(w->split * each, tiles), TILE_KEYS),
-                     nth_tile(keys.any, min((w->split + 1) * each, tiles), TILE_KEYS), splits == 1};
+    const kv_split s = {keys, nth_tile(keys.any, min(w->split * each, tiles), TILE_KEYS),
+                        nth_tile(keys.any, min((w->split + 1) * each, tiles), TILE_KEYS), splits == 1};
     return s;
 }
 
@@ -41,39 +42,45 @@ INLINE work work_of_row(const work *w, int row, int *i) {
     return own;
 }
 
-enum { PARTIAL_TOP = VALUE_DIM, PARTIAL_TOTAL, PARTIAL_FLOATS };
+enum {
+    PARTIAL_ROW_MAX = VALUE_DIM + AFTER_ACC_ROW_MAX,
+    PARTIAL_ROW_SUM = VALUE_DIM + AFTER_ACC_ROW_SUM,
+    PARTIAL_FLOATS = VALUE_DIM + AFTER_ACC_FLOATS
+};
 
 INLINE global float *partial_of(const work *w, int i, int split) {
-    const ulong row = ((ulong)w->b * w->args.heads + w->h) * min(w->args.q_len, w->args.grid.few) + i;
+    const ulong row =
+        ((ulong)w->b * w->args.heads + w->h) * partial_rows_per_head(&w->args, w->args.grid.few) + i;
     return (global float *)start_of(w, OPERAND_WORKSPACE) +
            (row * w->args.grid.splits + split) * PARTIAL_FLOATS;
 }
 
-/* Ends a split's share of query i. Its sums then go through store_sum. */
-BRANCHING row_result finish_share(const work *w, bool whole, int i, float top, float total, bool writes) {
-    const row_result result = finish_row(w, i, top, total);
+/* Ends a split's share of query i. Its acc then goes through store_acc. */
+BRANCHING row_result finish_split(const work *w, bool whole, int i, float row_max, float row_sum,
+                                  bool writes) {
+    const row_result result = finish_row(w, i, row_max, row_sum);
     if (writes && whole)
         store_lse(w, i, result.lse);
     if (writes && !whole && w->slice == 0 && i < w->seq.q_len) {
-        partial_of(w, i, w->split)[PARTIAL_TOP] = top;
-        partial_of(w, i, w->split)[PARTIAL_TOTAL] = total;
+        partial_of(w, i, w->split)[PARTIAL_ROW_MAX] = row_max;
+        partial_of(w, i, w->split)[PARTIAL_ROW_SUM] = row_sum;
     }
     return result;
 }
 
-BRANCHING void store_sum(const work *w, bool whole, int i, row_result result, int d, float sum) {
+BRANCHING void store_acc(const work *w, bool whole, int i, row_result result, int d, float acc) {
     if (whole)
-        store_element(Q_TYPE, query_row(w, OPERAND_OUT, i), d, OUTPUT_OF(result, sum));
+        store_element(Q_TYPE, query_row(w, OPERAND_OUT, i), d, OUTPUT_OF(result, acc));
     else if (i < w->seq.q_len)
-        partial_of(w, i, w->split)[d] = sum;
+        partial_of(w, i, w->split)[d] = acc;
 }
 
-/* The same for sums [d, d + 8), but for those past the row's end. */
-INLINE void store_sums8(const work *w, bool whole, int i, row_result result, int d, float8 sums) {
+/* The same for columns [d, d + 8), but for those past the row's end. */
+INLINE void store_acc8(const work *w, bool whole, int i, row_result result, int d, float8 acc) {
     if (whole)
-        store_clipped8(Q_TYPE, query_row(w, OPERAND_OUT, i), d, VALUE_DIM, OUTPUT_OF(result, sums));
+        store_clipped8(Q_TYPE, query_row(w, OPERAND_OUT, i), d, VALUE_DIM, OUTPUT_OF(result, acc));
     else if (i < w->seq.q_len)
-        store_clipped8(TYPE_F32, (global uchar *)partial_of(w, i, w->split), d, VALUE_DIM, sums);
+        store_clipped8(TYPE_F32, (global uchar *)partial_of(w, i, w->split), d, VALUE_DIM, acc);
 }
 
 /* A work-group takes one query of one head. */
@@ -83,25 +90,26 @@ KERNEL combine(KERNEL_PARAMETERS) {
     if (is_idle(w) || splits == 1)
         return;
     global const float *partials = partial_of(w, i, 0);
-    float top = -INFINITY;
-    long_sum total = {0, 0}, sums[DIVIDE_UP(VALUE_DIM, GROUP_ITEMS)] = {{0, 0}};
+    float row_max = -INFINITY;
+    long_sum row_sum = {0, 0}, acc[DIVIDE_UP(VALUE_DIM, GROUP_ITEMS)] = {{0, 0}};
     UNROLL_BY(8)
     for (int split = 0; split < used; split++)
-        top = fmax(top, partials[split * PARTIAL_FLOATS + PARTIAL_TOP]);
+        row_max = fmax(row_max, partials[split * PARTIAL_FLOATS + PARTIAL_ROW_MAX]);
     UNROLL_BY(4)
     for (int split = 0; split < used; split++) {
         global const float *partial = partials + split * PARTIAL_FLOATS;
-        const float weight =
-            partial[PARTIAL_TOP] == top ? 1 : exp2((partial[PARTIAL_TOP] - top) * LOG2_PER_SCORE);
-        add_to_sum(&total, weight * partial[PARTIAL_TOTAL]);
+        const float weight = partial[PARTIAL_ROW_MAX] == row_max
+                                 ? 1
+                                 : exp2((partial[PARTIAL_ROW_MAX] - row_max) * LOG2_PER_SCORE);
+        add_to_sum(&row_sum, weight * partial[PARTIAL_ROW_SUM]);
         for (int n = 0; n < DIVIDE_UP(VALUE_DIM, GROUP_ITEMS); n++)
-            add_to_sum(&sums[n], weight * partial[min(n * GROUP_ITEMS + (int)get_local_id(0), VALUE_DIM)]);
+            add_to_sum(&acc[n], weight * partial[min(n * GROUP_ITEMS + (int)get_local_id(0), VALUE_DIM)]);
     }
-    const row_result result = finish_share(w, true, i, top, total.earlier, get_local_id(0) == 0);
+    const row_result result = finish_split(w, true, i, row_max, row_sum.earlier, get_local_id(0) == 0);
     for (int n = 0; n < DIVIDE_UP(VALUE_DIM, GROUP_ITEMS); n++) {
         const int d = n * GROUP_ITEMS + (int)get_local_id(0);
         if (d < VALUE_DIM)
-            store_sum(w, true, i, result, d, sums[n].earlier);
+            store_acc(w, true, i, result, d, acc[n].earlier);
     }
 }
 

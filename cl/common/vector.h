@@ -28,7 +28,7 @@ INLINE float larger(float a, float b) {
 }
 
 /* 2^x for x up to about 0. Exact at 0 and -inf, and NaN stays NaN. */
-INLINE float decay(float x) {
+INLINE float fast_exp2(float x) {
 #if defined(TARGET_NVIDIA)
     __asm__("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
@@ -47,7 +47,7 @@ INLINE floatv larger(floatv a, floatv b) {
 }
 
 /* The same as a polynomial, within 2e-7: CPU runtimes' exp2 is several times slower. */
-INLINE floatv decay(floatv x) {
+INLINE floatv fast_exp2(floatv x) {
     /* Adding this rounds to an integer and leaves it, with the exponent's bias, in the low bits. */
     const float shifter = 0x1.8p23F + 127;
     x = larger(-127.0F, x);

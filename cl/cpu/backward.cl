@@ -1,41 +1,48 @@
-/* The backward pass on a CPU, in five products with none computed twice.
+/* The backward pass on a CPU, in five products with none computed twice. A work-group is one work-item.
  *
- * A work-group owns one split of the queries that read one key head, and takes them TILE_ROWS at a time, in
- * panels. Their dQ is then complete. Their share of dK and dV goes to the split's own sums in the workspace,
- * where lanes run along the head dimension, and key_gradients adds the splits up in order. A lone split does
- * that itself, while its sums are in the cache. In a long call each split has a second set of sums, into
+ *                    keys of one key head
+ *                 +----+----+----+----+
+ *     split 0     | -> | -> | -> | -> |  dQ of TILE_ROWS queries: in panels, complete after one walk
+ *     split 1     | -> | -> | -> | -> |
+ *     split 1     | -> | -> | -> | -> |  The rows are the queries of all heads of the GQA group.
+ *     split 0     | -> | -> | -> | -> |
+ *                 +----+----+----+----+
+ *                   dK, dV: each split has its own accumulators, in the workspace
+ *
+ * In those accumulators lanes run along the head dimension, and key_gradients adds the splits up in order. A
+ * lone split does that itself, while they are in the cache. In a long call each split has a second set, into
  * which it settles the first: the grid then has twice as many `splits` as `parts`. */
-#define SUBGROUP_LANES 0
-#define SCALES_QUERIES true
-#define SUMMED_TENSOR OPERAND_K
-#define RESULT_TENSOR OPERAND_DQ
+#include "cl/cpu/microkernel.h"
+#include "cl/cpu/panel_scores.h"
+#include "cl/cpu/settled.h"
+
 #include "cl/common/backward.h"
-#include "cl/cpu/panel.h"
+#include "cl/common/draft_gradients.h"
 
-#define SUM_STRIDE SUM_ROW_FLOATS(HEAD_DIM, VALUE_DIM)
-#define SUM_OFFSET(tensor) ((tensor) == OPERAND_DK ? 0 : ROUND_UP(HEAD_DIM, SUMS_UNIT))
+#define DKV_STRIDE DKV_ROW_FLOATS(HEAD_DIM, VALUE_DIM)
+#define DKV_OFFSET(tensor) ((tensor) == OPERAND_DK ? 0 : ROUND_UP(HEAD_DIM, DKV_UNIT))
 
-typedef struct differentiating {
+typedef struct backward_panel {
     panel queries;
     column dout[PADDED(VALUE_DIM)], dq[PADDED(HEAD_DIM)];
     column base, factor, delta;
     floatv q_rows[PANEL_ROWS][STAGED_STRIDE(OPERAND_Q) / LANES];
     floatv dout_rows[PANEL_ROWS][STAGED_STRIDE(OPERAND_DOUT) / LANES];
-} differentiating;
+} backward_panel;
 
 typedef struct scratch {
     staged_tile staged;
     column weights[TILE_KEYS], gradients[TILE_KEYS];
     column slopes[WITH_SOFTCAP ? TILE_KEYS : 1], kept[WITH_DROPOUT ? TILE_KEYS : 1];
-    differentiating panels[TILE_ROWS / PANEL_ROWS];
+    backward_panel panels[TILE_ROWS / PANEL_ROWS];
     column settled_dq[TILE_ROWS / PANEL_ROWS][PADDED(HEAD_DIM)];
 } scratch;
 
-INLINE global float *key_sums(const work *w, int split, int j) {
+INLINE global float *dkv_acc(const work *w, int split, int j) {
     const ulong head = (ulong)split * w->args.kv_heads + w->kv_head;
-    const ulong row = head * sum_rows(&w->args) + first_sum_row(&w->args, w->b, w->seq.kv_start) + j;
-    global float *first = (global float *)start_of(w, OPERAND_WORKSPACE) + record_total(&w->args);
-    return first + -((size_t)first / sizeof(float)) % SUMS_UNIT + row * SUM_STRIDE;
+    const ulong row = head * dkv_rows(&w->args) + first_dkv_row(&w->args, w->b, w->seq.kv_start) + j;
+    global float *first = (global float *)start_of(w, OPERAND_WORKSPACE) + all_record_floats(&w->args);
+    return first + -((size_t)first / sizeof(float)) % DKV_UNIT + row * DKV_STRIDE;
 }
 
 INLINE void load_row(const work *w, int tensor, int i, SCRATCH floatv *to) {
@@ -45,7 +52,7 @@ INLINE void load_row(const work *w, int tensor, int i, SCRATCH floatv *to) {
         to[n] = valid ? load_vector(Q_TYPE, row, n, DIM_OF(tensor)) : 0;
 }
 
-INLINE void start_differentiating(const work *w, SCRATCH differentiating *p, int first_row, float dot_scale) {
+INLINE void start_backward_panel(const work *w, SCRATCH backward_panel *p, int first_row, float dot_scale) {
     start_panel(w, &p->queries, first_row, dot_scale);
     load_columns(w, OPERAND_DOUT, first_row, 1, p->dout);
     clear_columns(p->dq, PADDED(HEAD_DIM));
@@ -60,40 +67,40 @@ INLINE void start_differentiating(const work *w, SCRATCH differentiating *p, int
     }
 }
 
-/* Adds `width` vectors of the panel's rows, under each key's weights, to that key's sums. */
-INLINE void add_strip(global float *sums, SCRATCH const floatv *rows, int stride, int width, int count,
+/* Adds `width` vectors of the panel's rows, under each key's weights, to that key's acc. */
+INLINE void add_strip(global float *acc, SCRATCH const floatv *rows, int stride, int width, int count,
                       SCRATCH const column *weights, coming_rows *ahead) {
-    for (int key = 0; key < count; key += TILE_BLOCK, sums += TILE_BLOCK * SUM_STRIDE) {
+    for (int key = 0; key < count; key += TILE_BLOCK, acc += TILE_BLOCK * DKV_STRIDE) {
         floatv block[TILE_BLOCK][TILE_VECTORS];
         const vector_walk strip = {rows, width, stride / LANES};
         const element_walk keys = {weights[key].rows, PANEL_ROWS, 1};
         EACH(n, TILE_BLOCK)
             for (int line = 0; line < width * LANES; line += 16)
-                prefetch_line((global const uchar *)(sums + n * SUM_STRIDE + line));
-        multiply(block, strip, keys, PANEL_ROWS, ahead);
+                prefetch_line((global const uchar *)(acc + n * DKV_STRIDE + line));
+        microkernel(block, strip, keys, PANEL_ROWS, ahead);
         EACH_IN_BLOCK(n, v) {
             if (v < width)
-                ((global floatv *)(sums + n * SUM_STRIDE))[v] += block[n][v];
+                ((global floatv *)(acc + n * DKV_STRIDE))[v] += block[n][v];
         }
     }
 }
 
 /* The strips differ by one vector at most, since a narrow one would leave the multipliers waiting. */
-INLINE void add_to_keys(global float *sums, int tensor, SCRATCH const floatv *rows, int count,
+INLINE void add_to_keys(global float *acc, int tensor, SCRATCH const floatv *rows, int count,
                         SCRATCH const column *weights, coming_rows *ahead) {
     const int vectors = VECTORS_OF(tensor), strips = DIVIDE_UP(vectors, TILE_VECTORS);
     const int narrow = vectors / strips, wide_end = vectors % strips * (narrow + 1);
-    sums += SUM_OFFSET(tensor);
+    acc += DKV_OFFSET(tensor);
     NO_UNROLL
     for (int v = 0; v < wide_end; v += narrow + 1)
-        add_strip(sums + v * LANES, rows + v, STAGED_STRIDE(tensor), narrow + 1, count, weights, ahead);
+        add_strip(acc + v * LANES, rows + v, STAGED_STRIDE(tensor), narrow + 1, count, weights, ahead);
     NO_UNROLL
     for (int v = wide_end; v < vectors; v += narrow)
-        add_strip(sums + v * LANES, rows + v, STAGED_STRIDE(tensor), narrow, count, weights, ahead);
+        add_strip(acc + v * LANES, rows + v, STAGED_STRIDE(tensor), narrow, count, weights, ahead);
 }
 
 /* After the last tile, dq gets all. */
-OUT_OF_LINE void settle_dq(SCRATCH differentiating *p, SCRATCH column *settled, bool last) {
+OUT_OF_LINE void settle_dq(SCRATCH backward_panel *p, SCRATCH column *settled, bool last) {
     if (!p->queries.settlings++)
         clear_columns(settled, HEAD_DIM);
     NO_UNROLL
@@ -107,7 +114,7 @@ OUT_OF_LINE void settle_dq(SCRATCH differentiating *p, SCRATCH column *settled, 
 
 INLINE void differentiate_panel(const work *w, SCRATCH scratch *s, int n, score_terms terms,
                                 tile_walk *walk) {
-    SCRATCH differentiating *p = &s->panels[n];
+    SCRATCH backward_panel *p = &s->panels[n];
     const key_run run = run_of_panel(&p->queries, walk);
     const int cell =
         run.count > 0 ? cells_over(w, p->queries.first_row, PANEL_ROWS, run.first, run.count) : 0;
@@ -118,7 +125,7 @@ INLINE void differentiate_panel(const work *w, SCRATCH scratch *s, int n, score_
 
     /* Scores become weights, and the weights' gradients become the scores'. */
     SCRATCH column *weights = s->weights, *gradients = s->gradients, *slopes = s->slopes, *kept = s->kept;
-    dot_keys(p->queries.q, 1, OPERAND_K, run.k, run.count, weights, &walk->ahead);
+    gemm_qk(p->queries.q, 1, OPERAND_K, run.k, run.count, weights, &walk->ahead);
     for (int key = 0; key < run.count; key++)
         EACH_VECTOR(v) {
             if (WITH_SOFTCAP)
@@ -129,7 +136,7 @@ INLINE void differentiate_panel(const work *w, SCRATCH scratch *s, int n, score_
     score_run(w, &p->queries, terms, run, cell, weights);
     if (drops_any(w))
         drop_pairs(w, &p->queries, run, dropout_gain(w), kept);
-    dot_keys(p->dout, 1, OPERAND_V, run.v, run.count, gradients, &walk->ahead);
+    gemm_qk(p->dout, 1, OPERAND_V, run.v, run.count, gradients, &walk->ahead);
     for (int key = 0; key < run.count; key++)
         EACH_VECTOR(v) {
             const floatv weight =
@@ -141,10 +148,10 @@ INLINE void differentiate_panel(const work *w, SCRATCH scratch *s, int n, score_
                                WITH_SOFTCAP ? slopes[key].vectors[v] : 1);
         }
 
-    global float *sums = key_sums(w, w->split, run.first);
-    add_to_keys(sums, OPERAND_DV, p->dout_rows[0], run.count, weights, &walk->ahead);
-    add_to_keys(sums, OPERAND_DK, p->q_rows[0], run.count, gradients, &walk->ahead);
-    add_weighted(p->dq, 0, OPERAND_K, run.k, run.count, gradients, &walk->ahead);
+    global float *acc = dkv_acc(w, w->split, run.first);
+    add_to_keys(acc, OPERAND_DV, p->dout_rows[0], run.count, weights, &walk->ahead);
+    add_to_keys(acc, OPERAND_DK, p->q_rows[0], run.count, gradients, &walk->ahead);
+    gemm_pv(p->dq, 0, OPERAND_K, run.k, run.count, gradients, &walk->ahead);
 }
 
 /* `w` has the head and the first row. */
@@ -153,12 +160,11 @@ OUT_OF_LINE void differentiate_rows(const work *restrict w, const work *restrict
     const score_terms terms = score_terms_of(w);
     tile_walk walk;
     start_walk(w, &s->staged, &walk);
-    SCRATCH differentiating *panels = s->panels;
+    SCRATCH backward_panel *panels = s->panels;
     for (int n = 0; n < walk.panels; n++)
-        start_differentiating(w, &panels[n], w->first_row + n * PANEL_ROWS, terms.dot_scale);
-    while (stage_next_tile(w, next, &walk))
-        for (int n = 0; n < walk.panels; n++)
-            differentiate_panel(w, s, n, terms, &walk);
+        start_backward_panel(w, &panels[n], w->first_row + n * PANEL_ROWS, terms.dot_scale);
+    EACH_TILE_AND_PANEL(n, w, next, &walk)
+        differentiate_panel(w, s, n, terms, &walk);
     for (int n = 0; n < walk.panels; n++) {
         if (panels[n].queries.settlings)
             settle_dq(&panels[n], s->settled_dq[n], true);
@@ -171,15 +177,15 @@ OUT_OF_LINE void differentiate_rows(const work *restrict w, const work *restrict
 
 INLINE void store_key_gradient(const work *w, int tensor, int j, float scale) {
     global uchar *to = key_gradient_row(w, tensor, j);
-    global const float *sums = key_sums(w, 0, j) + SUM_OFFSET(tensor);
-    const ulong split_floats = key_sums(w, 1, 0) - key_sums(w, 0, 0);
+    global const float *acc = dkv_acc(w, 0, j) + DKV_OFFSET(tensor);
+    const ulong split_floats = dkv_acc(w, 1, 0) - dkv_acc(w, 0, 0);
     const int splits = j < w->seq.kv_len ? w->args.grid.splits : 0;
     for (int d = 0; d < DIM_OF(tensor); d += 8) {
-        float8 total = 0;
+        float8 sum = 0;
         NO_UNROLL
         for (int split = 0; split < splits; split++)
-            total += LOAD_FLOATS8(sums + split * split_floats + d);
-        store_clipped8(TYPE_OF(tensor), to, d, DIM_OF(tensor), total * scale);
+            sum += LOAD_FLOATS8(acc + split * split_floats + d);
+        store_clipped8(TYPE_OF(tensor), to, d, DIM_OF(tensor), sum * scale);
     }
 }
 
@@ -190,18 +196,19 @@ OUT_OF_LINE void store_key_gradients(const work *restrict w, int begin, int end)
     }
 }
 
-OUT_OF_LINE void settle_key_sums(const work *restrict w, int begin, int end) {
-    global floatv *recent = (global floatv *)key_sums(w, w->split, begin);
-    global floatv *settled = (global floatv *)key_sums(w, w->args.grid.parts + w->split, begin);
+OUT_OF_LINE void settle_dkv(const work *restrict w, int begin, int end) {
+    global floatv *recent = (global floatv *)dkv_acc(w, w->split, begin);
+    global floatv *settled = (global floatv *)dkv_acc(w, w->args.grid.parts + w->split, begin);
     NO_UNROLL
-    for (long n = 0; n < (long)(end - begin) * (SUM_STRIDE / LANES); n++) {
-        const two_levels sums = settle(settled[n], recent[n]);
-        settled[n] = sums.settled;
-        recent[n] = sums.recent;
+    for (long n = 0; n < (long)(end - begin) * (DKV_STRIDE / LANES); n++) {
+        const two_levels acc = settle(settled[n], recent[n]);
+        settled[n] = acc.settled;
+        recent[n] = acc.recent;
     }
 }
 
-/* What a split has added to its sums since it settled them. Under a window, that is few of the keys. */
+/* What a split has added to its accumulators since it settled them. Under a window, that is few of the keys.
+ */
 typedef struct unsettled {
     key_ranges keys;
     int panels;
@@ -217,8 +224,8 @@ INLINE void settle_if_due(const work *turn, unsettled *u) {
     u->panels += DIVIDE_UP(rows_of(turn), PANEL_ROWS);
     if (u->panels < SETTLE_PANELS)
         return;
-    settle_key_sums(turn, 0, u->keys.kept_end);
-    settle_key_sums(turn, u->keys.near_begin, u->keys.near_end);
+    settle_dkv(turn, 0, u->keys.kept_end);
+    settle_dkv(turn, u->keys.near_begin, u->keys.near_end);
     *u = (unsettled){0};
 }
 
@@ -242,9 +249,9 @@ KERNEL query_gradients(KERNEL_PARAMETERS) {
     if (is_stopped(w))
         return;
     for (int set = w->split; set < w->args.grid.splits; set += w->args.grid.parts) {
-        global floatv *sums = (global floatv *)key_sums(w, set, 0);
-        for (long n = 0; n < (long)ROUND_UP(w->seq.kv_len, TILE_BLOCK) * (SUM_STRIDE / LANES); n++)
-            sums[n] = 0;
+        global floatv *acc = (global floatv *)dkv_acc(w, set, 0);
+        for (long n = 0; n < (long)ROUND_UP(w->seq.kv_len, TILE_BLOCK) * (DKV_STRIDE / LANES); n++)
+            acc[n] = 0;
     }
 
     unsettled added = {0};

@@ -6,9 +6,6 @@
 
 #include "cl/cpu/simd.h"
 
-#ifndef TILE_PAIRS
-#define TILE_PAIRS 0
-#endif
 #define PER_STEP (TILE_PAIRS ? 2 : 1)
 #define PAIRS_ALONG_ROWS(tensor) (TILE_PAIRS && (tensor) != OPERAND_V)
 #define STEP_VECTORS(tensor) DIVIDE_UP(VECTORS_OF(tensor), PAIRS_ALONG_ROWS(tensor) ? 2 : 1)
@@ -21,7 +18,7 @@ INLINE floatv pair_up(floatv first, floatv second) {
     return FLOATS_OF(BITS_OF(first) >> 16 | (BITS_OF(second) & 0xffff0000));
 }
 
-/* To nearest. A NaN may be lost, but it has reached the softmax's total. */
+/* To nearest. A NaN may be lost, but it has reached the row sum. */
 INLINE floatv pair_up_weights(floatv first, floatv second) {
     return pair_up(FLOATS_OF(BITS_OF(first) + 0x8000), FLOATS_OF(BITS_OF(second) + 0x8000));
 }
@@ -39,16 +36,16 @@ INLINE floatv load_steps(int tensor, global const uchar *row, int n) {
     return pair_up((floatv)(a.even, b.even), (floatv)(a.odd, b.odd));
 }
 
-INLINE floatv add_step(floatv sums, floatv a, floatv b) {
+INLINE floatv add_step(floatv acc, floatv a, floatv b) {
 #if !TILE_PAIRS
-    return a * b + sums;
+    return a * b + acc;
 #elif defined(NATIVE_PAIRS) && defined(__AVX512F__)
     /* No builtin: a runtime's compiler may not know that the CPU has it. */
-    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
-    return sums;
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(acc) : "v"(a), "v"(b));
+    return acc;
 #else
-    sums += FLOATS_OF(BITS_OF(a) & 0xffff0000) * FLOATS_OF(BITS_OF(b) & 0xffff0000);
-    return sums + FLOATS_OF(widen_bf16(BITS_OF(a))) * FLOATS_OF(widen_bf16(BITS_OF(b)));
+    acc += FLOATS_OF(BITS_OF(a) & 0xffff0000) * FLOATS_OF(BITS_OF(b) & 0xffff0000);
+    return acc + FLOATS_OF(widen_bf16(BITS_OF(a))) * FLOATS_OF(widen_bf16(BITS_OF(b)));
 #endif
 }
 

@@ -1,15 +1,21 @@
-/* Few queries over a long cache, on a CPU. A work-group is one work-item.
+/* Decoding on a CPU: few queries over a long cache. A work-group is one work-item.
  *
- * It owns one split of one key head, and up to TILE_ROWS rows: the queries of all the heads that share those
- * keys. Over pages it may own a bundle of key heads, and takes each tile of keys from them in turn.
+ *                          split 0        split 1       of one key head's cache
+ *                     +--------------+--------------+
+ *     head 0, query 0 |              |              |
+ *     head 1, query 0 |  work-group  |  work-group  |   up to TILE_ROWS rows: the GQA group's queries
+ *     head 0, query 1 |              |              |
+ *                     +--------------+--------------+   then `combine` merges the splits
+ *
+ * Over pages a work-group may own a bundle of key heads, and takes each tile of keys from them in turn.
  *
  * In both products lanes run along the head dimension, and K and V are read where they lie, for a block
  * of rows at once. In the softmax between them lanes run across keys. Memory is the limit, so it must never
  * rest: the products prefetch at an even pace. */
-#include "cl/common/split_kv.h"
 #include "cl/cpu/prefetch_decode.h"
 #include "cl/cpu/settled.h"
-#include "cl/cpu/simd.h"
+
+#include "cl/common/split_kv.h"
 
 #define KEY_VECTORS (TILE_KEYS / LANES)
 #define HEAD_VECTORS DIVIDE_UP(HEAD_DIM, LANES)
@@ -35,16 +41,16 @@ typedef union per_key {
 
 typedef struct row {
     floatv q[HEAD_VECTORS]; /* scaled */
-    floatv sums[VALUE_VECTORS];
+    floatv acc[VALUE_VECTORS];
     per_key scores; /* and then weights */
     per_key terms;
-    softmax state; /* the lanes share the top, and each has part of the total */
+    softmax state; /* the lanes share row_max, and each has part of row_sum */
     score_terms scoring;
     int h, i;
 } row;
 
 typedef struct settled_row {
-    floatv sums[VALUE_VECTORS];
+    floatv acc[VALUE_VECTORS];
     settled_softmax state;
 } settled_row;
 
@@ -65,7 +71,7 @@ INLINE void start_row(const work *w, int index, SCRATCH row *r) {
                                             r->scoring.dot_scale
                                       : 0;
     for (int n = 0; n < VALUE_VECTORS; n++)
-        r->sums[n] = 0;
+        r->acc[n] = 0;
 }
 
 /* Fills the rows' terms, and points the keys that no row sees, which may hold NaN, at one that some row does.
@@ -95,8 +101,8 @@ INLINE bool mask_tile(const work *w, SCRATCH row *rows, int count, int first_key
 }
 
 /* Each row's products with the keys at `k`, lane by lane. */
-INLINE void multiply_keys(SCRATCH const row *rows, int height, int width, global const uchar *const *k,
-                          floatv dots[TALL][WIDEST], pacer *pace) {
+INLINE void dot_keys(SCRATCH const row *rows, int height, int width, global const uchar *const *k,
+                     floatv dots[TALL][WIDEST], pacer *pace) {
     EACH_ROW(r)
         EACH_ACROSS(n)
             dots[r][n] = 0;
@@ -121,45 +127,45 @@ INLINE void score_block(SCRATCH row *rows, int height, const tile *t, pacer *pac
     const int width = WIDTH_FOR(height), parts = LANES / width;
     NO_UNROLL
     for (int n = 0; n < KEY_VECTORS; n++) {
-        floatv folded[TALL][LANES / WIDTH_FOR(TALL)];
+        floatv reduced[TALL][LANES / WIDTH_FOR(TALL)];
         NO_UNROLL
         for (int part = 0; part < parts; part++) {
             floatv dots[TALL][WIDEST];
-            multiply_keys(rows, height, width, &t->k[n * LANES + part * width], dots, pace);
+            dot_keys(rows, height, width, &t->k[n * LANES + part * width], dots, pace);
             EACH_ROW(r)
-                folded[r][part] = fold_vectors(dots[r], width, 1);
+                reduced[r][part] = reduce_vectors(dots[r], width, 1);
         }
         EACH_ROW(r)
-            rows[r].scores.vectors[n] = fold_vectors(folded[r], parts, width);
+            rows[r].scores.vectors[n] = reduce_vectors(reduced[r], parts, width);
     }
 }
 
-/* Turns a row's dot products into weights, in place. Its top seldom rises after the first tiles. */
-INLINE void weigh(const work *w, SCRATCH row *r, int first_key, bool masked) {
+/* Turns a row's dot products into weights, in place. Its row_max seldom rises after the first tiles. */
+INLINE void row_softmax(const work *w, SCRATCH row *r, int first_key, bool masked) {
     const floatv distances = distance_of(w, r->i, first_key) - VECTOR_OF(convert_float)(LANE_NUMBERS);
-    floatv scores[KEY_VECTORS], top = -INFINITY;
+    floatv scores[KEY_VECTORS], tile_max = -INFINITY;
     EACH(n, KEY_VECTORS) {
         scores[n] = finish_score(r->scoring, r->scores.vectors[n], distances - (float)(n * LANES));
         if (masked)
             scores[n] = ADD_TERM(scores[n], r->terms.vectors[n]);
-        top = larger(scores[n], top);
+        tile_max = larger(scores[n], tile_max);
     }
-    top = largest(top);
-    if (top.s0 > r->state.top.s0) {
+    tile_max = largest(tile_max);
+    if (tile_max.s0 > r->state.row_max.s0) {
         softmax state = r->state;
-        const floatv shrink = raise_top(&state, top);
+        const floatv rescale = raise_max(&state, tile_max);
         r->state = state;
         for (int n = 0; n < VALUE_VECTORS; n++)
-            r->sums[n] *= shrink;
+            r->acc[n] *= rescale;
     }
-    const floatv base = baseline(r->state.top);
-    floatv total = r->scores.vectors[0] = weight_of(scores[0], base);
+    const floatv base = finite_max(r->state.row_max);
+    floatv tile_sum = r->scores.vectors[0] = weight_of(scores[0], base);
     EACH(n, KEY_VECTORS - 1)
-        total += r->scores.vectors[n + 1] = weight_of(scores[n + 1], base);
-    r->state.total += total;
+        tile_sum += r->scores.vectors[n + 1] = weight_of(scores[n + 1], base);
+    r->state.row_sum += tile_sum;
 }
 
-INLINE void drop_weights(const work *w, SCRATCH row *r, int first_key) {
+INLINE void drop_row_weights(const work *w, SCRATCH row *r, int first_key) {
     NO_UNROLL
     for (int n = 0; n < KEY_VECTORS; n++) {
         const uintv j = VECTOR_OF(as_uint)(first_key + n * LANES + LANE_NUMBERS);
@@ -169,13 +175,13 @@ INLINE void drop_weights(const work *w, SCRATCH row *r, int first_key) {
     }
 }
 
-/* Adds the values of keys [begin, end) of the tile to `width` vectors of each row's sums, from vector `d`. */
-INLINE void add_values(SCRATCH row *rows, int height, int width, int d, const tile *t, size_t begin,
-                       size_t end, pacer *pace) {
-    floatv sums[TALL][WIDEST];
+/* Adds the values of keys [begin, end) of the tile to `width` vectors of each row's acc, from vector `d`. */
+INLINE void accumulate_values(SCRATCH row *rows, int height, int width, int d, const tile *t, size_t begin,
+                              size_t end, pacer *pace) {
+    floatv acc[TALL][WIDEST];
     EACH_ROW(r)
         EACH_ACROSS(n)
-            sums[r][n] = 0;
+            acc[r][n] = 0;
     NO_UNROLL
     for (size_t key = begin; key < end; key += STEPS) {
         keep_pace(pace, height * width * STEPS);
@@ -183,24 +189,24 @@ INLINE void add_values(SCRATCH row *rows, int height, int width, int d, const ti
             EACH_ACROSS(n) {
                 const floatv values = load_vector(V_TYPE, t->v[key + step], d + n, VALUE_DIM);
                 EACH_ROW(r)
-                    sums[r][n] += rows[r].scores.each[key + step] * values;
+                    acc[r][n] += rows[r].scores.each[key + step] * values;
             }
         }
     }
     EACH_ROW(r)
         EACH_ACROSS(n)
-            rows[r].sums[d + n] += sums[r][n];
+            rows[r].acc[d + n] += acc[r][n];
 }
 
-INLINE void add_block(SCRATCH row *rows, int height, const tile *t, int stride, pacer *pace) {
+INLINE void accumulate_block(SCRATCH row *rows, int height, const tile *t, int stride, pacer *pace) {
     const int width = WIDTH_FOR(height), rest = VALUE_VECTORS % width;
     NO_UNROLL
     for (size_t key = 0; key < TILE_KEYS; key += stride) {
         NO_UNROLL
         for (int n = 0; n < VALUE_VECTORS / width; n++)
-            add_values(rows, height, width, n * width, t, key, key + stride, pace);
+            accumulate_values(rows, height, width, n * width, t, key, key + stride, pace);
         if (rest)
-            add_values(rows, height, rest, VALUE_VECTORS - rest, t, key, key + stride, pace);
+            accumulate_values(rows, height, rest, VALUE_VECTORS - rest, t, key, key + stride, pace);
     }
 }
 
@@ -225,14 +231,14 @@ INLINE void attend_tile(const work *w, SCRATCH row *rows, blocks b, int first_ke
     for (int r = b.tall_end; r < b.end && TILE_BLOCK < TALL; r += TILE_BLOCK)
         score_block(rows + r, TILE_BLOCK, t, pace);
     for (int r = 0; r < b.end; r++) {
-        weigh(w, rows + r, first_key, masked);
+        row_softmax(w, rows + r, first_key, masked);
         if (drops_any(w))
-            drop_weights(w, rows + r, first_key);
+            drop_row_weights(w, rows + r, first_key);
     }
     for (int r = 0; r < b.tall_end; r += TALL)
-        add_block(rows + r, TALL, t, b.stride, pace);
+        accumulate_block(rows + r, TALL, t, b.stride, pace);
     for (int r = b.tall_end; r < b.end && TILE_BLOCK < TALL; r += TILE_BLOCK)
-        add_block(rows + r, TILE_BLOCK, t, b.stride, pace);
+        accumulate_block(rows + r, TILE_BLOCK, t, b.stride, pace);
 }
 
 OUT_OF_LINE void settle_rows(SCRATCH scratch *s, int count, bool first, bool last) {
@@ -240,26 +246,26 @@ OUT_OF_LINE void settle_rows(SCRATCH scratch *s, int count, bool first, bool las
     for (int r = 0; r < count; r++) {
         SCRATCH softmax *state = &s->rows[r].state;
         const long_softmax both = {
-            state, s->rows[r].sums, &s->settled[r].state, s->settled[r].sums, VALUE_VECTORS, 1};
+            state, s->rows[r].acc, &s->settled[r].state, s->settled[r].acc, VALUE_VECTORS, 1};
         if (first)
             clear_settled(both);
-        state->total = sum_of_lanes(state->total);
+        state->row_sum = sum_of_lanes(state->row_sum);
         settle_softmax(both);
         if (last) {
             recall_settled(both);
-            state->total = LANE_NUMBERS == 0 ? state->total : 0;
+            state->row_sum = LANE_NUMBERS == 0 ? state->row_sum : 0;
         }
     }
 }
 
-INLINE void store_row(const work *w, int index, SCRATCH const row *r, bool whole) {
+INLINE void store_decoded_row(const work *w, int index, SCRATCH const row *r, bool whole) {
     int i;
     const work own = work_of_row(w, index, &i);
     const row_result result =
-        finish_share(&own, whole, i, r->state.top.s0, sum_of_lanes(r->state.total), true);
+        finish_split(&own, whole, i, r->state.row_max.s0, sum_of_lanes(r->state.row_sum), true);
     NO_UNROLL
     for (int d = 0; d < VALUE_DIM; d += 8)
-        store_sums8(&own, whole, i, result, d, vload8(0, (SCRATCH const float *)r->sums + d));
+        store_acc8(&own, whole, i, result, d, vload8(0, (SCRATCH const float *)r->acc + d));
 }
 
 /* Moves `head` over the bundle, and `own` over each head's rows. */
@@ -268,7 +274,7 @@ INLINE void store_row(const work *w, int index, SCRATCH const row *r, bool whole
          own += pitch, head.h += gqa_group)
 
 OUT_OF_LINE void attend_split(const work *restrict w, SCRATCH scratch *restrict memory) {
-    const share s = share_of(w);
+    const kv_split s = kv_split_of(w);
     const int gqa_group = w->args.grid.gqa_group,
               outputs = min(w->seq.rows * gqa_group - w->first_row, TILE_ROWS);
     const blocks b = blocks_for(clamp(w->seq.q_len * gqa_group - w->first_row, 0, TILE_ROWS));
@@ -303,7 +309,7 @@ OUT_OF_LINE void attend_split(const work *restrict w, SCRATCH scratch *restrict 
     EACH_HEAD(own) {
         NO_UNROLL
         for (int r = 0; r < outputs; r++)
-            store_row(&head, r, &own[r], s.whole);
+            store_decoded_row(&head, r, &own[r], s.whole);
     }
 }
 

@@ -1,14 +1,17 @@
-/* A CPU's walk over the tiles of keys that some panels of queries see. Each tile is converted once,
- * into a compact buffer that serves every panel.
- *
- * The kernel defines SUMMED_TENSOR, whose rows it adds up under weights, and RESULT_TENSOR, which gets the
- * sums. */
+/* A CPU's walk over the tiles of keys that some panels of queries see. Each tile of K and V is packed, as
+ * BLIS packs its operands: converted once, into a compact buffer that serves every panel. The code says
+ * "staged", since a packed batch is another thing. */
 #ifndef CLATTN_CPU_PACK_KV_H
 #define CLATTN_CPU_PACK_KV_H
 
-#include "cl/common/block_mask.h"
 #include "cl/cpu/columns.h"
 #include "cl/cpu/prefetch_prefill.h"
+
+#include "cl/common/block_mask.h"
+
+/* The tensor whose rows are added up under weights, and the one that gets the result. */
+#define SUMMED_TENSOR (BACKWARD ? OPERAND_K : OPERAND_V)
+#define RESULT_TENSOR (BACKWARD ? OPERAND_DQ : OPERAND_OUT)
 
 #define STAGED_STRIDE(tensor) STAGED_FLOATS(PADDED(DIM_OF(tensor)))
 
@@ -90,7 +93,7 @@ INLINE void expect_following(const work *w, const work *next, tile_walk *walk) {
         keys = keys_of_tile(&next->seq, next->first_row, rows_of(next)).any;
         tile = next_tile(keys, 0, TILE_KEYS);
         expect_rows(ahead, next, OPERAND_Q, keys, next->first_row, rows_of(next));
-        if (RESULT_TENSOR == OPERAND_DQ)
+        if (BACKWARD)
             expect_rows(ahead, next, OPERAND_DOUT, keys, next->first_row, rows_of(next));
     }
     expect_rows(ahead, last ? next : w, OPERAND_K, keys, tile, TILE_KEYS);
@@ -110,5 +113,10 @@ INLINE bool stage_next_tile(const work *w, const work *next, tile_walk *walk) {
     expect_following(w, next, walk);
     return true;
 }
+
+/* Takes each tile to each panel n in turn. */
+#define EACH_TILE_AND_PANEL(n, w, next, walk)                                                                \
+    while (stage_next_tile(w, next, walk))                                                                   \
+        for (int n = 0; n < (walk)->panels; n++)
 
 #endif

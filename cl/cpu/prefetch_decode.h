@@ -4,7 +4,7 @@
 #ifndef CLATTN_CPU_PREFETCH_DECODE_H
 #define CLATTN_CPU_PREFETCH_DECODE_H
 
-#include "cl/common/elements.h"
+#include "cl/cpu/simd.h"
 
 /* Its K, and its V, take about one page of memory at most. */
 #define SUITS_A_RUN(keys) (TILE_KEYS % (keys) == 0 && (keys)*KEY_BYTES <= 2 * 4608)

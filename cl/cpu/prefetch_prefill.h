@@ -3,7 +3,7 @@
 #ifndef CLATTN_CPU_PREFETCH_PREFILL_H
 #define CLATTN_CPU_PREFETCH_PREFILL_H
 
-#include "cl/common/elements.h"
+#include "cl/cpu/simd.h"
 
 /* Rows are listed in spans of whole lines, sized so that the longer row of K and V wastes little. */
 enum {

@@ -4,6 +4,8 @@
 #ifndef CLATTN_CPU_SCRATCH_H
 #define CLATTN_CPU_SCRATCH_H
 
+#include "cl/cpu/simd.h"
+
 #include "cl/shared/cpu_tiles.h"
 
 #ifdef LOCAL_SCRATCH
@@ -12,11 +14,11 @@
 #define SCRATCH private
 #endif
 
-/* Declares `name`, a pointer to the kernel's `scratch`. Too large a one fails to compile, where PoCL would
- * abort at the launch. The pointer is volatile, or the compiler writes the variable into the functions that
- * take it, and PoCL 3 crashes on those. */
+/* Declares `name`, a pointer to the kernel's `scratch`. One that exceeds the host's figure fails to compile,
+ * where PoCL might abort at the launch. The pointer is volatile, or the compiler writes the variable into the
+ * functions that take it, and PoCL 3 crashes on those. */
 #define DECLARE_SCRATCH(name)                                                                                \
-    typedef char scratch_fits[sizeof(scratch) <= SCRATCH_BYTES ? 1 : -1];                                    \
+    STATIC_ASSERT(host_bounds_scratch, sizeof(scratch) <= SCRATCH_BYTES);                                    \
     SCRATCH scratch name##_storage;                                                                          \
     SCRATCH scratch *const volatile name = &name##_storage
 

@@ -3,8 +3,9 @@
 #ifndef CLATTN_CPU_SETTLED_H
 #define CLATTN_CPU_SETTLED_H
 
-#include "cl/common/softmax.h"
 #include "cl/cpu/scratch.h"
+
+#include "cl/common/softmax.h"
 
 typedef struct two_levels {
     floatv settled, recent;
@@ -16,57 +17,60 @@ INLINE two_levels settle(floatv settled, floatv recent) {
     return levels;
 }
 
-/* The second level of a softmax. Its top may lag a little, since a top that creeps up would round it anew
+/* The second level of a softmax. Its row_max may lag a little, since one that creeps up would round it anew
  * each time. */
 typedef struct settled_softmax {
-    floatv top;
-    two_levels total;
+    floatv row_max;
+    two_levels row_sum;
 } settled_softmax;
 
-/* A softmax and its `count` weighted sums, which lie `stride` vectors apart, on both levels. */
+/* A softmax and the `count` vectors of its acc, which lie `stride` vectors apart, on both levels. */
 typedef struct long_softmax {
     SCRATCH softmax *state;
-    SCRATCH floatv *sums;
+    SCRATCH floatv *acc;
     SCRATCH settled_softmax *settled;
-    SCRATCH floatv *settled_sums;
+    SCRATCH floatv *settled_acc;
     int count, stride;
 } long_softmax;
 
 INLINE void clear_settled(long_softmax s) {
-    s.settled->top = -INFINITY;
-    s.settled->total.settled = s.settled->total.recent = 0;
+    s.settled->row_max = -INFINITY;
+    s.settled->row_sum.settled = s.settled->row_sum.recent = 0;
     NO_UNROLL
     for (int n = 0; n < s.count; n++)
-        s.settled_sums[n * s.stride] = 0;
+        s.settled_acc[n * s.stride] = 0;
 }
 
 /* Lanes with no new weight stay as they are, so that tiles which are hidden, but walked, change no bit. */
 INLINE void settle_softmax(long_softmax s) {
-    const floatv top = s.state->top, old_top = s.settled->top, new_top = top - old_top > 1 ? top : old_top;
-    const intv idle = s.state->total == 0;
-    const floatv shrink = weight_of(old_top, baseline(new_top));
-    const floatv gain = weight_of(top, baseline(new_top)), loss = weight_of(new_top, baseline(top));
+    const floatv row_max = s.state->row_max, old_max = s.settled->row_max,
+                 new_max = row_max - old_max > 1 ? row_max : old_max;
+    const intv idle = s.state->row_sum == 0;
+    const floatv rescale = weight_of(old_max, finite_max(new_max));
+    const floatv gain = weight_of(row_max, finite_max(new_max)),
+                 loss = weight_of(new_max, finite_max(row_max));
     NO_UNROLL
     for (int n = 0; n < s.count * s.stride; n += s.stride) {
-        const two_levels sums = settle(s.settled_sums[n] * shrink, s.sums[n] * gain);
-        s.settled_sums[n] = idle ? s.settled_sums[n] : sums.settled;
-        s.sums[n] = idle ? s.sums[n] : sums.recent * loss;
+        const two_levels acc = settle(s.settled_acc[n] * rescale, s.acc[n] * gain);
+        s.settled_acc[n] = idle ? s.settled_acc[n] : acc.settled;
+        s.acc[n] = idle ? s.acc[n] : acc.recent * loss;
     }
-    const two_levels before = s.settled->total;
-    const two_levels total = settle(before.settled * shrink, before.recent * shrink + s.state->total * gain);
-    s.settled->total.settled = idle ? before.settled : total.settled;
-    s.settled->total.recent = idle ? before.recent : total.recent;
-    s.settled->top = new_top;
-    s.state->total = 0;
+    const two_levels before = s.settled->row_sum;
+    const two_levels row_sum =
+        settle(before.settled * rescale, before.recent * rescale + s.state->row_sum * gain);
+    s.settled->row_sum.settled = idle ? before.settled : row_sum.settled;
+    s.settled->row_sum.recent = idle ? before.recent : row_sum.recent;
+    s.settled->row_max = new_max;
+    s.state->row_sum = 0;
 }
 
 /* Ends the walk, just after settle_softmax: the first level gets all. */
 INLINE void recall_settled(long_softmax s) {
-    const floatv shrink = weight_of(s.settled->top, baseline(s.state->top));
+    const floatv rescale = weight_of(s.settled->row_max, finite_max(s.state->row_max));
     NO_UNROLL
     for (int n = 0; n < s.count * s.stride; n += s.stride)
-        s.sums[n] += s.settled_sums[n] * shrink;
-    s.state->total = s.settled->total.settled * shrink;
+        s.acc[n] += s.settled_acc[n] * rescale;
+    s.state->row_sum = s.settled->row_sum.settled * rescale;
 }
 
 #endif

@@ -2,13 +2,9 @@
 #ifndef CLATTN_CPU_SIMD_H
 #define CLATTN_CPU_SIMD_H
 
+#define FOR_CPU
 #include "cl/common/elements.h"
 #include "cl/common/vector.h"
-
-/* EACH for a count that is constant only once its function is inlined. */
-#define EACH_BELOW(n, count, most)                                                                           \
-    EACH(n, most)                                                                                            \
-        if (n < (count))
 
 /* Exchanges the lanes whose numbers differ in `bit`. PoCL's shuffle would go through memory. */
 INLINE floatv swapped(floatv v, int bit) {
@@ -47,9 +43,9 @@ INLINE float sum_of_lanes(floatv v) {
     return v.s0;
 }
 
-/* Folds `count` vectors into one, overwriting them. Folding LANES vectors from bit 1 leaves the sum of vector
- * n in lane n. It may go in stages: fold runs of 4 from bit 1, and then their results from bit 4. */
-INLINE floatv fold_vectors(floatv *vectors, int count, int bit) {
+/* Reduces `count` vectors to one, overwriting them. Reducing LANES vectors from bit 1 leaves the sum of
+ * vector n in lane n. It may go in stages: reduce runs of 4 from bit 1, and then their results from bit 4. */
+INLINE floatv reduce_vectors(floatv *vectors, int count, int bit) {
     EACH(level, 4) {
         const intv odd = (LANE_NUMBERS & bit << level) != 0;
         EACH_BELOW(n, count >> (level + 1), LANES / 2) {

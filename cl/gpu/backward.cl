@@ -1,12 +1,18 @@
 /* The backward pass on any GPU, in float32, as two kernels that mirror each other.
  *
- * In query_gradients a work-group owns TILE_ROWS queries and walks over their keys. In key_gradients it owns
- * TILE_ROWS keys and walks over their queries, of every head that shares them. Each computes the weights and
- * the scores' gradients for itself, so that no sum has two owners. pieces.h says how the work-items share
- * them. */
-#define SCALES_QUERIES false
+ *     query_gradients         keys              key_gradients      TILE_ROWS keys
+ *                     +----+----+----+                           +----+----+----+
+ *                     |    |    |    |            queries of     |    |  | |    |
+ *     TILE_ROWS       | -> | -> | -> |  dQ        every head of  |    |  | |    |
+ *     queries         |    |    |    |            the GQA group  |    |  v |    |
+ *                     +----+----+----+                           +----+----+----+
+ *                                                                     dK, dV
+ *
+ * Each computes the weights and the scores' gradients for itself, so that no accumulator has two owners, and
+ * no atomics are needed. fma_layout.h says how a work-group's work-items share them. */
 #include "cl/common/backward.h"
 #include "cl/common/block_mask.h"
+#include "cl/common/draft_gradients.h"
 #include "cl/common/legs.h"
 #include "cl/common/parking.h"
 #include "cl/gpu/dropout_tile.h"
@@ -14,28 +20,29 @@
 
 typedef enum side { OWNS_QUERIES, OWNS_KEYS } side;
 
-typedef struct query_facts {
+typedef struct query_state {
     float base, factor, delta;
     key_ranges keys;
-} query_facts;
+} query_state;
 
 typedef struct shared_memory {
     float4 left[LEFT_SIZE], right[RIGHT_SIZE];
-    query_facts queries[MAX_OF(TILE_ROWS, TILE_KEYS)];
+    query_state queries[MAX_OF(TILE_ROWS, TILE_KEYS)];
     uchar dropped[DROPPED_BYTES];
 } shared_memory;
+ASSERT_LOCAL_BYTES(sizeof(shared_memory));
 
 typedef float pair_values[ITEM_ROWS][ITEM_KEYS];
-typedef float4 row_sums[ITEM_ROWS][ITEM_VALUES / 4];
+typedef float4 acc_tile[ITEM_ROWS][ITEM_VALUES / 4];
 
 /* The own rows against one tile of the others. */
-typedef struct meeting {
+typedef struct tile_pair {
     int first_query, first_key;
     key_ranges readable;
     bool mixed, masked;
-} meeting;
+} tile_pair;
 
-INLINE void load_facts(const work *w, int first_query, int count, local shared_memory *m) {
+INLINE void load_query_states(const work *w, int first_query, int count, local shared_memory *m) {
     for (int row = item_id(); row < count; row += GROUP_ITEMS) {
         const int i = first_query + row;
         m->queries[row].base = record_entry(w, i, RECORD_BASE);
@@ -45,13 +52,13 @@ INLINE void load_facts(const work *w, int first_query, int count, local shared_m
     }
 }
 
-INLINE void fetch_rows(const work *w, side s, meeting at, int query_tensor, int key_tensor, int d,
+INLINE void fetch_rows(const work *w, side s, tile_pair at, int query_tensor, int key_tensor, int d,
                        fetched *next) {
     fetch_piece(w, s == OWNS_QUERIES ? OWN : OTHERS, query_tensor, at.readable, at.first_query, d, next);
     fetch_piece(w, s == OWNS_QUERIES ? OTHERS : OWN, key_tensor, at.readable, at.first_key, d, next);
 }
 
-INLINE void find_dots(const work *w, side s, meeting at, int query_tensor, int key_tensor, pair_values dots,
+INLINE void find_dots(const work *w, side s, tile_pair at, int query_tensor, int key_tensor, pair_values dots,
                       local shared_memory *m) {
     fetched next;
     fetch_rows(w, s, at, query_tensor, key_tensor, 0, &next);
@@ -66,20 +73,20 @@ INLINE void find_dots(const work *w, side s, meeting at, int query_tensor, int k
         group_barrier();
         if (d + TILE_DEPTH < DIM_OF(key_tensor))
             fetch_rows(w, s, at, query_tensor, key_tensor, d + TILE_DEPTH, &next);
-        add_dots(dots, m->left, m->right);
+        fma_qk(dots, m->left, m->right);
     }
 }
 
 /* A query that sees nothing may hold NaN, which a weight of zero would not cancel. */
 INLINE void zero_idle_queries(int first_row, local const shared_memory *m, fetched *next) {
-    EACH(round, ROUNDS(SUMMED)) {
+    EACH(round, PIECE_ROUNDS(SUMMED)) {
         const int row = min(first_row + place_in_piece(item_id(), SUMMED, round).y, TILE_KEYS - 1);
         next->right[round] = m->queries[row].factor == 0 ? 0 : next->right[round];
     }
 }
 
 /* Adds the others' rows of the tensor under `weights`, which are used up. */
-INLINE void add_rows(const work *w, meeting at, int tensor, pair_values weights, row_sums sums,
+INLINE void add_rows(const work *w, tile_pair at, int tensor, pair_values weights, acc_tile acc,
                      local shared_memory *m) {
     const int first = tensor == OPERAND_K ? at.first_key : at.first_query;
     fetched next;
@@ -96,11 +103,11 @@ INLINE void add_rows(const work *w, meeting at, int tensor, pair_values weights,
         group_barrier();
         if (row + TILE_DEPTH < TILE_KEYS)
             fetch_summed(w, tensor, at.readable, first + row + TILE_DEPTH, &next);
-        add_weighted(sums, m->left, m->right);
+        fma_pv(acc, m->left, m->right);
     }
 }
 
-/* The (query, key) of a work-item's pair, from the meeting's first. */
+/* The (query, key) of a work-item's pair, from the tiles' first. */
 INLINE int2 place_of_pair(side s, uint item, int r, int n) {
     const int2 place = place_of_dot(item, r, n);
     return s == OWNS_QUERIES ? place : place.yx;
@@ -108,9 +115,9 @@ INLINE int2 place_of_pair(side s, uint item, int r, int n) {
 
 /* From dot(q, k) and dot(dout, v) to the weight that V had, but for dropout's gain, and the score's gradient.
  */
-BRANCHING float2 differentiate_pair(const work *w, score_terms terms, meeting at, int2 place, float2 dots,
+BRANCHING float2 differentiate_pair(const work *w, score_terms terms, tile_pair at, int2 place, float2 dots,
                                     float gain, local const shared_memory *m) {
-    local const query_facts *query = &m->queries[place.x];
+    local const query_state *query = &m->queries[place.x];
     const int i = at.first_query + place.x, j = at.first_key + place.y;
     const bool in_range = !at.masked || SEES(query->keys, j);
     const float term = at.mixed ? pair_term(w, in_range, i, j) : in_range ? 0 : -INFINITY;
@@ -121,7 +128,7 @@ BRANCHING float2 differentiate_pair(const work *w, score_terms terms, meeting at
                     score_gradient(weight, dots.y * gain, query->delta, softcap_slope(terms, scaled)));
 }
 
-INLINE void differentiate(const work *w, side s, meeting at, pair_values weights, pair_values gradients,
+INLINE void differentiate(const work *w, side s, tile_pair at, pair_values weights, pair_values gradients,
                           local shared_memory *m) {
     const int keys = s == OWNS_QUERIES ? TILE_KEYS : TILE_ROWS;
     draw_dropped(w, at.first_query, at.first_key, keys, m->dropped);
@@ -142,19 +149,19 @@ INLINE void differentiate(const work *w, side s, meeting at, pair_values weights
     }
 }
 
-BRANCHING meeting meet(const work *w, int first_query, int queries, int first_key, int keys) {
+BRANCHING tile_pair pair_tiles(const work *w, int first_query, int queries, int first_key, int keys) {
     const tile_keys seen = keys_of_tile(&w->seq, first_query, queries);
     const bool mixed = WITH_DENSE && cells_over(w, first_query, queries, first_key, keys) == MIXED;
     /* A row past the end has no weights anyway, but a NaN in a key would get through that. */
     const bool whole = covers(seen.all, first_key, first_key + keys) && first_query + queries <= w->seq.q_len;
-    const meeting at = {first_query, first_key, seen.any, mixed, !whole};
+    const tile_pair at = {first_query, first_key, seen.any, mixed, !whole};
     return at;
 }
 
-INLINE void clear_sums(row_sums sums) {
+INLINE void clear_acc(acc_tile acc) {
     EACH(r, ITEM_ROWS)
         EACH(n, ITEM_VALUES / 4)
-            sums[r][n] = 0;
+            acc[r][n] = 0;
 }
 
 INLINE int gradient_rows(const work *w, int tensor) {
@@ -165,7 +172,7 @@ INLINE global uchar *gradient_row(const work *w, int tensor, int row) {
     return tensor == OPERAND_DQ ? query_row(w, tensor, row) : key_gradient_row(w, tensor, row);
 }
 
-/* Whether the sums are parked when so many tiles have been added to them, and another follows. */
+/* Whether an accumulator is parked when so many tiles have been added to it, and another follows. */
 INLINE bool parks_after(const work *w, uint tiles) {
     return tiles > 0 && tiles % PARKING_TILES == 0 && may_park(w);
 }
@@ -175,7 +182,7 @@ INLINE bool has_parked(const work *w, uint tiles) {
     return tiles > PARKING_TILES && may_park(w);
 }
 
-/* Parks four sums, or else adds what is parked of them. */
+/* Parks four columns, or else adds what is parked of them. */
 BRANCHING float4 carry_four(const work *w, int tensor, bool parks, uint tiles, int2 place, float4 recent) {
     global uchar *row = gradient_row(w, tensor, place.y);
     const bool exists = place.y < gradient_rows(w, tensor);
@@ -183,14 +190,14 @@ BRANCHING float4 carry_four(const work *w, int tensor, bool parks, uint tiles, i
     return parks ? park_four(tensor, row, exists, four_from(place.x), earlier, recent) : earlier + recent;
 }
 
-INLINE void carry_gradient(const work *w, int tensor, bool parks, uint tiles, row_sums sums) {
+INLINE void carry_gradient(const work *w, int tensor, bool parks, uint tiles, acc_tile acc) {
     const work own = fresh_work(w, tiles);
-    const int2 corner = first_sum(fresh(item_id(), tiles)) + (int2)(w->slice * SLICE_DIM, own.first_row);
+    const int2 corner = first_acc(fresh(item_id(), tiles)) + (int2)(w->slice * SLICE_DIM, own.first_row);
     EACH_WRITTEN_OUT(k, ITEM_ROWS * ITEM_VALUES / 4, {
         const int r = k / (ITEM_VALUES / 4);
         const int n = k % (ITEM_VALUES / 4);
-        sums[r][n] = carry_four(&own, tensor, parks, tiles, corner + (int2)(4 * n * TILE_ACROSS, r * DOWN),
-                                sums[r][n]);
+        acc[r][n] =
+            carry_four(&own, tensor, parks, tiles, corner + (int2)(4 * n * TILE_ACROSS, r * DOWN), acc[r][n]);
     });
 }
 
@@ -207,34 +214,34 @@ BRANCHING bool has_gradient(const work *w, int tensor, int row) {
     return tensor == OPERAND_DQ ? record_entry(w, row, RECORD_FACTOR) != 0 : row < w->seq.kv_len;
 }
 
-INLINE void store_gradient(const work *w, int tensor, row_sums sums, uint tiles, float scale) {
+INLINE void store_gradient(const work *w, int tensor, acc_tile acc, uint tiles, float scale) {
     if (has_parked(w, tiles))
-        carry_gradient(w, tensor, false, tiles, sums);
+        carry_gradient(w, tensor, false, tiles, acc);
     EACH(r, ITEM_ROWS)
         EACH(n, ITEM_VALUES / 4) {
             const int row = w->first_row + item_row(r);
             if (row < gradient_rows(w, tensor))
                 store_four(w, tensor, row, w->slice * SLICE_DIM + item_value(4 * n),
-                           has_gradient(w, tensor, row) ? sums[r][n] * scale : 0);
+                           has_gradient(w, tensor, row) ? acc[r][n] * scale : 0);
         }
 }
 
-enum { SUM_QUADS = ITEM_ROWS * ITEM_VALUES / 4 };
-ASSERT_PAUSE_HOLDS(1 + 2 * SUM_QUADS);
+enum { ACC_QUADS = ITEM_ROWS * ITEM_VALUES / 4 };
+ASSERT_PAUSE_QUADS(1 + 2 * ACC_QUADS);
 
 /* A walk's next tile, and how many it has taken. */
-typedef struct progress {
+typedef struct walk_progress {
     int tile;
     uint tiles;
-} progress;
+} walk_progress;
 
-INLINE bool within_leg(const work *w, progress at) {
+INLINE bool within_leg(const work *w, walk_progress at) {
     return !pauses(w) || at.tiles < (w->args.grid.leg + 1) * w->args.grid.leg_tiles;
 }
 
 /* `second` is null for dQ. */
-INLINE void keep_walk(work *w, pause_step step, progress *at, row_sums first, row_sums second) {
-    const pause p = pause_of(w, step, record_total(&w->args));
+INLINE void keep_walk(work *w, pause_step step, walk_progress *at, acc_tile first, acc_tile second) {
+    const pause p = pause_of(w, step, all_record_floats(&w->args));
     const int4 kept = keep_ints(p, 0, (int4)(at->tile, at->tiles, w->h, 0));
     at->tile = kept.x;
     at->tiles = kept.y;
@@ -245,7 +252,7 @@ INLINE void keep_walk(work *w, pause_step step, progress *at, row_sums first, ro
             const int quad = 1 + r * ITEM_VALUES / 4 + n;
             first[r][n] = keep_floats(p, quad, first[r][n]);
             if (second)
-                second[r][n] = keep_floats(p, SUM_QUADS + quad, second[r][n]);
+                second[r][n] = keep_floats(p, ACC_QUADS + quad, second[r][n]);
         }
 }
 
@@ -255,16 +262,16 @@ SUBGROUP_ATTRIBUTE KERNEL query_gradients(KERNEL_PARAMETERS) {
     if (MAY_LEAVE_EARLY && is_idle(w))
         return;
     const key_ranges keys = keys_of_tile(&w->seq, w->first_row, TILE_ROWS).any;
-    row_sums dq;
-    clear_sums(dq);
-    load_facts(w, w->first_row, TILE_ROWS, &memory);
-    progress walk = {next_shown_tile(w, TILE_ROWS, keys, 0), 0};
+    acc_tile dq;
+    clear_acc(dq);
+    load_query_states(w, w->first_row, TILE_ROWS, &memory);
+    walk_progress walk = {next_shown_tile(w, TILE_ROWS, keys, 0), 0};
     if (resumes(w))
         keep_walk(w, RESUME, &walk, dq, 0);
     for (; walk.tile < keys.near_end && within_leg(w, walk); walk.tiles++) {
         if (parks_after(w, walk.tiles))
             carry_gradient(w, OPERAND_DQ, true, walk.tiles, dq);
-        const meeting at = meet(w, w->first_row, TILE_ROWS, walk.tile, TILE_KEYS);
+        const tile_pair at = pair_tiles(w, w->first_row, TILE_ROWS, walk.tile, TILE_KEYS);
         pair_values weights, gradients;
         differentiate(w, OWNS_QUERIES, at, weights, gradients, &memory);
         add_rows(w, at, OPERAND_K, gradients, dq, &memory);
@@ -299,10 +306,10 @@ SUBGROUP_ATTRIBUTE KERNEL key_gradients(KERNEL_PARAMETERS) {
         return;
     const query_range queries = queries_of_keys(&w->seq, w->first_row, TILE_ROWS);
     const int end_head = w->h + w->args.grid.gqa_group;
-    row_sums dk, dv;
-    clear_sums(dk);
-    clear_sums(dv);
-    progress walk = {next_query_tile(w, queries, end_head, queries.begin), 0};
+    acc_tile dk, dv;
+    clear_acc(dk);
+    clear_acc(dv);
+    walk_progress walk = {next_query_tile(w, queries, end_head, queries.begin), 0};
     if (resumes(w))
         keep_walk(w, RESUME, &walk, dk, dv);
     for (; w->h < end_head && within_leg(w, walk); walk.tiles++) {
@@ -310,9 +317,9 @@ SUBGROUP_ATTRIBUTE KERNEL key_gradients(KERNEL_PARAMETERS) {
             carry_gradient(w, OPERAND_DK, true, walk.tiles, dk);
             carry_gradient(w, OPERAND_DV, true, walk.tiles, dv);
         }
-        const meeting at = meet(w, walk.tile, TILE_KEYS, w->first_row, TILE_ROWS);
+        const tile_pair at = pair_tiles(w, walk.tile, TILE_KEYS, w->first_row, TILE_ROWS);
         pair_values weights, gradients;
-        load_facts(w, walk.tile, TILE_KEYS, &memory);
+        load_query_states(w, walk.tile, TILE_KEYS, &memory);
         differentiate(w, OWNS_KEYS, at, weights, gradients, &memory);
         add_rows(w, at, OPERAND_DOUT, weights, dv, &memory);
         add_rows(w, at, OPERAND_Q, gradients, dk, &memory);

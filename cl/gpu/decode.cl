@@ -1,14 +1,17 @@
-/* Few queries over a long cache, on a GPU.
+/* Decoding on a GPU: few queries over a long cache.
  *
- * A work-group owns one split of one key head, and TILE_ROWS rows: queries of the heads that share those
- * keys. K and V go from global memory straight to registers, eight elements at a time. Its work-items change
- * roles:
+ *                          split 0        split 1       of one key head's cache
+ *                     +--------------+--------------+
+ *     head 0, query 0 |  work-group  |  work-group  |   TILE_ROWS rows of the GQA group's queries
+ *     head 1, query 0 |              |              |
+ *                     +--------------+--------------+   then `combine` merges the splits
  *
- *     for the dot products   TILE_ACROSS neighbours share a key, and leave their parts in local memory
- *     for the softmax        each keeps one row, and takes some of its keys
- *     for the sums           each keeps eight columns of every row, and takes some of the keys
- *     after a stretch        each gathers those sums for some columns, into long sums */
-#define SUBGROUP_LANES 0
+ * K and V go from global memory straight to registers, eight elements at a time. The work-items change roles:
+ *
+ *     for Q K'           TILE_ACROSS neighbours share a key, and leave their parts in local memory
+ *     for the softmax    each keeps one row, and takes some of its keys
+ *     for P V            each keeps eight columns of every row's acc, and takes some of the keys
+ *     after a stretch    each gathers those for some columns, into long sums */
 #include "cl/common/split_kv.h"
 #include "cl/gpu/subgroup.h"
 
@@ -17,28 +20,29 @@
 #define TEAM_KEYS (TILE_KEYS / KEY_TEAMS)
 #define PAIRS (TILE_KEYS * TILE_ROWS)
 #define ITEM_PAIRS (PAIRS / GROUP_ITEMS)
-#define ROW_PEERS (GROUP_ITEMS - TILE_ROWS)
+#define SOFTMAX_PEERS (GROUP_ITEMS - TILE_ROWS)
 #define VALUE_CHUNKS (SLICE_DIM / 8)
 #define VALUE_TEAMS (GROUP_ITEMS / VALUE_CHUNKS)
 #define PART_PITCH (PAIRS + 4 * TILE_ROWS)
 #define ITEM_COLUMNS DIVIDE_UP(SLICE_DIM, GROUP_ITEMS)
 
-/* In a stretch a work-item's sums take 128 terms, which lose 8e-6 at worst. */
+/* In a stretch a work-item's acc takes 128 terms, which lose 8e-6 at worst. */
 #define STRETCH_TILES MAX_OF(1, 128 * VALUE_TEAMS / TILE_KEYS)
 
-typedef long_sum gathered_sums[TILE_ROWS][ITEM_COLUMNS];
+typedef long_sum gathered_acc[TILE_ROWS][ITEM_COLUMNS];
 
 typedef struct shared_memory {
     /* Scaled. A chunk's halves lie apart, so that neighbours' are adjacent. */
     float4 q[TILE_ROWS][2][HEAD_CHUNKS];
-    float parts[MAX_OF(TILE_ACROSS * PART_PITCH, 8 * GROUP_ITEMS)]; /* of dot products; then of sums */
+    float parts[MAX_OF(TILE_ACROSS * PART_PITCH, 8 * GROUP_ITEMS)]; /* of dot products; then of acc */
     float weights[TILE_KEYS][TILE_ROWS];
-    float shrink[TILE_ROWS];
+    float rescale[TILE_ROWS];
     row_result results[TILE_ROWS];
     uint scratch[GROUP_ITEMS];
 } shared_memory;
+ASSERT_LOCAL_BYTES(sizeof(shared_memory));
 
-INLINE void load_queries(const work *w, float dot_scale, local shared_memory *m) {
+INLINE void stage_queries(const work *w, float dot_scale, local shared_memory *m) {
     for (int n = item_id(); n < TILE_ROWS * HEAD_CHUNKS; n += GROUP_ITEMS) {
         const int row = n / HEAD_CHUNKS, chunk = n % HEAD_CHUNKS;
         int i;
@@ -135,40 +139,41 @@ INLINE int key_of_pair(int n) {
 }
 
 /* `own` is the work of this work-item's row, which is query i. */
-INLINE void weigh(const work *own, int i, int tile, const float *pair_terms, softmax *state,
-                  local shared_memory *m) {
+INLINE void pair_softmax(const work *own, int i, int tile, const float *pair_terms, softmax *state,
+                         local shared_memory *m) {
     const score_terms terms = score_terms_of(own);
-    float scores[ITEM_PAIRS], top = -INFINITY;
+    float scores[ITEM_PAIRS], tile_max = -INFINITY;
     EACH(n, ITEM_PAIRS) {
         float product = 0;
         EACH(part, TILE_ACROSS)
             product += m->parts[part * PART_PITCH + item_id() + n * GROUP_ITEMS];
         scores[n] =
             ADD_TERM(finish_score(terms, product, distance_of(own, i, tile + key_of_pair(n))), pair_terms[n]);
-        top = fmax(top, scores[n]);
+        tile_max = fmax(tile_max, scores[n]);
     }
-    reduce_lanes(TAKE_MAX, &top, 1, ROW_PEERS, m->scratch);
-    const float shrink = raise_top(state, lagging_top(*state, top));
+    reduce_lanes(TAKE_MAX, &tile_max, 1, SOFTMAX_PEERS, m->scratch);
+    const float rescale = raise_max(state, lagging_max(*state, tile_max));
     if (item_id() < TILE_ROWS)
-        m->shrink[item_id()] = shrink;
+        m->rescale[item_id()] = rescale;
     EACH(n, ITEM_PAIRS) {
-        const float weight = weight_of(scores[n], baseline(state->top));
-        state->total += weight;
+        const float weight = weight_of(scores[n], finite_max(state->row_max));
+        state->row_sum += weight;
         m->weights[key_of_pair(n)][item_id() % TILE_ROWS] =
             is_dropped(own, i, tile + key_of_pair(n)) ? 0 : weight;
     }
 }
 
-INLINE void shrink_sums(local const shared_memory *m, float8 *sums, gathered_sums gathered) {
+INLINE void rescale_acc(local const shared_memory *m, float8 *acc, gathered_acc gathered) {
     EACH(row, TILE_ROWS) {
-        sums[row] *= m->shrink[row];
+        acc[row] *= m->rescale[row];
         EACH(n, ITEM_COLUMNS)
-            scale_sum(&gathered[row][n], m->shrink[row]);
+            scale_sum(&gathered[row][n], m->rescale[row]);
     }
 }
 
 /* A key without weight is not read: it may be hidden, and hold NaN. */
-INLINE void add_values(const work *w, int tile, bool aligned, local const shared_memory *m, float8 *sums) {
+INLINE void accumulate_chunks(const work *w, int tile, bool aligned, local const shared_memory *m,
+                              float8 *acc) {
     const uint item = fresh_item_id(tile);
     const int team = item / VALUE_CHUNKS, d = w->slice * SLICE_DIM + item % VALUE_CHUNKS * 8;
     if (team >= VALUE_TEAMS || d >= VALUE_DIM)
@@ -188,16 +193,16 @@ INLINE void add_values(const work *w, int tile, bool aligned, local const shared
                                 : first + n * VALUE_TEAMS;
             const float8 v = widen_values(raw[n]);
             EACH(row, TILE_ROWS)
-                sums[row] += m->weights[key][row] * v;
+                acc[row] += m->weights[key][row] * v;
         }
     }
 }
 
-INLINE void gather_sums(const float8 *sums, gathered_sums gathered, int tile, local shared_memory *m) {
+INLINE void gather_acc(const float8 *acc, gathered_acc gathered, int tile, local shared_memory *m) {
     const uint item = fresh_item_id(tile);
     EACH(row, TILE_ROWS) {
         group_barrier();
-        vstore8(sums[row], item, m->parts);
+        vstore8(acc[row], item, m->parts);
         group_barrier();
         EACH(n, ITEM_COLUMNS) {
             const int d = min((int)item + n * GROUP_ITEMS, SLICE_DIM - 1);
@@ -208,15 +213,15 @@ INLINE void gather_sums(const float8 *sums, gathered_sums gathered, int tile, lo
     }
 }
 
-INLINE void store_rows(const work *w, int rows, bool whole, gathered_sums gathered,
-                       local const shared_memory *m) {
+INLINE void store_gathered(const work *w, int rows, bool whole, gathered_acc gathered,
+                           local const shared_memory *m) {
     EACH(row, TILE_ROWS) {
         int i;
         const work own = work_of_row(w, row, &i);
         EACH(n, ITEM_COLUMNS) {
             const int d = item_id() + n * GROUP_ITEMS;
             if (d < min(SLICE_DIM, VALUE_DIM - w->slice * SLICE_DIM) && i < rows)
-                store_sum(&own, whole, i, m->results[row], w->slice * SLICE_DIM + d,
+                store_acc(&own, whole, i, m->results[row], w->slice * SLICE_DIM + d,
                           gathered[row][n].earlier);
         }
     }
@@ -229,18 +234,18 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     const int rows = w->split < splits_of(w) ? w->seq.rows : 0;
     if (MAY_LEAVE_EARLY && (is_idle(w) || rows == 0))
         return;
-    const share s = share_of(w);
+    const kv_split s = kv_split_of(w);
     int i;
     const work own = work_of_row(w, item_id() % TILE_ROWS, &i);
     const key_ranges own_keys = keys_of_query(&w->seq, i);
     softmax state = empty_softmax(), earlier = state;
-    gathered_sums gathered = {{{0, 0}}};
-    load_queries(w, score_terms_of(w).dot_scale, m);
+    gathered_acc gathered = {{{0, 0}}};
+    stage_queries(w, score_terms_of(w).dot_scale, m);
 
     for (int tile = s.begin; tile < s.end;) {
-        float8 sums[TILE_ROWS];
+        float8 acc[TILE_ROWS];
         EACH(row, TILE_ROWS)
-            sums[row] = 0;
+            acc[row] = 0;
         for (int left = STRETCH_TILES; left > 0 && tile < s.end; left--) {
             float pair_terms[ITEM_PAIRS];
             EACH(n, ITEM_PAIRS)
@@ -257,22 +262,22 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
             else
                 score_keys(w, s.keys.any, tile, false, m);
             group_barrier();
-            weigh(&own, i, tile, pair_terms, &state, m);
-            carry_total(&earlier, &state);
+            pair_softmax(&own, i, tile, pair_terms, &state, m);
+            carry_row_sum(&earlier, &state);
             group_barrier();
-            shrink_sums(m, sums, gathered);
+            rescale_acc(m, acc, gathered);
             if (takes_wide_loads(w, OPERAND_V, 8))
-                add_values(w, tile, true, m, sums);
+                accumulate_chunks(w, tile, true, m, acc);
             else
-                add_values(w, tile, false, m, sums);
+                accumulate_chunks(w, tile, false, m, acc);
             tile = next_tile(s.keys.any, tile + TILE_KEYS, TILE_KEYS);
         }
-        gather_sums(sums, gathered, tile, m);
+        gather_acc(acc, gathered, tile, m);
     }
 
-    reduce_lanes(TAKE_SUM, &earlier.total, 1, ROW_PEERS, m->scratch);
+    reduce_lanes(TAKE_SUM, &earlier.row_sum, 1, SOFTMAX_PEERS, m->scratch);
     if (item_id() < TILE_ROWS)
-        m->results[item_id()] = finish_share(&own, s.whole, i, earlier.top, earlier.total, i < rows);
+        m->results[item_id()] = finish_split(&own, s.whole, i, earlier.row_max, earlier.row_sum, i < rows);
     group_barrier();
-    store_rows(w, rows, s.whole, gathered, m);
+    store_gathered(w, rows, s.whole, gathered, m);
 }

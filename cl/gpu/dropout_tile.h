@@ -4,7 +4,6 @@
 #define CLATTN_GPU_DROPOUT_TILE_H
 
 #include "cl/common/dropout.h"
-#include "cl/gpu/subgroup.h"
 
 #define DROPPED_BYTES (WITH_DROPOUT ? TILE_ROWS * TILE_KEYS / 4 : 1)
 

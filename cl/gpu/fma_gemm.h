@@ -1,41 +1,13 @@
-/* Products in float32 on any GPU.
+/* Matrix products in float32 on any GPU, with results in registers as fma_layout.h places them.
  *
- * A work-group owns TILE_ROWS rows, and meets TILE_KEYS others at a time. Its work-items form a grid,
- * TILE_ACROSS wide: each holds every DOWN-th row, with every TILE_ACROSS-th dot product and every
- * TILE_ACROSS-th four sums, in registers. Operands pass through local memory in pieces of TILE_DEPTH steps,
- * so any head size fits: `left` holds the own rows or their weights, and `right` the others. */
+ * A work-group owns TILE_ROWS rows, and meets TILE_KEYS others at a time. Operands pass through local memory
+ * in pieces of TILE_DEPTH steps, so any head size fits: `left` holds the own rows or their weights, and
+ * `right` the others. */
 #ifndef CLATTN_GPU_FMA_GEMM_H
 #define CLATTN_GPU_FMA_GEMM_H
 
 #include "cl/common/dense_mask.h"
-#include "cl/gpu/subgroup.h"
-
-#define DOWN (GROUP_ITEMS / TILE_ACROSS)
-#define ITEM_ROWS (TILE_ROWS / DOWN)
-#define ITEM_KEYS (TILE_KEYS / TILE_ACROSS)
-#define ITEM_VALUES (SLICE_DIM / TILE_ACROSS)
-
-/* The (own row, other) of a work-item's dot product. */
-INLINE int2 place_of_dot(uint item, int r, int n) {
-    return (int2)(item / TILE_ACROSS + r * DOWN, item % TILE_ACROSS + n * TILE_ACROSS);
-}
-
-INLINE int item_row(int r) {
-    return place_of_dot(item_id(), r, 0).x;
-}
-
-INLINE int item_key(int n) {
-    return place_of_dot(item_id(), 0, n).y;
-}
-
-INLINE int item_value(int n) {
-    return 4 * item_key(n / 4) + n % 4;
-}
-
-/* The (column, row) of a work-item's first sum. */
-INLINE int2 first_sum(uint item) {
-    return place_of_dot(item, 0, 0).yx * (int2)(4, 1);
-}
+#include "cl/gpu/fma_layout.h"
 
 /* Local memory is in float4. A pitch that is odd puts neighbouring rows in different banks. */
 #define DEPTH4 (TILE_DEPTH / 4)
@@ -51,12 +23,12 @@ enum { OWN, OTHERS, SUMMED };
 #define PIECE_ROWS(kind) ((kind) == OWN ? TILE_ROWS : (kind) == OTHERS ? TILE_KEYS : TILE_DEPTH)
 #define PIECE_WIDTH(kind) ((kind) == SUMMED ? SLICE4 : DEPTH4)
 #define PIECE_SIZE(kind) (PIECE_ROWS(kind) * PIECE_WIDTH(kind))
-#define ROUNDS(kind) DIVIDE_UP(PIECE_SIZE(kind), GROUP_ITEMS)
+#define PIECE_ROUNDS(kind) DIVIDE_UP(PIECE_SIZE(kind), GROUP_ITEMS)
 
 /* This work-item's share of the next pieces, which it fetches while the last ones are multiplied. */
 typedef struct fetched {
-    float4 left[ROUNDS(OWN)];
-    float4 right[MAX_OF(ROUNDS(OTHERS), ROUNDS(SUMMED))];
+    float4 left[PIECE_ROUNDS(OWN)];
+    float4 right[MAX_OF(PIECE_ROUNDS(OTHERS), PIECE_ROUNDS(SUMMED))];
 } fetched;
 
 /* The (column, row) of a piece that this work-item copies in one round. Neighbours take neighbouring columns.
@@ -87,7 +59,7 @@ INLINE void fetch_piece(const work *w, int kind, int tensor, key_ranges keys, in
                         fetched *next) {
     const bool aligned = takes_wide_loads(w, tensor, 4);
     const uint item = fresh_item_id(first_row | first_column);
-    EACH(round, ROUNDS(kind)) {
+    EACH(round, PIECE_ROUNDS(kind)) {
         const int2 place = place_in_piece(item, kind, round);
         (kind == OWN ? next->left : next->right)[round] =
             in_piece(kind, place)
@@ -102,7 +74,7 @@ INLINE void fetch_summed(const work *w, int tensor, key_ranges keys, int first_r
 
 INLINE void store_piece(int kind, int tile, const fetched *next, local float4 *to) {
     const uint item = fresh_item_id(tile);
-    EACH(round, ROUNDS(kind)) {
+    EACH(round, PIECE_ROUNDS(kind)) {
         const int2 place = place_in_piece(item, kind, round);
         if (in_piece(kind, place))
             to[place.y * (kind == SUMMED ? SLICE4 : PITCH) + place.x] =
@@ -112,14 +84,15 @@ INLINE void store_piece(int kind, int tile, const fetched *next, local float4 *t
 
 /* For a summed piece of keys, where the own rows are queries. */
 INLINE void zero_hidden_keys(const work *w, int first_key, fetched *next) {
-    EACH(round, ROUNDS(SUMMED)) {
+    EACH(round, PIECE_ROUNDS(SUMMED)) {
         if (!all(isfinite(next->right[round])) &&
             !tile_sees(w, first_key + place_in_piece(item_id(), SUMMED, round).y))
             next->right[round] = 0;
     }
 }
 
-INLINE void add_dots(float dots[ITEM_ROWS][ITEM_KEYS], local const float4 *left, local const float4 *right) {
+/* S += Q K' over one piece, or likewise any own rows with the others. */
+INLINE void fma_qk(float dots[ITEM_ROWS][ITEM_KEYS], local const float4 *left, local const float4 *right) {
     UNROLL_BY(2)
     for (int d = 0; d < DEPTH4; d++) {
         float4 others[ITEM_KEYS];
@@ -150,8 +123,9 @@ INLINE void store_weights(float weights[ITEM_ROWS][ITEM_KEYS], local float4 *lef
     }
 }
 
-INLINE void add_weighted(float4 sums[ITEM_ROWS][ITEM_VALUES / 4], local const float4 *left,
-                         local const float4 *right) {
+/* O += P V over one piece, or likewise any weights with the others' rows. */
+INLINE void fma_pv(float4 acc[ITEM_ROWS][ITEM_VALUES / 4], local const float4 *left,
+                   local const float4 *right) {
     NO_UNROLL
     for (int four = 0; four < DEPTH4; four++) {
         float weight[ITEM_ROWS][4];
@@ -161,7 +135,7 @@ INLINE void add_weighted(float4 sums[ITEM_ROWS][ITEM_VALUES / 4], local const fl
             EACH(n, ITEM_VALUES / 4) {
                 const float4 value = right[(4 * four + key) * SLICE4 + item_key(n)];
                 EACH(r, ITEM_ROWS)
-                    sums[r][n] += weight[r][key] * value;
+                    acc[r][n] += weight[r][key] * value;
             }
     }
 }

@@ -1,47 +1,25 @@
-/* FlashAttention-2's schedule on a matrix unit, for f16 and bf16.
+/* FlashAttention-2's schedule on a matrix unit, for f16 and bf16. A work-group owns TILE_ROWS queries.
  *
- * A work-group owns TILE_ROWS queries, and each of its subgroups a run of them, whose scores, sums and
- * softmax state stay in its registers. Local memory holds one tile of K and one of V, each of which is copied
- * while the other is in use, and Q too if TILE_Q_LOCAL. */
+ *     local memory               K: TILE_KEYS      V: TILE_KEYS       each is copied while the other is in
+ * use
+ *                              +--------------+  +--------------+
+ *     subgroup 0's registers Q |     S, P     |  |     acc      |  row_max, row_sum
+ *                              +--------------+  +--------------+
+ *     subgroup 1's registers Q |     S, P     |  |     acc      |  row_max, row_sum
+ *                              +--------------+  +--------------+
+ *
+ * With TILE_Q_LOCAL, Q stays in local memory too. */
+#include "cl/gpu/mma/layout.h"
+
+#include "cl/gpu/epilogue.h"
 #include "cl/gpu/tile_copy.h"
 
-#define SUBGROUP_ROWS (TILE_ROWS / (GROUP_ITEMS / UNIT_LANES))
-#define ROW_FRAGMENTS (SUBGROUP_ROWS / UNIT_ROWS)
 #define DEPTH_FRAGMENTS (PADDED_HEAD_DIM / 16)
-#define ITEM_ROWS (ROW_FRAGMENTS * LANE_ROWS)
-#define ITEM_KEYS (TILE_KEYS / 16 * LANE_COLUMNS)
-#define ITEM_VALUES (SLICE_DIM / 16 * LANE_COLUMNS)
-#define SUM_RUN C_FLOATS
-#define WEIGHT_TYPE Q_TYPE
-
-INLINE int fragment_row(int m) {
-    return item_id() / UNIT_LANES * SUBGROUP_ROWS + m * UNIT_ROWS;
-}
-
-INLINE int item_row(int r) {
-    return fragment_row(r / LANE_ROWS) + lane_row(lane_id(), r % LANE_ROWS);
-}
-
-INLINE int item_key(int n) {
-    return n / LANE_COLUMNS * 16 + lane_column(lane_id(), n % LANE_COLUMNS);
-}
-
-INLINE int item_value(int n) {
-    return item_key(n);
-}
-
-INLINE int2 first_sum(uint item) {
-    const uint lane = item % UNIT_LANES;
-    return (int2)(lane_column(lane, 0), item / UNIT_LANES * SUBGROUP_ROWS + lane_row(lane, 0));
-}
-
-#include "cl/gpu/accumulator.h"
-
 #define Q_PASS_ROWS (TILE_Q_LOCAL ? TILE_ROWS : TILE_KEYS)
 typedef query_fragment held_queries[DEPTH_FRAGMENTS][ROW_FRAGMENTS]; /* unused if TILE_Q_LOCAL */
 
 /* Queries that are bound for registers pass through K's tile, as many at a time as it holds. */
-INLINE void read_queries(const work *w, local_tile tile, held_queries q, twin_scratch scratch) {
+INLINE void read_queries(const work *w, local_tile tile, held_queries q, emulation_scratch scratch) {
     uint4 held[MOST_HELD_CHUNKS];
     const tile_copy copy = {tile, OPERAND_Q, Q_PASS_ROWS, held};
     const key_ranges unused = {0, 0, 0};
@@ -62,8 +40,9 @@ INLINE void read_queries(const work *w, local_tile tile, held_queries q, twin_sc
     }
 }
 
-INLINE void add_dots(register_tile *t, held_queries q, local_tile q_tile, local_tile k,
-                     twin_scratch scratch) {
+/* S += Q K' */
+INLINE void mma_qk(register_tile *t, held_queries q, local_tile q_tile, local_tile k,
+                   emulation_scratch scratch) {
     EACH(d, DEPTH_FRAGMENTS) {
         query_fragment rows[ROW_FRAGMENTS];
         EACH(m, ROW_FRAGMENTS)
@@ -71,22 +50,20 @@ INLINE void add_dots(register_tile *t, held_queries q, local_tile q_tile, local_
         EACH(n, TILE_KEYS / 16) {
             const column_fragment keys = load_keys(k, 16 * n, 16 * d, scratch);
             EACH(m, ROW_FRAGMENTS)
-                multiply(&t->scores[m * LANE_ROWS][n * LANE_COLUMNS], ITEM_KEYS, rows[m], keys, scratch);
+                multiply_fragments(&t->scores[m * LANE_ROWS][n * LANE_COLUMNS], ITEM_KEYS, rows[m], keys,
+                                   scratch);
         }
     }
 }
 
-/* AMD's compiler would put the products off until after the barrier, and keep all of K in registers for that.
- */
 INLINE void pin_scores(register_tile *t) {
-#if defined(TARGET_AMD) && !defined(EMULATED)
     EACH(r, ITEM_ROWS)
         EACH(n, ITEM_KEYS / C_FLOATS)
-            __asm__ volatile("" ::"v"(t->scores[r][n * C_FLOATS]));
-#endif
+            pin(t->scores[r][n * C_FLOATS]);
 }
 
-INLINE void add_values(register_tile *t, local_tile v, twin_scratch scratch) {
+/* O += P V */
+INLINE void mma_pv(register_tile *t, local_tile v, emulation_scratch scratch) {
     EACH(key, TILE_KEYS / 16) {
         query_fragment weights[ROW_FRAGMENTS];
         EACH(m, ROW_FRAGMENTS)
@@ -94,16 +71,17 @@ INLINE void add_values(register_tile *t, local_tile v, twin_scratch scratch) {
         EACH(n, SLICE_DIM / 16) {
             const column_fragment values = load_values(v, 16 * key, 16 * n, scratch);
             EACH(m, ROW_FRAGMENTS)
-                multiply((float *)t->sums[m * LANE_ROWS] + n * LANE_COLUMNS, ITEM_VALUES, weights[m], values,
-                         scratch);
+                multiply_fragments((float *)t->acc[m * LANE_ROWS] + n * LANE_COLUMNS, ITEM_VALUES, weights[m],
+                                   values, scratch);
         }
     }
 }
 
 #define V_ROWS (VALUES_TRANSPOSED ? SLICE_DIM : TILE_KEYS)
 #define V_COLUMNS (VALUES_TRANSPOSED ? TILE_KEYS : SLICE_DIM)
+#define TILE_CHUNKS(rows, columns) ((rows)*TILE_PITCH(columns) / 8)
 #define LOCAL_TILE(name, rows, columns)                                                                      \
-    local uint4 name##_chunks[(rows)*TILE_PITCH(columns) / 8] __attribute__((aligned(128)));                 \
+    local uint4 name##_chunks[TILE_CHUNKS(rows, columns)] __attribute__((aligned(128)));                     \
     const local_tile name = {(local ushort *)name##_chunks, columns}
 
 SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
@@ -117,10 +95,15 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     local row_record records[TILE_ROWS];
     local uchar dropped[DROPPED_BYTES];
 #ifdef EMULATED
-    local uint scratch[GROUP_ITEMS * (A_WORDS + B_WORDS)] __attribute__((aligned(32)));
+    enum { SCRATCH_WORDS = GROUP_ITEMS * (A_WORDS + B_WORDS) };
+    local uint scratch[SCRATCH_WORDS] __attribute__((aligned(32)));
 #else
+    enum { SCRATCH_WORDS = 0 };
     local uint *const scratch = 0;
 #endif
+    ASSERT_LOCAL_BYTES(sizeof k_tile_chunks + sizeof v_tile_chunks +
+                       TILE_Q_LOCAL * TILE_CHUNKS(TILE_ROWS, PADDED_HEAD_DIM) * sizeof(uint4) +
+                       sizeof records + sizeof dropped + SCRATCH_WORDS * sizeof(uint));
 
     FIND_WORK(w);
     if (MAY_LEAVE_EARLY && is_idle(w))
@@ -143,20 +126,20 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
             start_copy(w, v, keys.any, tile);
             draw_dropped(w, w->first_row, tile, TILE_KEYS, dropped);
             clear_scores(&t);
-            add_dots(&t, q, q_tile, k_tile, scratch);
+            mma_qk(&t, q, q_tile, k_tile, scratch);
             pin_scores(&t);
 
             finish_copy(w, v, tile);
             group_barrier(); /* V has arrived, and K is free */
             const int following = next_shown_tile(w, TILE_ROWS, keys.any, tile + TILE_KEYS);
             start_copy(w, k, keys.any, following);
-            finish_scores(w, &t, terms, keys.all, records, tile);
-            weigh_scores(&t, scratch);
+            finish_tile_scores(w, &t, terms, keys.all, records, tile);
+            tile_softmax(&t, scratch);
             drop_weights(w, &t, dropped);
-            add_values(&t, v_tile, scratch);
+            mma_pv(&t, v_tile, scratch);
             tile = following;
         }
-        share_totals(&t, scratch);
+        reduce_row_sums(&t, scratch);
         if (tile >= keys.any.near_end)
             break;
         park_rows(w, &t, records);

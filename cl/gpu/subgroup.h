@@ -1,61 +1,9 @@
-/* Exchanges between the work-items of a subgroup. SUBGROUP_LANES is its size, or 0 on a device without
- * shuffles, where values go through local memory and every work-item of the group must take part. */
+/* Shuffles and reductions between the work-items of a subgroup. Where SUBGROUP_LANES is 0, values go through
+ * local memory, and every work-item of the group must take part. */
 #ifndef CLATTN_GPU_SUBGROUP_H
 #define CLATTN_GPU_SUBGROUP_H
 
-#include "cl/common/tile_scheduler.h"
-
-#if SUBGROUP_LANES && defined(TARGET_INTEL)
-#define REQUIRED_LANES SUBGROUP_LANES
-#endif
-#ifdef REQUIRED_LANES
-#define SUBGROUP_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(REQUIRED_LANES)))
-#else
-#define SUBGROUP_ATTRIBUTE
-#endif
-
-INLINE uint item_id(void) {
-    const uint item = (uint)get_local_id(0);
-#if defined(TARGET_AMD) || defined(TARGET_INTEL)
-    __builtin_assume(item < GROUP_ITEMS);
-#endif
-    return item;
-}
-
-/* The same, but seeming to depend on `tile`, which is never negative. Compilers then compute addresses where
- * they are used. Otherwise they compute dozens before the loop over tiles, and spill them. */
-INLINE uint fresh_item_id(int tile) {
-    uint item = item_id();
-#if defined(TARGET_AMD) && !defined(EMULATED)
-    __asm__ volatile("" : "+v"(item));
-#elif defined(TARGET_INTEL)
-    item = (item + (tile >> 31)) % GROUP_ITEMS;
-#endif
-    return item;
-}
-
-/* The same for any value, in code that seldom runs. */
-INLINE int fresh(int value, int count) {
-#if defined(TARGET_AMD) && !defined(EMULATED)
-    __asm__ volatile("" : "+v"(value));
-#elif defined(TARGET_NVIDIA) && !defined(EMULATED)
-    __asm__ volatile("" : "+r"(value));
-#endif
-    return value ^ count >> 31;
-}
-
-INLINE work fresh_work(const work *w, int count) {
-    work own = *w;
-    own.b = fresh(w->b, count);
-    own.h = fresh(w->h, count);
-    own.kv_head = fresh(w->kv_head, count);
-    own.first_row = fresh(w->first_row, count);
-    return own;
-}
-
-INLINE void group_barrier(void) {
-    barrier(CLK_LOCAL_MEM_FENCE);
-}
+#include "cl/common/work.h"
 
 /* Returns the `value` of the work-item whose id differs from this one's in the bits `flip`. `scratch` has a
  * word for each work-item. */

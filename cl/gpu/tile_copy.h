@@ -3,8 +3,9 @@
 #ifndef CLATTN_GPU_TILE_COPY_H
 #define CLATTN_GPU_TILE_COPY_H
 
+#include "cl/gpu/mma/instruction.h"
+
 #include "cl/common/block_mask.h"
-#include "cl/gpu/mma/fragments.h"
 
 #define PADDED_HEAD_DIM ROUND_UP(HEAD_DIM, 16)
 #define ROW_CHUNKS(tensor) (((tensor) == OPERAND_V ? SLICE_DIM : PADDED_HEAD_DIM) / 8)
@@ -14,7 +15,7 @@
 #define TRANSPOSES(tensor) ((tensor) == OPERAND_V && VALUES_TRANSPOSED)
 #define ROWS_AT_ONCE(tensor) (TRANSPOSES(tensor) ? 2 : 1)
 #define PLACES(tensor, rows) ((rows) / ROWS_AT_ONCE(tensor) * ROW_CHUNKS(tensor))
-#define ROUNDS(tensor, rows) DIVIDE_UP(PLACES(tensor, rows), GROUP_ITEMS)
+#define COPY_ROUNDS(tensor, rows) DIVIDE_UP(PLACES(tensor, rows), GROUP_ITEMS)
 
 /* Large tiles go to local memory at once: registers could not hold them. */
 #define MOST_HELD_CHUNKS 8
@@ -79,7 +80,7 @@ BRANCHING uint4 load_checked_chunk(const work *w, int tensor, int index, int d) 
 /* For rows of any alignment or type, and for values that need a look. */
 INLINE void copy_at_once(const work *w, tile_copy c, key_ranges keys, int first) {
     NO_UNROLL
-    for (int round = 0; round < ROUNDS(c.tensor, c.rows) && has_place(c, round); round++) {
+    for (int round = 0; round < COPY_ROUNDS(c.tensor, c.rows) && has_place(c, round); round++) {
         const int2 place = chunk_place(c, round);
         const int d = source_column(w, c, place);
         uint4 chunks[2];
@@ -95,7 +96,7 @@ INLINE void copy_at_once(const work *w, tile_copy c, key_ranges keys, int first)
 
 BRANCHING bool is_deferred(const work *w, tile_copy c, int first) {
 #ifndef COPIES_IN_BACKGROUND
-    if (ROUNDS(c.tensor, c.rows) * ROWS_AT_ONCE(c.tensor) > MOST_HELD_CHUNKS)
+    if (COPY_ROUNDS(c.tensor, c.rows) * ROWS_AT_ONCE(c.tensor) > MOST_HELD_CHUNKS)
         return false;
 #endif
     return takes_wide_loads(w, c.tensor, 8) && !(c.tensor == OPERAND_V && is_mixed(w, first));
@@ -108,7 +109,7 @@ INLINE void request_chunks(const work *w, tile_copy c, key_ranges keys, int firs
     global const uchar *origin =
         scattered ? start_of(w, c.tensor)
                   : input_row(w, c.tensor, first + start.y) + 2 * source_column(w, c, start);
-    EACH(round, ROUNDS(c.tensor, c.rows))
+    EACH(round, COPY_ROUNDS(c.tensor, c.rows))
         EACH(n, ROWS_AT_ONCE(c.tensor)) {
             const int2 place = chunk_place(c, round);
             const int down = place.y + n - start.y;
@@ -147,7 +148,7 @@ INLINE void finish_copy(const work *w, tile_copy c, int first) {
 #else
     c.item = fresh_item_id(first);
     if (is_deferred(w, c, first)) {
-        EACH(round, ROUNDS(c.tensor, c.rows)) {
+        EACH(round, COPY_ROUNDS(c.tensor, c.rows)) {
             if (has_place(c, round))
                 store_chunks(c, chunk_place(c, round),
                              &c.held[round * ROWS_AT_ONCE(c.tensor) % MOST_HELD_CHUNKS]);

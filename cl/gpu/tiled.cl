@@ -1,31 +1,35 @@
-/* FlashAttention-2's schedule for any GPU, in float32. A work-group owns TILE_ROWS queries, and pieces.h says
- * how its work-items share them. */
+/* FlashAttention-2's schedule for any GPU, in float32. A work-group owns TILE_ROWS queries.
+ *
+ *                   S: TILE_KEYS wide          acc: SLICE_DIM wide
+ *                 +-----------------+        +---------------------+
+ *                 | 0 1 2 3 0 1 2 3 |        | 0000 1111 2222 3333 |
+ *     TILE_ROWS   | 4 5 6 7 4 5 6 7 |        | 4444 5555 6666 7777 |   the work-item that holds each
+ *                 | 0 1 2 3 0 1 2 3 |        | 0000 1111 2222 3333 |   element, if TILE_ACROSS is 4
+ *                 +-----------------+        +---------------------+
+ *
+ * Both stay in registers. Q, K, P and V pass through local memory, TILE_DEPTH steps of a product at a time.
+ */
 #include "cl/common/legs.h"
+#include "cl/gpu/epilogue.h"
 #include "cl/gpu/fma_gemm.h"
-
-#define ROW_PEERS (TILE_ACROSS - 1)
-#define SUM_RUN 4
-#define VALUES_PAIRED 0
-#define WEIGHT_TYPE TYPE_F32
-#include "cl/gpu/accumulator.h"
 
 INLINE void fetch_keys(const work *w, key_ranges keys, int tile, int d, fetched *next) {
     fetch_piece(w, OWN, OPERAND_Q, keys, w->first_row, d, next);
     fetch_piece(w, OTHERS, OPERAND_K, keys, tile, d, next);
 }
 
-enum { ROW_QUADS = ITEM_RUNS + 2 };
-ASSERT_PAUSE_HOLDS(1 + ITEM_ROWS * ROW_QUADS);
+enum { ROW_QUADS = ACC_VECTORS + 2 };
+ASSERT_PAUSE_QUADS(1 + ITEM_ROWS * ROW_QUADS);
 
 /* Each work-item takes the records that start_rows gave it, which are no more than it has rows. */
 INLINE void keep_records(pause p, local row_record *records) {
     for (int row = item_id(), r = 0; row < TILE_ROWS; row += GROUP_ITEMS, r++) {
         local row_record *record = &records[row];
-        const float4 kept =
-            keep_floats(p, (r + 1) * ROW_QUADS, (float4)(record->tops[0], record->tops[1], record->total, 0));
-        record->tops[0] = kept.x;
-        record->tops[1] = kept.y;
-        record->total = kept.z;
+        const float4 kept = keep_floats(
+            p, (r + 1) * ROW_QUADS, (float4)(record->row_maxes[0], record->row_maxes[1], record->row_sum, 0));
+        record->row_maxes[0] = kept.x;
+        record->row_maxes[1] = kept.y;
+        record->row_sum = kept.z;
     }
 }
 
@@ -41,11 +45,11 @@ INLINE int keep_rows(const work *w, pause_step step, register_tile *t, local row
     keep_records(p, records);
     EACH(r, ITEM_ROWS) {
         const float4 state =
-            keep_floats(p, 1 + r * ROW_QUADS, (float4)(t->state[r].top, t->state[r].total, 0, 0));
-        t->state[r].top = state.x;
-        t->state[r].total = state.y;
-        EACH(n, ITEM_RUNS)
-            t->sums[r][n] = keep_floats(p, 2 + r * ROW_QUADS + n, t->sums[r][n]);
+            keep_floats(p, 1 + r * ROW_QUADS, (float4)(t->state[r].row_max, t->state[r].row_sum, 0, 0));
+        t->state[r].row_max = state.x;
+        t->state[r].row_sum = state.y;
+        EACH(n, ACC_VECTORS)
+            t->acc[r][n] = keep_floats(p, 2 + r * ROW_QUADS + n, t->acc[r][n]);
     }
     const int4 progress = keep_ints(p, 0, (int4)(tile, t->parkings, 0, 0));
     t->parkings = progress.y;
@@ -56,6 +60,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     local float4 left[LEFT_SIZE], right[RIGHT_SIZE];
     local row_record records[TILE_ROWS];
     local uchar dropped[DROPPED_BYTES];
+    ASSERT_LOCAL_BYTES(sizeof left + sizeof right + sizeof records + sizeof dropped);
     /* Reductions come between the products, when `left` is free. */
     local uint *const scratch = (local uint *)left;
 
@@ -88,12 +93,12 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
                 group_barrier();
                 if (d + TILE_DEPTH < HEAD_DIM)
                     fetch_keys(w, keys.any, tile, d + TILE_DEPTH, &next);
-                add_dots(t.scores, left, right);
+                fma_qk(t.scores, left, right);
             }
 
             fetch_summed(w, OPERAND_V, keys.any, tile, &next);
-            finish_scores(w, &t, terms, keys.all, records, tile);
-            weigh_scores(&t, scratch);
+            finish_tile_scores(w, &t, terms, keys.all, records, tile);
+            tile_softmax(&t, scratch);
             drop_weights(w, &t, dropped);
 
             NO_UNROLL
@@ -108,13 +113,13 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
                     fetch_summed(w, OPERAND_V, keys.any, tile + key + TILE_DEPTH, &next);
                 else
                     fetch_keys(w, keys.any, following, 0, &next);
-                add_weighted(t.sums, left, right);
+                fma_pv(t.acc, left, right);
             }
             tile = following;
         }
         if (pauses(w) && (tile >= keys.any.near_end || tile < end_of_stretch(w, keys.any, end - 1)))
             break;
-        share_totals(&t, scratch);
+        reduce_row_sums(&t, scratch);
         if (tile >= keys.any.near_end)
             break;
         park_rows(w, &t, records);

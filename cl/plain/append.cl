@@ -1,8 +1,12 @@
 /* Stores new tokens in a cache. They stand where the queries would: they are their sequence's last, and have
- * Q's type. A work-group takes one token of one key head. */
+ * Q's type.
+ *
+ *     work-group:  one token of one key head  ->  its row of K and of V in the cache
+ *     work-item:   some of the elements, or of the quantised blocks */
+#define OWN_TENSORS APPEND_TENSORS
 #include "cl/common/elements.h"
 
-INLINE void store_row(int tensor, global const uchar *from, global uchar *to) {
+INLINE void append_row(int tensor, global const uchar *from, global uchar *to) {
     const int type = TYPE_OF(tensor), item = (int)get_local_id(0);
     if (!IS_QUANTISED(type)) {
         for (int d = item; d < DIM_OF(tensor); d += GROUP_ITEMS)
@@ -25,6 +29,6 @@ KERNEL append(KERNEL_PARAMETERS) {
     const bool overwritten = turn && j >= keep_first && j < oldest_in_ring(w->seq.kv_len, keep_first, turn);
     if (is_idle(w) || overwritten)
         return;
-    store_row(OPERAND_K, query_row(w, OPERAND_NEW_K, i), key_row(w, OPERAND_K, j));
-    store_row(OPERAND_V, query_row(w, OPERAND_NEW_V, i), key_row(w, OPERAND_V, j));
+    append_row(OPERAND_K, query_row(w, OPERAND_NEW_K, i), key_row(w, OPERAND_K, j));
+    append_row(OPERAND_V, query_row(w, OPERAND_NEW_V, i), key_row(w, OPERAND_V, j));
 }

@@ -1,5 +1,7 @@
-/* Adds the keys of the draft steps to a finished forward pass over the others. A work-item takes whole rows.
- */
+/* Adds the keys of the draft steps to a finished forward pass over the others.
+ *
+ *     work-group:  a tile of queries
+ *     work-item:   whole rows of (out, lse), each with its own key of every step */
 #include "cl/common/saved_lse.h"
 
 /* Steps whose weights wait in registers. The output is rounded once for each such run. */
@@ -7,10 +9,10 @@
 
 INLINE void add_run(const work *w, score_terms terms, int i, int first_step) {
     const row_scale scale = scale_of_row(w, i, first_step, true);
-    const float earlier_top = saved_lse(w, i) == -INFINITY ? -INFINITY : scale.base;
+    const float earlier_max = saved_lse(w, i) == -INFINITY ? -INFINITY : scale.base;
     const int steps = min(RUN, w->args.draft_steps - first_step);
     const int first_key = draft_key(&w->args, &w->seq, first_step, i);
-    float weights[RUN], top = earlier_top;
+    float weights[RUN], row_max = earlier_max;
     NO_UNROLL
     for (int step = 0; step < RUN; step++) {
         const int j = first_key + step * w->args.q_len;
@@ -18,31 +20,31 @@ INLINE void add_run(const work *w, score_terms terms, int i, int first_step) {
         EACH(n, RUN - 1)
             weights[n] = weights[n + 1]; /* a variable index would put them in memory */
         weights[RUN - 1] = score;
-        top = fmax(top, score);
+        row_max = fmax(row_max, score);
     }
-    if (top == -INFINITY)
+    if (row_max == -INFINITY)
         return;
 
-    const float earlier = weight_of(earlier_top, top) / (scale.factor == 0 ? 1 : scale.factor);
-    float total = earlier;
+    const float earlier = weight_of(earlier_max, row_max) / (scale.factor == 0 ? 1 : scale.factor);
+    float row_sum = earlier;
     EACH(n, RUN) {
-        total += weights[n] = weight_of(weights[n], top);
+        row_sum += weights[n] = weight_of(weights[n], row_max);
         if (n < steps)
             weights[n] *= dropout_factor(w, i, first_key + n * w->args.q_len);
     }
-    *(global float *)query_row(w, OPERAND_LSE, i) = top * NATS_PER_SCORE + log(total);
+    *(global float *)query_row(w, OPERAND_LSE, i) = row_max * NATS_PER_SCORE + log(row_sum);
 
     global uchar *out = query_row(w, OPERAND_OUT, i);
     global const uchar *v = key_row(w, OPERAND_V, first_key);
     const ulong step_bytes = w->args.q_len * row_stride(w, OPERAND_V);
     NO_UNROLL
     for (int d = 0; d < VALUE_DIM; d += 8) {
-        float8 sums = earlier * stream_eight(OPERAND_OUT, out, d);
+        float8 acc = earlier * stream_eight(OPERAND_OUT, out, d);
         EACH(n, RUN) {
             if (weights[n] != 0)
-                sums += weights[n] * stream_eight(OPERAND_V, v + n * step_bytes, d);
+                acc += weights[n] * stream_eight(OPERAND_V, v + n * step_bytes, d);
         }
-        store_clipped8(Q_TYPE, out, d, VALUE_DIM, sums * (1 / total));
+        store_clipped8(Q_TYPE, out, d, VALUE_DIM, acc * (1 / row_sum));
     }
 }
 

@@ -1,4 +1,8 @@
-/* Two results over disjoint keys, weighted by their log-sum-exp. A work-group takes one row. */
+/* Merges two results over disjoint keys, weighted by their log-sum-exp.
+ *
+ *     work-group:  one row of (out_a, lse_a) and of (out_b, lse_b)  ->  (out, lse)
+ *     work-item:   some of the columns */
+#define OWN_TENSORS MERGE_TENSORS
 #include "cl/common/elements.h"
 
 INLINE float weighted(const work *w, int tensor, float share, int d) {
@@ -10,9 +14,10 @@ KERNEL merge(KERNEL_PARAMETERS) {
     const int i = w->first_row;
     const float a = *(global const float *)query_row(w, OPERAND_LSE_A, i),
                 b = *(global const float *)query_row(w, OPERAND_LSE_B, i);
-    const float top = fmax(a, b);
-    const float weight_a = a == -INFINITY ? 0 : exp(a - top), weight_b = b == -INFINITY ? 0 : exp(b - top);
-    const float total = weight_a + weight_b, inverse = total == 0 ? 0 : 1 / total;
+    const float max_lse = fmax(a, b);
+    const float weight_a = a == -INFINITY ? 0 : exp(a - max_lse),
+                weight_b = b == -INFINITY ? 0 : exp(b - max_lse);
+    const float row_sum = weight_a + weight_b, inverse = row_sum == 0 ? 0 : 1 / row_sum;
     barrier(CLK_GLOBAL_MEM_FENCE); /* lse may be one of the parts' */
 
     for (int d = (int)get_local_id(0); d < VALUE_DIM; d += GROUP_ITEMS)
@@ -20,5 +25,5 @@ KERNEL merge(KERNEL_PARAMETERS) {
                       weighted(w, OPERAND_OUT_A, weight_a * inverse, d) +
                           weighted(w, OPERAND_OUT_B, weight_b * inverse, d));
     if (get_local_id(0) == 0 && given(w, OPERAND_LSE))
-        *(global float *)query_row(w, OPERAND_LSE, i) = top + log(total);
+        *(global float *)query_row(w, OPERAND_LSE, i) = max_lse + log(row_sum);
 }

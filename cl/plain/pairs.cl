@@ -1,4 +1,8 @@
-/* Writes a byte for each pair, in the output's place: whether it is visible. A work-group takes one row. */
+/* Writes a byte for each pair of a query and a key: whether it is visible.
+ *
+ *     work-group:  one query  ->  its row of bytes
+ *     work-item:   some of the keys */
+#define OWN_TENSORS PAIRS_TENSORS
 #include "cl/common/dense_mask.h"
 
 KERNEL pairs(KERNEL_PARAMETERS) {
@@ -6,5 +10,5 @@ KERNEL pairs(KERNEL_PARAMETERS) {
     const int i = w->first_row;
     const key_ranges keys = keys_of_query(&w->seq, i);
     for (int column = (int)get_local_id(0); column < slot_count(&w->args); column += GROUP_ITEMS)
-        pair_row(w, OPERAND_OUT, i)[column] = column_term(w, keys, i, column) != -INFINITY;
+        pair_row(w, OPERAND_PAIRS, i)[column] = column_term(w, keys, i, column) != -INFINITY;
 }

@@ -1,4 +1,8 @@
-/* Writes out the weights of a finished forward pass. A work-group takes one row. */
+/* Writes out the weights of a finished forward pass.
+ *
+ *     work-group:  one query, with its saved lse  ->  its row of weights
+ *     work-item:   some of the keys */
+#define OWN_TENSORS WEIGHTS_TENSORS
 #include "cl/common/saved_lse.h"
 
 KERNEL weights(KERNEL_PARAMETERS) {

@@ -1,27 +1,11 @@
-/* What the host passes to every kernel: one `launch_args`, then one buffer, or null, per operand. */
+/* What the host passes to every kernel: one `launch_args`, then one buffer, or null, for each of its
+ * operands. */
 #ifndef CLATTN_SHARED_ARGUMENTS_H
 #define CLATTN_SHARED_ARGUMENTS_H
 
 #include "cl/shared/mask.h"
+#include "cl/shared/operands.h"
 #include "cl/shared/types.h"
-
-#define FOR_EACH_TENSOR(X) X(Q) X(K) X(V) X(OUT) X(LSE) X(MASK) X(BIAS) X(DOUT) X(DLSE) X(DQ) X(DK) X(DV)
-/* Q_SKIP is the cache helper's: the row at which each sequence's queries start. */
-#define FOR_EACH_SEQUENCE_TABLE(X) X(Q_LENS) X(KV_LENS) X(LEFT_PAD) X(PREFIXES) X(CU_Q) X(CU_KV) X(Q_SKIP)
-#define FOR_EACH_OTHER_ARRAY(X) X(PAGES) X(ALIBI) X(SINKS) X(DSINKS) X(AUX) X(SUMMARY) X(WORKSPACE) X(STOP)
-#define FOR_EACH_OPERAND(X) FOR_EACH_TENSOR(X) FOR_EACH_SEQUENCE_TABLE(X) FOR_EACH_OTHER_ARRAY(X)
-
-#define OPERAND_NAME(name) OPERAND_##name,
-enum { FOR_EACH_OPERAND(OPERAND_NAME) OPERAND_COUNT, TENSOR_COUNT = OPERAND_Q_LENS };
-
-/* The small kernels use the tensors' places under other names. */
-enum { OPERAND_NEW_K = OPERAND_Q, OPERAND_NEW_V = OPERAND_OUT, OPERAND_WEIGHTS = OPERAND_DQ };
-enum {
-    OPERAND_OUT_A = OPERAND_Q,
-    OPERAND_LSE_A = OPERAND_K,
-    OPERAND_OUT_B = OPERAND_V,
-    OPERAND_LSE_B = OPERAND_MASK
-};
 
 enum { BATCH_AXIS, HEAD_AXIS, ROW_AXIS, STRIDED_AXES };
 
@@ -60,8 +44,9 @@ typedef struct axis_strides {
 } axis_strides;
 
 typedef struct launch_args {
-    u64 offsets[OPERAND_COUNT]; /* bytes */
-    axis_strides strides[TENSOR_COUNT];
+    /* In bytes, and in the order of the kernel's parameters. */
+    u64 offsets[MOST_KERNEL_OPERANDS];
+    axis_strides strides[MOST_KERNEL_TENSORS];
     u64 seed;
     int batch, heads, kv_heads, q_len;
     int kv_len, draft_steps; /* the blocks of the draft steps lie after kv_len slots */
@@ -75,8 +60,8 @@ typedef struct launch_args {
     int with_mask_fn;
     int merged;               /* the saved lse is over more keys than the call has */
     int outputs_only_written; /* an output is write-only, or takes an input's place: no sum may wait in it */
-    int cell_rows, cell_keys; /* of the summary, for a kernel that did not make it */
-    int summary_heads;        /* 1 if they all share one summary */
+    int cell_rows, cell_keys; /* of the block mask, for a kernel that did not make it */
+    int block_mask_heads;     /* 1 if they all share one */
     tile_grid grid;
 } launch_args;
 

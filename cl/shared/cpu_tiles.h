@@ -10,7 +10,7 @@
 /* An odd number of cache lines per row spreads a column over all the sets of the cache. */
 #define STAGED_FLOATS(padded) ((DIVIDE_UP(padded, 16) | 1) * 16)
 
-/* Each panel of queries adds to the sums of dK and dV. After this many, a second set of sums takes them. */
+/* Each panel of queries adds to the accumulators of dK and dV. After this many, a second set takes them. */
 enum { SETTLE_PANELS = 512 };
 
 #endif

@@ -3,19 +3,12 @@
 #define CLATTN_SHARED_DIALECT_H
 
 #if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
+#include "cl/common/arch.h"
+#define IN_KERNEL
 typedef long i64;
 typedef ulong u64;
 typedef uint u32;
 #define GLOBAL global
-/* A real call would force the structs and arrays that it takes out of registers. */
-#define INLINE static inline __attribute__((always_inline))
-/* For a function with many branches. PoCL turns a work-group into loops between its barriers, and with those
- * branches in view it takes minutes over that, and can get it wrong. */
-#if GROUP_ITEMS > 1 && defined(TARGET_POCL)
-#define BRANCHING static __attribute__((noinline))
-#else
-#define BRANCHING INLINE
-#endif
 #else
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,11 +1,12 @@
 /* Philox4x32-10, the counter-based generator of Salmon, Moraes, Dror and Shaw (SC 2011). A CPU kernel runs
- * one for each lane: it includes vector.h first. */
+ * one for each lane. */
 #ifndef CLATTN_SHARED_PHILOX_H
 #define CLATTN_SHARED_PHILOX_H
 
 #include "cl/shared/dialect.h"
 
 #ifdef TILE_LANES
+#include "cl/common/vector.h"
 #define HIGH_PRODUCT(a, b) VECTOR_OF(convert_uint)(VECTOR_OF(convert_ulong)(a) * (u64)(b) >> 32)
 typedef uintv philox_word;
 #else

@@ -6,9 +6,9 @@
 
 typedef struct row_record {
     key_ranges keys; /* for edge tiles */
-    /* The softmax of the parked sums. The tops take turns, so that no write overtakes another work-item's
+    /* The softmax of the parked acc. The maxima take turns, so that no write overtakes another work-item's
      * read. */
-    float tops[2], total;
+    float row_maxes[2], row_sum;
 } row_record;
 
 #endif

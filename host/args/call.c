@@ -29,7 +29,7 @@ bool has_dense_rules(const call *c) {
 
 clattn_status require_on_host(const call *c, clattn_error *error) {
     for (int n = 0; n < OPERAND_COUNT; n++)
-        if (c->operands[n].buffer && n != OPERAND_SUMMARY)
+        if (c->operands[n].buffer && n != OPERAND_BLOCK_MASK)
             return INVALID(error, "%s is in a buffer, but this function needs it on the host",
                            c->operands[n].name);
     return CLATTN_OK;

@@ -95,8 +95,8 @@ static clattn_status read_visibility(const layer *l, const clattn_args *args, cl
     const bool per_head = c->operands[OPERAND_MASK].strides[HEAD_AXIS] ||
                           c->operands[OPERAND_BIAS].strides[HEAD_AXIS] ||
                           (l->mask_fn && mentions(l->mask_fn, "h"));
-    c->args.summary_heads = per_head ? l->heads : 1;
-    c->operands[OPERAND_SUMMARY] = operand_in("summary", a->summary, 0, 0);
+    c->args.block_mask_heads = per_head ? l->heads : 1;
+    c->operands[OPERAND_BLOCK_MASK] = operand_in("summary", a->summary, 0, 0);
     return CLATTN_OK;
 }
 

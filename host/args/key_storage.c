@@ -30,7 +30,7 @@ static bool surely_shown(const layer *l, const call *c, int b, int begin, int en
     const sequence s = sequence_on_host(c, b);
     for (int i = 0; i < s.q_len; i++) {
         const key_ranges keys = keys_of_query(&s, i);
-        for (int h = 0; h < c->args.summary_heads; h++)
+        for (int h = 0; h < c->args.block_mask_heads; h++)
             for (int j = begin; j < end && j < s.kv_len; j++)
                 if (SEES(keys, j) && dense_rules_show(l, c, b, h, i, j))
                     return true;

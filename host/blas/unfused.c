@@ -62,7 +62,7 @@ static clattn_status launch_over_rows(const round_state *r, cl_kernel kernel, ma
     TRY(OPENCL(error, clGetKernelWorkGroupInfo, kernel, r->device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
                sizeof local, local, NULL));
     const size_t global[2] = {r->heads * local[0], r->m.rows[which]};
-    TRY(bind_call(kernel, r->c, &r->grid, error));
+    TRY(bind_call(kernel, SIGNATURE(GRADIENT_TENSORS), r->c, &r->grid, error));
     TRY(OPENCL(error, clSetKernelArg, kernel, KERNEL_PARAMETER_COUNT, sizeof(cl_mem), &r->workspace));
     TRY(OPENCL(error, clSetKernelArg, kernel, KERNEL_PARAMETER_COUNT + 1, sizeof start, &start));
     cl_event event = NULL;

@@ -2,7 +2,6 @@
  *
  * A work-group takes one row of one head: the heads run along the first dimension, from the launch's first,
  * and the rows along the second. `matrices` has one matrix for each head of the launch. */
-#define SUBGROUP_LANES 0
 #include "cl/common/softmax.h"
 #include "cl/gpu/subgroup.h"
 
@@ -46,21 +45,21 @@ KERNEL normalise(MATRIX_PARAMETERS) {
     const score_terms terms = score_terms_of(w);
     const key_ranges keys = keys_of_query(&w->seq, i);
 
-    float top = -INFINITY;
+    float row_max = -INFINITY;
     for (int j = item_id(); j < columns; j += GROUP_ITEMS) {
         const float score = finish_score(terms, row[j] * terms.dot_scale, distance_of(w, i, j));
         const float term = pair_term(w, SEES(keys, j), i, j);
         row[j] = ADD_TERM(score, term);
-        top = larger(top, row[j]);
+        row_max = larger(row_max, row[j]);
     }
-    reduce_lanes(TAKE_MAX, &top, 1, GROUP_ITEMS - 1, scratch);
+    reduce_lanes(TAKE_MAX, &row_max, 1, GROUP_ITEMS - 1, scratch);
     long_sum share = {0, 0};
     for (int j = item_id(); j < columns; j += GROUP_ITEMS)
-        add_to_sum(&share, row[j] = weight_of(row[j], baseline(top)));
-    float total = share.earlier;
-    reduce_lanes(TAKE_SUM, &total, 1, GROUP_ITEMS - 1, scratch);
+        add_to_sum(&share, row[j] = weight_of(row[j], finite_max(row_max)));
+    float row_sum = share.earlier;
+    reduce_lanes(TAKE_SUM, &row_sum, 1, GROUP_ITEMS - 1, scratch);
 
-    const row_result result = finish_row(w, i, top, total);
+    const row_result result = finish_row(w, i, row_max, row_sum);
     for (int j = item_id(); j < columns; j += GROUP_ITEMS)
         row[j] = is_dropped(w, i, j) ? 0 : OUTPUT_OF(result, row[j]);
     if (item_id() == 0 && i < w->seq.rows)

@@ -14,10 +14,10 @@ enum { HEADS = 2, LEFT_PAD = 3, KEEP_FIRST = 2, GAP = 2, TAIL = 3 };
 /* For the runs that are about addresses and need no full tile. The reference is slow. */
 enum { FEW_QUERIES = 3, SHORT_WINDOW = 9, DRAFT_STEPS = 2 };
 
-/* Besides the tensors: the weights, and the second part of a merge. */
-enum { WEIGHTS = TENSOR_COUNT, OTHER_OUT, OTHER_LSE, ARRAY_COUNT };
+/* After the tensors: the second part of a merge. */
+enum { OTHER_OUT = OPERAND_WEIGHTS + 1, OTHER_LSE, ARRAY_COUNT };
 
-/* `args` has the extents, a window, Q, K, V, out and lse. `arrays` has noise for every tensor. */
+/* `args` has the extents, a window, Q, K, V, out and lse. `arrays` has every tensor up to the weights. */
 typedef clattn_status (*check_fn)(kernel_set *set, clattn_args args, void *const *arrays,
                                   clattn_error *error);
 
@@ -56,7 +56,7 @@ static clattn_status check_on_noise(kernel_set set, int q_len, int window, check
         [OPERAND_DQ] = noise(l->type, rows * (size_t)l->head_dim, &state),
         [OPERAND_DK] = noise(l->k_type, elements_of(1, kv_len, l->head_dim), &state),
         [OPERAND_DV] = noise(l->v_type, elements_of(1, kv_len, l->value_dim), &state),
-        [WEIGHTS] = calloc(1, clattn_type_bytes(l->type, pairs)),
+        [OPERAND_WEIGHTS] = calloc(1, clattn_type_bytes(l->type, pairs)),
         [OTHER_OUT] = calloc(rows, clattn_type_bytes(l->type, (size_t)l->value_dim)),
         [OTHER_LSE] = calloc(rows, sizeof(float)),
     };
@@ -279,7 +279,7 @@ clattn_status check_drafts(compiled_kernel *k, const kernel_set *beside, clattn_
 
 static clattn_status check_with_weights(kernel_set *set, clattn_args args, void *const *arrays,
                                         clattn_error *error) {
-    args.weights.host = arrays[WEIGHTS];
+    args.weights.host = arrays[OPERAND_WEIGHTS];
     return check_with_drafts(set, args, arrays, error);
 }
 

@@ -1,7 +1,7 @@
 #include "host/families/backward.h"
 
-#include "cl/shared/backward_space.h"
 #include "cl/shared/cpu_tiles.h"
+#include "cl/shared/workspace.h"
 
 enum { MOST_SPLIT_BYTES = 1 << 30 }; /* that further splits may take, on a CPU with many cores */
 
@@ -13,8 +13,8 @@ const family *backward_family(const target *t, const family *forward) {
 
 /* As a double, which cannot overflow. */
 static double split_bytes(const layer *l, const call *c) {
-    const int row_floats = SUM_ROW_FLOATS(l->head_dim, l->value_dim);
-    return (double)sum_rows(&c->args) * l->kv_heads * row_floats * sizeof(float);
+    const int row_floats = DKV_ROW_FLOATS(l->head_dim, l->value_dim);
+    return (double)dkv_rows(&c->args) * l->kv_heads * row_floats * sizeof(float);
 }
 
 /* Key heads alone may be too few to fill the cores. */
@@ -35,7 +35,7 @@ static i64 most_queries(const call *c, int keys) {
     return reach < c->args.kv_len && !c->args.rules.keep_first ? lesser(reach, c->args.q_len) : c->args.q_len;
 }
 
-/* Each split has one set of sums, or two where many panels add to one key's. */
+/* Each split has one set of accumulators, or two where many panels add to one key's. */
 static int count_sets(const recipe *r, const target *t, const layer *l, const call *c) {
     const int splits = count_splits(r, t, l, c), gqa_group = l->heads / l->kv_heads;
     const i64 queries = lesser(most_queries(c, 1) * gqa_group, (i64)c->args.q_len * gqa_group / splits);
@@ -54,12 +54,13 @@ static walk walk_of(const recipe *r, const layer *l, const call *c, kernel_role 
 
 uint64_t backward_workspace_bytes(const recipe *r, const target *t, const layer *l, const call *c) {
     const double records = (double)records_per_head(&c->args) * l->heads * (double)record_floats(&c->args);
-    const double rest = r->sums_keys_apart
+    const double rest = r->keeps_dkv_in_workspace
                             ? split_bytes(l, c) * count_sets(r, t, l, c)
                             : (double)MAX_OF(pause_bytes(r, t, walk_of(r, l, c, KERNEL_QUERY_GRADIENTS)),
                                              pause_bytes(r, t, walk_of(r, l, c, KERNEL_KEY_GRADIENTS)));
-    return records + rest > 0x1p52 ? INT64_MAX
-                                   : (record_total(&c->args) + SUMS_UNIT) * sizeof(float) + (uint64_t)rest;
+    return records + rest > 0x1p52
+               ? INT64_MAX
+               : (all_record_floats(&c->args) + DKV_UNIT) * sizeof(float) + (uint64_t)rest;
 }
 
 /* One work-group for each split of each key head. */
@@ -90,7 +91,7 @@ static clattn_status schedule_tiles(const recipe *r, const target *t, const laye
 
 static clattn_status schedule_keys(const recipe *r, const target *t, const layer *l, const call *c,
                                    schedule *s, clattn_error *error) {
-    if (r->sums_keys_apart) {
+    if (r->keeps_dkv_in_workspace) {
         const int rows = count_splits(r, t, l, c) > 1 ? c->args.kv_len : 0;
         TRY(schedule_row_work(r, t, c, light_rows(r, l->heads / l->kv_heads, rows), s, error));
         s->grid.splits = (u32)count_sets(r, t, l, c);
@@ -107,14 +108,15 @@ clattn_status schedule_backward(const recipe *r, const target *t, const layer *l
     const int draft_rows = c->args.draft_steps ? c->args.q_len : 0;
     switch (role) {
     case KERNEL_QUERY_GRADIENTS:
-        return r->sums_keys_apart ? schedule_splits(r, t, l, c, s, error)
-                                  : schedule_tiles(r, t, l, c, role, s, error);
+        return r->keeps_dkv_in_workspace ? schedule_splits(r, t, l, c, s, error)
+                                         : schedule_tiles(r, t, l, c, role, s, error);
     case KERNEL_KEY_GRADIENTS:
         return schedule_keys(r, t, l, c, s, error);
     case KERNEL_DRAFT_GRADIENTS:
         return schedule_row_work(r, t, c, light_rows(r, l->heads / l->kv_heads, draft_rows), s, error);
     case KERNEL_SINK_GRADIENTS:
         *s = (schedule){.items = r->items,
+                        .signature = r->signature,
                         .per_launch = (uint32_t)t->info.compute_units,
                         .grid.groups = has_operand(c, OPERAND_DSINKS) ? (u32)l->heads : 0};
         return CLATTN_OK;

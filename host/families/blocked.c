@@ -6,7 +6,7 @@
 extern const char cpu_forward_source[], cpu_backward_source[];
 
 enum {
-    CACHED_BYTES = 384 * 1024, /* of queries and sums, which should stay in a core's own cache */
+    CACHED_BYTES = 384 * 1024, /* of queries and accumulators, which should stay in a core's own cache */
     MOST_KEYS = 132,           /* a tile's terms are added one by one, and each may lose 2^-24 of the sum */
     ROW_STATE_FLOATS = 16      /* a bound on all else that a panel holds for a query */
 };
@@ -100,11 +100,12 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     if (size[TILE_PAIRS] && (!is_all_bf16(l) || size[TILE_BLOCK] % 2))
         return "pairs needs Q, K and V in bf16, and an even block";
     shrink_to_scratch(f, t, l, size);
-    define_scratch(t, r);
+    define_scratch(t, tile_bytes(f, l, size) + size[TILE_ROWS] / panel_rows(size) * panel_bytes(f, l, size),
+                   r);
     r->items = 1;
     r->heeds_stop = true;
     r->row_step = panel_rows(size);
-    r->sums_keys_apart = f->differentiates;
+    r->keeps_dkv_in_workspace = f->differentiates;
     r->emulated = size[TILE_PAIRS] && !(t->has_bf16_pairs && size[TILE_LANES] == 16);
     if (size[TILE_PAIRS] && !r->emulated)
         append_text(r->options, sizeof r->options, " -DNATIVE_PAIRS");

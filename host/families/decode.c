@@ -23,13 +23,16 @@ static bool is_power_of_two(int n) {
     return (n & (n - 1)) == 0;
 }
 
-/* A row of the kernel's `scratch` holds Q, two levels of sums, scores and terms, and some vectors of state.
- */
-static void shrink_to_scratch(const target *t, const layer *l, int *size) {
+/* A row of the kernel's `scratch` holds Q, two levels of acc, scores and terms, and some vectors of state. */
+static int cpu_row_bytes(const layer *l, const int *size) {
     const int lanes = size[TILE_LANES];
     const int floats =
         ROUND_UP(l->head_dim, lanes) + 2 * ROUND_UP(l->value_dim, lanes) + 2 * size[TILE_KEYS] + 10 * lanes;
-    const int rows = scratch_bytes(t) / (floats * (int)sizeof(float));
+    return floats * (int)sizeof(float);
+}
+
+static void shrink_to_scratch(const target *t, const layer *l, int *size) {
+    const int rows = scratch_bytes(t) / cpu_row_bytes(l, size);
     size[TILE_ROWS] = (int)lesser(size[TILE_ROWS], rows - rows % TALLEST_BLOCK);
 }
 
@@ -52,7 +55,7 @@ static const char *configure_cpu(const family *f, const target *t, const layer *
     if (size[TILE_LEVEL] > 2)
         return "level must be 1 or 2";
     shrink_to_scratch(t, l, size);
-    define_scratch(t, r);
+    define_scratch(t, size[TILE_ROWS] * cpu_row_bytes(l, size), r);
     r->items = 1;
     r->row_step = size[TILE_ROWS];
     r->few = size[TILE_LANES] == 16 && !suits_pairs(t, l) ? FEW_ON_WIDE_CPU : FEW_ON_CPU;

@@ -22,25 +22,33 @@ typedef enum kernel_role {
     KERNEL_ROLE_COUNT
 } kernel_role;
 
+/* Bit n: the kernel has operand n as a parameter. */
+typedef uint64_t signature;
+#define OPERAND_BIT(name)                                                                                    \
+    | UINT64_C(1) << OPERAND_##name /* NOLINT(bugprone-macro-parentheses): part of a list */
+#define SIGNATURE(own_tensors)                                                                               \
+    (0 COMMON_TENSORS(OPERAND_BIT) own_tensors(OPERAND_BIT) FOR_EACH_ARRAY(OPERAND_BIT))
+
 /* All that it takes to build and launch one kernel. */
 typedef struct recipe {
     const char *name, *source;
     const char *mask_fn; /* or NULL */
-    char options[640];
+    char options[768];
+    signature signature;
     tiles tiles;       /* in use: `configure` may shrink them to the device's memory */
     tiles given_tiles; /* as they were asked for */
     int items;         /* per work-group */
     int row_step;      /* a launch may use fewer rows per tile, in steps of this */
     int slices;        /* work-groups that share one tile's value columns */
-    int local_bytes;
-    double slowness; /* against a tuned kernel in float32: it bounds the work of one launch */
-    int pause_quads; /* that a work-item keeps between the legs of a walk; 0 if it has no legs */
-    int leg_tiles;   /* for a check of the legs; otherwise 0, and they follow from the budget */
-    int few;         /* a decode kernel splits the keys of sequences with this many queries at most; else 0 */
+    int local_bytes;   /* the kernel asserts this figure, as it does pause_quads */
+    double slowness;   /* against a tuned kernel in float32: it bounds the work of one launch */
+    int pause_quads;   /* that a work-item keeps between the legs of a walk; 0 if it has no legs */
+    int leg_tiles;     /* for a check of the legs; otherwise 0, and they follow from the budget */
+    int few; /* a decode kernel splits the keys of sequences with this many queries at most; else 0 */
     bool emulated;
     bool heeds_stop;                        /* it reads the caller's stop itself, between tiles */
     bool bundles;                           /* a work-group can take several key heads */
-    bool sums_keys_apart;                   /* a backward kernel gathers dK and dV in the workspace */
+    bool keeps_dkv_in_workspace;            /* a backward kernel gathers dK and dV in the workspace */
     const char *kernels[KERNEL_ROLE_COUNT]; /* their names, or NULL */
     int registers;                          /* that a work-item needs for its results alone */
 } recipe;
@@ -82,8 +90,8 @@ bool suits_pairs(const target *t, const layer *l);
 
 extern const family simple_family, blocked_family, tiled_family, decode_cpu_family, decode_gpu_family;
 extern const family backward_cpu_family, backward_gpu_family;
-enum { MATRIX_UNIT_COUNT = 6 };
-extern const family mma_families[MATRIX_UNIT_COUNT];
+extern const family mma_families[];
+extern const size_t mma_family_count;
 
 /* All forward families, in the order that plans try them; NULL past the last. */
 const family *family_at(size_t index);
@@ -111,7 +119,7 @@ recipe make_plain_recipe(const char *name, const char *source, const target *t, 
 /* Lets the kernel take a long walk in legs, on a device that needs that. See cl/common/legs.h. */
 void allow_legs(const target *t, int pause_quads, recipe *r);
 
-/* The local memory of dropped_tile.h. */
+/* The local memory of cl/gpu/dropout_tile.h. */
 int dropped_bytes(const layer *l, const tiles *sizes);
 
 /* Splits the value columns evenly into slices of at most TILE_VALUES, each a multiple of `unit` wide. */

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "cl/shared/workspace.h"
+
 enum {
     LIGHT_ROWS = 64,
     SPLITS_PER_UNIT = 8, /* enough to keep a GPU's memory busy with one sequence */
@@ -81,8 +83,8 @@ static int most_splits(const recipe *r, const target *t, const layer *l, const c
 
 uint64_t partial_bytes(const recipe *r, const target *t, const layer *l, const call *c) {
     const int splits = most_splits(r, t, l, c);
-    const u64 rows = (u64)c->args.batch * (u64)l->heads * (u64)lesser(c->args.q_len, r->few);
-    const u64 row_bytes = (u64)splits * (u64)(l->value_dim + 2) * sizeof(float);
+    const u64 rows = (u64)c->args.batch * (u64)l->heads * (u64)partial_rows_per_head(&c->args, r->few);
+    const u64 row_bytes = (u64)splits * (u64)(l->value_dim + AFTER_ACC_FLOATS) * sizeof(float);
     return splits == 1 ? 0 : rows > INT64_MAX / row_bytes ? INT64_MAX : rows * row_bytes;
 }
 
@@ -112,6 +114,7 @@ clattn_status schedule_attention(const recipe *r, const target *t, const layer *
     const i64 least_tiles =
         DIVIDE_UP((i64)GROUPS_PER_UNIT * t->info.compute_units, (i64)c->args.batch * l->heads);
     *s = (schedule){.items = r->items,
+                    .signature = r->signature,
                     .grid = {.gqa_group = (u32)gqa_group,
                              .tile_rows = (u32)even_tile_rows(r, c->args.q_len, least_tiles),
                              .splits = (u32)most_splits(r, t, l, c),
@@ -150,6 +153,7 @@ row_work rows_of_pairs(const call *c, int tile_rows) {
 clattn_status schedule_row_work(const recipe *r, const target *t, const call *c, row_work work, schedule *s,
                                 clattn_error *error) {
     *s = (schedule){.items = r->items,
+                    .signature = r->signature,
                     .per_launch = groups_per_launch(r, t, c, work.products_per_row * work.tile_rows),
                     .grid = {.gqa_group = (u32)work.gqa_group,
                              .bundle = 1,
@@ -170,6 +174,7 @@ clattn_status schedule_combining(const recipe *r, const target *t, const call *c
                                  schedule *s, clattn_error *error) {
     const tile_grid *split = &attention->grid;
     *s = (schedule){.items = r->items,
+                    .signature = r->signature,
                     .grid = {.gqa_group = 1,
                              .bundle = 1,
                              .tile_rows = 1,

@@ -89,8 +89,9 @@ static const char *configure(const family *f, const target *t, const layer *l, r
         .search_space = "rows=64,128,256 keys=32,64,128 items=64,128,256 q_local=0,1"                        \
     }
 
-const family mma_families[MATRIX_UNIT_COUNT] = {
+const family mma_families[] = {
     MMA_FAMILY("nvidia", "NVIDIA", 32, 16, 6, 8, false), MMA_FAMILY("cdna", "CDNA", 64, 16, 4, 8, true),
     MMA_FAMILY("rdna3", "RDNA3", 32, 16, 16, 8, true),   MMA_FAMILY("rdna4", "RDNA4", 32, 16, 8, 8, true),
     MMA_FAMILY("dpas8", "DPAS8", 8, 8, 16, 0, true),     MMA_FAMILY("dpas16", "DPAS16", 16, 16, 12, 0, true),
 };
+const size_t mma_family_count = LENGTH_OF(mma_families);

@@ -1,4 +1,5 @@
-/* The build options that every kernel takes. They carry integers only: a locale would garble floats. */
+/* The build options that every kernel takes, which cl/common/config.h lists. They carry integers only: a
+ * locale would garble floats. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -29,7 +30,7 @@ static void define_layer(const target *t, const layer *l, recipe *r) {
 static void name_kernels(const family *f, const layer *l, recipe *r) {
     if (f->differentiates) {
         const bool drafts = l->features & CLATTN_WITH_DRAFTS;
-        append_text(r->options, sizeof r->options, " -DWITH_DRAFTS=%d", drafts);
+        append_text(r->options, sizeof r->options, " -DBACKWARD=1 -DWITH_DRAFTS=%d", drafts);
         r->kernels[KERNEL_PREPARE_ROWS] = "prepare_rows";
         r->kernels[KERNEL_QUERY_GRADIENTS] = "query_gradients";
         r->kernels[KERNEL_KEY_GRADIENTS] = "key_gradients";
@@ -49,6 +50,7 @@ clattn_status make_recipe(const family *f, const target *t, const layer *l, cons
                           clattn_error *error) {
     *r = (recipe){.name = f->name,
                   .source = f->source,
+                  .signature = SIGNATURE(GRADIENT_TENSORS),
                   .tiles = *sizes,
                   .given_tiles = *sizes,
                   .row_step = sizes->size[TILE_ROWS],
@@ -68,6 +70,8 @@ clattn_status make_recipe(const family *f, const target *t, const layer *l, cons
                     "device has %d and %" PRIu64,
                     f->name, text, r->items, r->local_bytes, t->info.max_group_size, local_limit(t));
     define_tiles(&r->tiles, r->options, sizeof r->options);
+    if (r->local_bytes)
+        append_text(r->options, sizeof r->options, " -DLOCAL_BYTES=%d", r->local_bytes);
     define_layer(t, l, r);
     name_kernels(f, l, r);
     return CLATTN_OK;
@@ -81,9 +85,28 @@ clattn_status check_options(const recipe *r, clattn_error *error) {
                 r->name, sizeof r->options);
 }
 
+/* As each kernel's OWN_TENSORS says. */
+static signature plain_signature(const char *name) {
+    static const struct {
+        const char *name;
+        signature signature;
+    } kernels[] = {{"weights", SIGNATURE(WEIGHTS_TENSORS)},
+                   {"pairs", SIGNATURE(PAIRS_TENSORS)},
+                   {"append", SIGNATURE(APPEND_TENSORS)},
+                   {"merge", SIGNATURE(MERGE_TENSORS)}};
+    for (size_t n = 0; n < LENGTH_OF(kernels); n++)
+        if (strcmp(name, kernels[n].name) == 0)
+            return kernels[n].signature;
+    return SIGNATURE(GRADIENT_TENSORS);
+}
+
 recipe make_plain_recipe(const char *name, const char *source, const target *t, const layer *l) {
-    recipe r = {
-        .name = name, .source = source, .items = suits_cpu(NULL, t) ? 1 : 64, .slices = 1, .slowness = 1};
+    recipe r = {.name = name,
+                .source = source,
+                .signature = plain_signature(name),
+                .items = suits_cpu(NULL, t) ? 1 : 64,
+                .slices = 1,
+                .slowness = 1};
     while (r.items > t->info.max_group_size)
         r.items /= 2;
     define_layer(t, l, &r);

@@ -25,7 +25,7 @@ int scratch_bytes(const target *t) {
     return local_scratch_bytes(t) ? local_scratch_bytes(t) : MOST_BYTES;
 }
 
-void define_scratch(const target *t, recipe *r) {
-    append_text(r->options, sizeof r->options, " -DSCRATCH_BYTES=%d%s", scratch_bytes(t),
+void define_scratch(const target *t, int bytes, recipe *r) {
+    append_text(r->options, sizeof r->options, " -DSCRATCH_BYTES=%d%s", bytes,
                 local_scratch_bytes(t) ? " -DLOCAL_SCRATCH" : "");
 }

@@ -7,6 +7,7 @@
 /* What a work-group may take. It is enough for the smallest tiles of any layer. */
 int scratch_bytes(const target *t);
 
-void define_scratch(const target *t, recipe *r);
+/* `bytes` is the host's bound on the kernel's tiles, which the kernel asserts. */
+void define_scratch(const target *t, int bytes, recipe *r);
 
 #endif

@@ -7,6 +7,7 @@
 typedef struct schedule {
     tile_grid grid;
     int items;
+    signature signature;
     uint32_t per_launch; /* the most work-groups */
 } schedule;
 

@@ -7,9 +7,9 @@
 const family *family_at(size_t index) {
     static const family *const after_mma[] = {&blocked_family, &tiled_family, &simple_family,
                                               &decode_cpu_family, &decode_gpu_family};
-    if (index < MATRIX_UNIT_COUNT)
+    if (index < mma_family_count)
         return &mma_families[index];
-    index -= MATRIX_UNIT_COUNT;
+    index -= mma_family_count;
     return index < LENGTH_OF(after_mma) ? after_mma[index] : NULL;
 }
 

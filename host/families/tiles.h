@@ -1,23 +1,24 @@
-/* A kernel's sizes, and their spelling: "rows=64 keys=32". Each reaches the kernel as TILE_<NAME>. */
+/* A kernel's sizes, and their spelling: "rows=64 keys=32". Each reaches the kernel as TILE_<NAME>, and
+ * cl/common/config.h says what it means. */
 #ifndef CLATTN_FAMILIES_TILES_H
 #define CLATTN_FAMILIES_TILES_H
 
 #include "host/core/error.h"
 
 typedef enum tile_size {
-    TILE_ROWS,    /* queries per work-group */
-    TILE_KEYS,    /* keys per step */
-    TILE_ITEMS,   /* work-items per work-group */
-    TILE_LANES,   /* CPU kernels: floats per register */
-    TILE_VECTORS, /* blocked: registers across a panel of queries */
-    TILE_BLOCK,   /* per block of registers: keys or value columns in blocked, rows in decode */
-    TILE_PAIRS,   /* blocked: 1 multiplies bf16 in pairs, 0 as floats */
-    TILE_ACROSS,  /* work-items that share a query in tiled, or a key in decode */
-    TILE_DEPTH,   /* tiled: columns in local memory at once; decode:cpu: cache lines fetched ahead */
-    TILE_LEVEL,   /* decode:cpu: the level of cache that they are fetched into */
-    TILE_VALUES,  /* the most value columns that one work-group takes */
-    TILE_Q_LOCAL, /* mma: 1 keeps Q in local memory, 0 in registers */
-    TILE_SPLIT,   /* decode: the keys that are worth a work-group of their own */
+    TILE_ROWS,
+    TILE_KEYS,
+    TILE_ITEMS,
+    TILE_LANES,
+    TILE_VECTORS,
+    TILE_BLOCK,
+    TILE_PAIRS,
+    TILE_ACROSS,
+    TILE_DEPTH,
+    TILE_LEVEL,
+    TILE_VALUES,
+    TILE_Q_LOCAL,
+    TILE_SPLIT,
     TILE_SIZE_COUNT
 } tile_size;
 

@@ -4,14 +4,14 @@ uint64_t block_mask_bytes(const kernel_set *set, const call *c) {
     const compiled_kernel *k = set->forward;
     if (!k || !k->entries[KERNEL_SUMMARISE] || !has_dense_rules(c) || !needs_forward_kernel(set, c))
         return 0;
-    const uint64_t heads = (uint64_t)c->args.batch * (uint64_t)c->args.summary_heads;
+    const uint64_t heads = (uint64_t)c->args.batch * (uint64_t)c->args.block_mask_heads;
     const uint64_t cells = (uint64_t)DIVIDE_UP(c->args.q_len, k->recipe.row_step) *
                            (uint64_t)DIVIDE_UP(c->args.kv_len, k->recipe.tiles.size[TILE_KEYS]);
     return cells && heads > INT64_MAX / cells ? INT64_MAX : heads * cells;
 }
 
 void size_block_mask(const kernel_set *set, call *c, bool wanted) {
-    operand *o = &c->operands[OPERAND_SUMMARY];
+    operand *o = &c->operands[OPERAND_BLOCK_MASK];
     const uint64_t bytes = o->buffer || wanted ? block_mask_bytes(set, c) : 0;
     if (!bytes) {
         *o = (operand){0};
@@ -24,11 +24,11 @@ void size_block_mask(const kernel_set *set, call *c, bool wanted) {
 
 clattn_status enqueue_block_mask(void *owner, chain *ch, const call *c, clattn_error *error) {
     const kernel_set *set = owner;
-    if (!has_operand(c, OPERAND_SUMMARY))
+    if (!has_operand(c, OPERAND_BLOCK_MASK))
         return CLATTN_OK;
     const recipe *r = &set->forward->recipe;
     call heads_in_use = *c;
-    heads_in_use.args.heads = heads_in_use.args.kv_heads = c->args.summary_heads;
+    heads_in_use.args.heads = heads_in_use.args.kv_heads = c->args.block_mask_heads;
     schedule s;
     TRY(schedule_row_work(r, &set->device->target, &heads_in_use, rows_of_pairs(c, r->row_step), &s, error));
     return launch_kernel(set->forward, KERNEL_SUMMARISE, ch, &heads_in_use, &s, error);
@@ -47,7 +47,7 @@ static clattn_status enqueue_both(void *owner, chain *ch, const call *c, clattn_
 
 clattn_status submit_with_block_mask(kernel_set *set, enqueue_fn enqueue, call *c, clattn_error *error) {
     size_block_mask(set, c, true);
-    if (c->operands[OPERAND_SUMMARY].buffer)
+    if (c->operands[OPERAND_BLOCK_MASK].buffer)
         return submit_from_host(set->device, enqueue, set, c, error);
     return submit_from_host(set->device, enqueue_both, &(masked_pass){set, enqueue}, c, error);
 }

@@ -34,8 +34,7 @@ static clattn_status launch_slice(compiled_kernel *k, int entry, chain *ch, cons
     TRY(pace_chain(ch, grid->last_leg ? 1 : (double)groups / s->per_launch, error));
     cl_event event = NULL;
     os_mutex_lock(&k->lock);
-    const clattn_status status =
-        enqueue_slice(ch, k->entries[entry], c, grid, s->items, groups, &event, error);
+    const clattn_status status = enqueue_slice(ch, k->entries[entry], c, grid, s, groups, &event, error);
     os_mutex_unlock(&k->lock);
     TRY(status);
     return extend_chain(ch, event, error);

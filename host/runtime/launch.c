@@ -5,7 +5,7 @@
 
 _Static_assert(offsetof(launch_args, grid) + sizeof(tile_grid) == sizeof(launch_args),
                "launch_args has a gap, on whose size compilers might disagree");
-_Static_assert(sizeof(launch_args) + OPERAND_COUNT * sizeof(cl_ulong) <= 1024,
+_Static_assert(sizeof(launch_args) + MOST_KERNEL_OPERANDS * sizeof(cl_ulong) <= 1024,
                "OpenCL promises a kernel 1,024 bytes of arguments");
 
 static clattn_status check_buffer(cl_context context, const operand *o, clattn_error *error) {
@@ -49,23 +49,29 @@ static clattn_status find_output_use(const call *c, launch_args *args, clattn_er
     return CLATTN_OK;
 }
 
-clattn_status bind_call(cl_kernel kernel, const call *c, const tile_grid *grid, clattn_error *error) {
+clattn_status bind_call(cl_kernel kernel, signature takes, const call *c, const tile_grid *grid,
+                        clattn_error *error) {
     launch_args args = c->args;
     args.grid = *grid;
     TRY(find_output_use(c, &args, error));
-    for (cl_uint n = 0; n < OPERAND_COUNT; n++) {
-        args.offsets[n] = c->operands[n].offset;
+    cl_uint place = 0;
+    for (int n = 0; n < OPERAND_COUNT; n++) {
+        if (!(takes >> n & 1))
+            continue;
+        const operand *o = &c->operands[n];
+        args.offsets[place] = o->offset;
         if (n < TENSOR_COUNT)
-            memcpy(&args.strides[n], c->operands[n].strides, sizeof args.strides[n]);
-        TRY(OPENCL(error, clSetKernelArg, kernel, 1 + n, sizeof(cl_mem), &c->operands[n].buffer));
+            memcpy(&args.strides[place], o->strides, sizeof args.strides[place]);
+        TRY(OPENCL(error, clSetKernelArg, kernel, 1 + place, sizeof(cl_mem), &o->buffer));
+        place++;
     }
     return OPENCL(error, clSetKernelArg, kernel, 0, sizeof args, &args);
 }
 
 clattn_status enqueue_slice(const chain *ch, cl_kernel kernel, const call *c, const tile_grid *grid,
-                            int items, uint32_t groups, cl_event *event, clattn_error *error) {
-    const size_t local = (size_t)items, global = local * groups;
-    TRY(bind_call(kernel, c, grid, error));
+                            const schedule *s, uint32_t groups, cl_event *event, clattn_error *error) {
+    const size_t local = (size_t)s->items, global = local * groups;
+    TRY(bind_call(kernel, s->signature, c, grid, error));
     return OPENCL(error, clEnqueueNDRangeKernel, ch->queue, kernel, 1, NULL, &global, &local, ch->wait_count,
                   ch->wait_list, event);
 }

@@ -42,9 +42,9 @@ FAULTS = [
         "the sink counts once in each split",
         Edit(
             "cl/common/split_kv.h",
-            "weight * partial[PARTIAL_TOTAL]",
-            "weight * partial[PARTIAL_TOTAL]"
-            "+ (split ? exp(head_entry(w, OPERAND_SINKS, -INFINITY) - top * NATS_PER_SCORE) : 0)",
+            "weight * partial[PARTIAL_ROW_SUM]",
+            "weight * partial[PARTIAL_ROW_SUM]"
+            "+ (split ? exp(head_entry(w, OPERAND_SINKS, -INFINITY) - row_max * NATS_PER_SCORE) : 0)",
         ),
         ("decode:cpu", "serving", "long_caches_with_sinks"),
     ),
@@ -58,14 +58,16 @@ FAULTS = [
         ("decode:cpu", "serving", "random_problems"),
     ),
     Fault(
-        "a new top score does not shrink the total so far",
-        Edit("cl/common/softmax.h", "state->total *= shrink;", ""),
+        "a new row maximum does not rescale the row sum",
+        Edit("cl/common/softmax.h", "state->row_sum *= rescale;", ""),
         ("blocked", "plain", "random_problems"),
     ),
     Fault(
         "a row's offset is computed in 32 bits",
         Edit(
-            "cl/common/addressing.h", "(uint)row * row_stride(w, tensor)", "(uint)(row * row_stride(w, tensor))"
+            "cl/common/addressing.h",
+            "(uint)row * row_stride(w, tensor)",
+            "(uint)(row * row_stride(w, tensor))",
         ),
         ("simple", "odd", "addresses_past_4_gib"),
     ),

@@ -55,7 +55,7 @@ static void built_in_sizes_fit(void **state) {
 
 /* Adreno allows the least that OpenCL does. */
 static void the_arguments_fit(void **state) {
-    assert_in_range(sizeof(launch_args) + OPERAND_COUNT * sizeof(uint64_t), 0, 1024);
+    assert_in_range(sizeof(launch_args) + MOST_KERNEL_OPERANDS * sizeof(uint64_t), 0, 1024);
 }
 
 int main(void) {

@@ -3,10 +3,13 @@
 #ifndef CLATTN_GPU_MMA_CDNA_H
 #define CLATTN_GPU_MMA_CDNA_H
 
+#include "cl/gpu/mma/fragments.h"
+
 #define A_WORDS 2
 #define B_WORDS 2
 #define C_FLOATS 4
 #define VALUES_PAIRED 1
+#define VALUES_TRANSPOSED 1
 
 INLINE int2 a_place(int lane, int e) {
     return (int2)(lane % 16, lane / 16 * 4 + e);
@@ -23,7 +26,7 @@ INLINE int2 c_place(int lane, int e) {
 #ifndef EMULATED
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
-INLINE void instruction(float *c, const uint *a, const uint *b, twin_scratch scratch) {
+INLINE void instruction(float *c, const uint *a, const uint *b, emulation_scratch scratch) {
 #if Q_TYPE == TYPE_F16
     vstore4(__builtin_amdgcn_mfma_f32_16x16x16f16(as_half4(vload2(0, a)), as_half4(vload2(0, b)),
                                                   vload4(0, c), 0, 0, 0),

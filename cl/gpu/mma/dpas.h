@@ -3,11 +3,14 @@
 #ifndef CLATTN_GPU_MMA_DPAS_H
 #define CLATTN_GPU_MMA_DPAS_H
 
+#include "cl/gpu/mma/fragments.h"
+
 #define A_PER_ROW (16 / UNIT_LANES)
 #define A_WORDS (4 * A_PER_ROW)
 #define B_WORDS 8
 #define C_FLOATS 8
 #define VALUES_PAIRED 1
+#define VALUES_TRANSPOSED 1
 #define READS_BLOCKS
 
 INLINE int2 a_place(int lane, int e) {
@@ -41,7 +44,7 @@ __attribute__((overloadable)) ushort8 intel_sub_group_block_read_us8(const local
 #define A_OPERAND(words) as_short8(vload4(0, words))
 #endif
 
-INLINE void instruction(float *c, const uint *a, const uint *b, twin_scratch scratch) {
+INLINE void instruction(float *c, const uint *a, const uint *b, emulation_scratch scratch) {
     *(float8 *)c = DPAS(A_OPERAND(a), as_int8(vload8(0, b)), *(float8 *)c);
 }
 

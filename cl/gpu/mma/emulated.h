@@ -4,6 +4,10 @@
 #ifndef CLATTN_GPU_MMA_EMULATED_H
 #define CLATTN_GPU_MMA_EMULATED_H
 
+#include "cl/gpu/mma/instruction.h"
+
+#ifdef EMULATED
+
 #ifndef OPERAND_COPIES
 #define OPERAND_COPIES 1
 #endif
@@ -18,7 +22,7 @@ INLINE void put_element(local ushort *matrix, int2 place, const uint *words, int
     matrix[16 * place.x + place.y] = (ushort)(words[e / 2] >> e % 2 * 16);
 }
 
-INLINE void instruction(float *c, const uint *a, const uint *b, twin_scratch scratch) {
+INLINE void instruction(float *c, const uint *a, const uint *b, emulation_scratch scratch) {
     const int lanes = UNIT_LANES / OPERAND_COPIES;
     local ushort *a_matrix = (local ushort *)(scratch + item_id() / lanes * lanes * (A_WORDS + B_WORDS));
     local ushort *b_matrix = a_matrix + 2 * lanes * A_WORDS;
@@ -38,4 +42,5 @@ INLINE void instruction(float *c, const uint *a, const uint *b, twin_scratch scr
     }
 }
 
+#endif
 #endif

@@ -3,6 +3,8 @@
 #ifndef CLATTN_GPU_MMA_NVIDIA_H
 #define CLATTN_GPU_MMA_NVIDIA_H
 
+#include "cl/gpu/mma/fragments.h"
+
 #define A_WORDS 4
 #define B_WORDS 2
 #define C_FLOATS 4
@@ -27,7 +29,7 @@ INLINE int2 c_place(int lane, int e) {
 #define MMA "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32"
 #endif
 
-INLINE void instruction(float *c, const uint *a, const uint *b, twin_scratch scratch) {
+INLINE void instruction(float *c, const uint *a, const uint *b, emulation_scratch scratch) {
     __asm__ volatile(MMA " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
                      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
@@ -39,7 +41,7 @@ INLINE void instruction(float *c, const uint *a, const uint *b, twin_scratch scr
                      : "r"((uint)(size_t)t.elements + 2 * index)                                             \
                      : "memory")
 
-INLINE void load_matrices(uint *words, local_tile t, uint index, bool transposed, twin_scratch scratch) {
+INLINE void load_matrices(uint *words, local_tile t, uint index, bool transposed, emulation_scratch scratch) {
     if (transposed)
         LDMATRIX(".trans");
     else
@@ -63,7 +65,7 @@ INLINE void await_background_copies(void) {
 
 /* Four matrices of 8 x 8: lane 8 m + r says where row r of matrix m starts, and each lane gets two neighbours
  * of each. */
-INLINE void load_matrices(uint *words, local_tile t, uint index, bool transposed, twin_scratch scratch) {
+INLINE void load_matrices(uint *words, local_tile t, uint index, bool transposed, emulation_scratch scratch) {
     group_barrier();
     scratch[item_id()] = index;
     group_barrier();
@@ -103,14 +105,14 @@ INLINE int lane_column(uint lane, int n) {
     return lane % 4 * 2 + (n / 2 * 8 + n % 2);
 }
 
-INLINE query_fragment load_queries(local_tile q, int row, int d, twin_scratch scratch) {
+INLINE query_fragment load_queries(local_tile q, int row, int d, emulation_scratch scratch) {
     query_fragment f;
     load_matrices(f.words, q, tile_index(q, lane_id() % 16, lane_id() / 16 * 8) + tile_index(q, row, d),
                   false, scratch);
     return f;
 }
 
-INLINE column_fragment load_keys(local_tile k, int key, int d, twin_scratch scratch) {
+INLINE column_fragment load_keys(local_tile k, int key, int d, emulation_scratch scratch) {
     column_fragment f;
     load_matrices(f.words, k,
                   tile_index(k, lane_id() % 8 + lane_id() / 16 * 8, lane_id() & 8) + tile_index(k, key, d),
@@ -118,14 +120,14 @@ INLINE column_fragment load_keys(local_tile k, int key, int d, twin_scratch scra
     return f;
 }
 
-INLINE column_fragment load_values(local_tile v, int key, int d, twin_scratch scratch) {
+INLINE column_fragment load_values(local_tile v, int key, int d, emulation_scratch scratch) {
     column_fragment f;
     load_matrices(f.words, v, tile_index(v, lane_id() % 16, lane_id() / 16 * 8) + tile_index(v, key, d), true,
                   scratch);
     return f;
 }
 
-INLINE query_fragment pack_weights(const float *weights, int pitch, twin_scratch scratch) {
+INLINE query_fragment pack_weights(const float *weights, int pitch, emulation_scratch scratch) {
     query_fragment f;
     EACH(n, 4) {
         const float *pair = weights + n % 2 * pitch + n / 2 * 2;
@@ -134,8 +136,8 @@ INLINE query_fragment pack_weights(const float *weights, int pitch, twin_scratch
     return f;
 }
 
-INLINE void multiply(float *results, int pitch, query_fragment queries, column_fragment columns,
-                     twin_scratch scratch) {
+INLINE void multiply_fragments(float *results, int pitch, query_fragment queries, column_fragment columns,
+                               emulation_scratch scratch) {
     EACH(side, 2) {
         float c[C_FLOATS];
         EACH(e, C_FLOATS)

@@ -3,11 +3,14 @@
 #ifndef CLATTN_GPU_MMA_RDNA3_H
 #define CLATTN_GPU_MMA_RDNA3_H
 
+#include "cl/gpu/mma/fragments.h"
+
 #define A_WORDS 8
 #define B_WORDS 8
 #define C_FLOATS 8
 #define OPERAND_COPIES 2
 #define VALUES_PAIRED 0
+#define VALUES_TRANSPOSED 1
 
 INLINE int2 a_place(int lane, int e) {
     return (int2)(lane % 16, e);
@@ -24,7 +27,7 @@ INLINE int2 c_place(int lane, int e) {
 #ifndef EMULATED
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
-INLINE void instruction(float *c, const uint *a, const uint *b, twin_scratch scratch) {
+INLINE void instruction(float *c, const uint *a, const uint *b, emulation_scratch scratch) {
 #if Q_TYPE == TYPE_F16
     vstore8(__builtin_amdgcn_wmma_f32_16x16x16_f16_w32(as_half16(vload8(0, a)), as_half16(vload8(0, b)),
                                                        vload8(0, c)),
@@ -39,7 +42,7 @@ INLINE void instruction(float *c, const uint *a, const uint *b, twin_scratch scr
 
 /* One half of the wave has the even keys' weights in four words and the other the odd keys'. Both need all.
  */
-INLINE void share_weights(uint *words, twin_scratch scratch) {
+INLINE void share_weights(uint *words, emulation_scratch scratch) {
     EACH(n, 4) {
         const uint own = words[3 - n], other = swap_lanes(own, 16, scratch);
         const ushort2 even = as_ushort2(lane_id() < 16 ? own : other),

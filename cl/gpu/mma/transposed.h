@@ -4,10 +4,13 @@
 #ifndef CLATTN_GPU_MMA_TRANSPOSED_H
 #define CLATTN_GPU_MMA_TRANSPOSED_H
 
+#include "cl/gpu/mma/instruction.h"
+
+#if VALUES_TRANSPOSED
+
 #define LANE_ROWS 1
 #define LANE_COLUMNS (16 * UNIT_ROWS / UNIT_LANES)
 #define ROW_PEERS (UNIT_LANES - UNIT_ROWS)
-#define VALUES_TRANSPOSED 1
 
 struct query_fragment {
     uint words[B_WORDS];
@@ -36,13 +39,13 @@ INLINE void load_row_share(uint *words, local_tile t, int row, int column) {
         vstore4(((local const uint4 *)from)[n], n, words);
 }
 
-INLINE query_fragment load_queries(local_tile q, int row, int d, twin_scratch scratch) {
+INLINE query_fragment load_queries(local_tile q, int row, int d, emulation_scratch scratch) {
     query_fragment f;
     load_row_share(f.words, q, row, d);
     return f;
 }
 
-INLINE column_fragment load_keys(local_tile k, int key, int d, twin_scratch scratch) {
+INLINE column_fragment load_keys(local_tile k, int key, int d, emulation_scratch scratch) {
     column_fragment f;
 #ifdef READS_BLOCKS
     read_block(f.words, tile_at(k, key, d));
@@ -52,16 +55,16 @@ INLINE column_fragment load_keys(local_tile k, int key, int d, twin_scratch scra
     return f;
 }
 
-INLINE column_fragment load_values(local_tile v, int key, int d, twin_scratch scratch) {
+INLINE column_fragment load_values(local_tile v, int key, int d, emulation_scratch scratch) {
     return load_keys(v, d, key, scratch);
 }
 
-INLINE query_fragment pack_weights(const float *weights, int pitch, twin_scratch scratch) {
+INLINE query_fragment pack_weights(const float *weights, int pitch, emulation_scratch scratch) {
     query_fragment f;
     EACH(n, LANE_COLUMNS / 2) {
         f.words[n] = pack_pair(Q_TYPE, weights[2 * n], weights[2 * n + 1]);
 #if Q_TYPE == TYPE_BF16 && !defined(READS_BLOCKS)
-        /* AMD has no instruction for that. A NaN weight shows in the row's total, so plain rounding will do.
+        /* AMD has no instruction for that. A NaN weight shows in row_sum, so plain rounding will do.
          */
         f.words[n] =
             (as_uint(weights[2 * n]) + 0x8000) >> 16 | ((as_uint(weights[2 * n + 1]) + 0x8000) & 0xffff0000);
@@ -73,10 +76,11 @@ INLINE query_fragment pack_weights(const float *weights, int pitch, twin_scratch
     return f;
 }
 
-INLINE void multiply(float *results, int pitch, query_fragment queries, column_fragment columns,
-                     twin_scratch scratch) {
+INLINE void multiply_fragments(float *results, int pitch, query_fragment queries, column_fragment columns,
+                               emulation_scratch scratch) {
     EACH(part, LANE_COLUMNS / C_FLOATS)
         instruction(results + part * C_FLOATS, columns.words + part * A_WORDS, queries.words, scratch);
 }
 
+#endif
 #endif

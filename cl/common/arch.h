@@ -1,0 +1,143 @@
+/* What works around the faults and habits of drivers' compilers. None of it changes a result. */
+#ifndef CLATTN_COMMON_ARCH_H
+#define CLATTN_COMMON_ARCH_H
+
+#include "cl/common/config.h"
+
+/* ---- Functions and control flow ---- */
+
+/* A real call would force the structs and arrays that it takes out of registers. */
+#define INLINE static inline __attribute__((always_inline))
+
+/* For the bulk of a CPU's kernel. PoCL generates a kernel's code three times over, but a function's once. */
+#define OUT_OF_LINE static __attribute__((noinline))
+
+/* For a function with many branches. PoCL turns a work-group into loops between its barriers, and with those
+ * branches in view it takes minutes over that, and can get it wrong. */
+#if GROUP_ITEMS > 1 && defined(TARGET_POCL)
+#define BRANCHING OUT_OF_LINE
+#else
+#define BRANCHING INLINE
+#endif
+
+/* A kernel with barriers must also run harmlessly when idle, and leaves at once only where that is safe.
+ * After such a return, PoCL 3 sends every work-item the way that the first one goes. */
+#ifdef TARGET_POCL
+#define MAY_LEAVE_EARLY false
+#else
+#define MAY_LEAVE_EARLY true
+#endif
+
+/* An emulated instruction holds barriers, and CPU compilers take minutes over hundreds of those. */
+#ifdef EMULATED
+#define MAY_UNROLL 0
+#else
+#define MAY_UNROLL 1
+#endif
+
+/* A loop whose statement is so long that Intel's compiler would not unroll it, and so would put its arrays in
+ * memory. */
+#define EACH_WRITTEN_OUT(n, count, statement)                                                                \
+    for (int first_##n = 0; first_##n < (count); first_##n += 32) {                                          \
+        STEPS_16(0, n, count, statement) STEPS_16(16, n, count, statement)                                   \
+    }
+#define STEPS_16(k, n, count, s)                                                                             \
+    STEPS_4(k, n, count, s)                                                                                  \
+    STEPS_4(k + 4, n, count, s) STEPS_4(k + 8, n, count, s) STEPS_4(k + 12, n, count, s)
+#define STEPS_4(k, n, count, s)                                                                              \
+    STEP(k, n, count, s) STEP(k + 1, n, count, s) STEP(k + 2, n, count, s) STEP(k + 3, n, count, s)
+#define STEP(k, n, count, s)                                                                                 \
+    if (k < (count) && first_##n + k < (count)) {                                                            \
+        const int n = first_##n + k;                                                                         \
+        s;                                                                                                   \
+    }
+
+/* ---- Registers ---- */
+
+/* Unasked, Intel's compiler picks the size of a subgroup itself. */
+#if SUBGROUP_LANES && defined(TARGET_INTEL)
+#define REQUIRED_LANES SUBGROUP_LANES
+#endif
+#ifdef REQUIRED_LANES
+#define SUBGROUP_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(REQUIRED_LANES)))
+#else
+#define SUBGROUP_ATTRIBUTE
+#endif
+
+INLINE uint item_id(void) {
+    const uint item = (uint)get_local_id(0);
+#if defined(TARGET_AMD) || defined(TARGET_INTEL)
+    __builtin_assume(item < GROUP_ITEMS);
+#endif
+    return item;
+}
+
+/* The same, but seeming to depend on `tile`, which is never negative. Compilers then compute addresses where
+ * they are used. Otherwise they compute dozens before the loop over tiles, and spill them. */
+INLINE uint fresh_item_id(int tile) {
+    uint item = item_id();
+#if defined(TARGET_AMD) && !defined(EMULATED)
+    __asm__ volatile("" : "+v"(item));
+#elif defined(TARGET_INTEL)
+    item = (item + (tile >> 31)) % GROUP_ITEMS;
+#endif
+    return item;
+}
+
+/* The same for any value, in code that seldom runs. */
+INLINE int fresh(int value, int count) {
+#if defined(TARGET_AMD) && !defined(EMULATED)
+    __asm__ volatile("" : "+v"(value));
+#elif defined(TARGET_NVIDIA) && !defined(EMULATED)
+    __asm__ volatile("" : "+r"(value));
+#endif
+    return value ^ count >> 31;
+}
+
+/* Returns `value`, which seems to depend on `index`. That is never negative. Intel's compiler would otherwise
+ * load all that `value` leads to before the loop over `index`, and hold it in registers. */
+INLINE int tied_to(int value, int index) {
+#ifdef TARGET_INTEL
+    value += index >> 31;
+#endif
+    return value;
+}
+
+/* Has `value` computed by here. AMD's compiler would put a product off until after the next barrier, and keep
+ * its operands in registers for that. */
+INLINE void pin(float value) {
+#if defined(TARGET_AMD) && !defined(EMULATED)
+    __asm__ volatile("" ::"v"(value));
+#endif
+}
+
+/* ---- Memory ---- */
+
+/* Asks a CPU to bring the line at any address into its first or second level of cache. OpenCL's own prefetch
+ * does nothing on CPU runtimes. */
+#if defined(__x86_64__) || defined(__aarch64__)
+#define PREFETCH_INTO(level, address) __builtin_prefetch((const void *)(size_t)(address), 0, 4 - (level))
+#else
+#define PREFETCH_INTO(level, address) (void)(address)
+#endif
+
+/* A vector at any address, for CPUs. PoCL's vload and vstore take it apart, and do not always mend it. */
+#define LOOSE(type, address) (((global struct __attribute__((packed)) { type vector; } *)(address))->vector)
+
+#ifdef TARGET_POCL
+#define LOAD_FLOATS8(from) LOOSE(float8, from)
+#define STORE_FLOATS8(values, to) (LOOSE(float8, to) = (values))
+#else
+#define LOAD_FLOATS8(from) vload8(0, from)
+#define STORE_FLOATS8(values, to) vstore8(values, 0, to)
+#endif
+
+/* Through memory, which compiles to nothing: Oclgrind crashes on a vector that is made of two. */
+INLINE float8 join_fours(float4 low, float4 high) {
+    float each[8];
+    vstore4(low, 0, each);
+    vstore4(high, 1, each);
+    return vload8(0, each);
+}
+
+#endif

@@ -1,0 +1,139 @@
+/* How a GPU kernel's accumulator leaves the registers: parked in the output between stretches of a long walk,
+ * and normalised and stored at its end. */
+#ifndef CLATTN_GPU_EPILOGUE_H
+#define CLATTN_GPU_EPILOGUE_H
+
+#include "cl/common/parking.h"
+#include "cl/gpu/accumulator.h"
+
+INLINE int4 column_offsets(int n) {
+    return (int4)(item_value(n) - item_value(0), item_value(n + 1) - item_value(0),
+                  item_value(n + 2) - item_value(0), item_value(n + 3) - item_value(0));
+}
+
+/* A work-item's nth vector of the accumulator of query i, as parked. */
+BRANCHING acc_vector parked_vector(const work *w, int i, int first_column, int n) {
+    float each[ACC_WIDTH];
+    EACH(four, ACC_WIDTH / 4) {
+        const int4 columns = first_column + column_offsets(n * ACC_WIDTH + 4 * four);
+        vstore4(parked_four(OPERAND_OUT, query_row(w, OPERAND_OUT, i), columns), four, each);
+    }
+    return PASTE(vload, ACC_WIDTH)(0, each);
+}
+
+BRANCHING acc_vector park_vector(const work *w, int i, int first_column, int n, acc_vector earlier,
+                                 acc_vector recent) {
+    float before[ACC_WIDTH], each[ACC_WIDTH];
+    PASTE(vstore, ACC_WIDTH)(earlier, 0, before);
+    PASTE(vstore, ACC_WIDTH)(recent, 0, each);
+    EACH(four, ACC_WIDTH / 4) {
+        const int4 columns = first_column + column_offsets(n * ACC_WIDTH + 4 * four);
+        const float4 left = park_four(OPERAND_OUT, query_row(w, OPERAND_OUT, i), i < w->seq.q_len, columns,
+                                      vload4(four, before), vload4(four, each));
+        vstore4(left, four, each);
+    }
+    return PASTE(vload, ACC_WIDTH)(0, each);
+}
+
+/* Parks one of the work-item's vectors, or else adds what is parked of it. */
+INLINE void carry_vector(const work *w, register_tile *t, bool parks, int2 corner, const float *rescales,
+                         int run) {
+    const int r = run / ACC_VECTORS, n = run % ACC_VECTORS, i = w->first_row + row_from(corner, r);
+    const bool exists = i < w->seq.q_len;
+    if (parks) {
+        const acc_vector earlier = exists && t->parkings ? parked_vector(w, i, corner.x, n) * rescales[r] : 0;
+        t->acc[r][n] = park_vector(w, i, corner.x, n, earlier, t->acc[r][n]);
+    } else if (exists) {
+        t->acc[r][n] += parked_vector(w, i, corner.x, n) * rescales[r];
+    }
+}
+
+/* The accumulator is parked between stretches of keys. Those go by position, so tiles that are skipped change
+ * no bits.
+ */
+INLINE int end_of_stretch(const work *w, key_ranges keys, int tile) {
+    const uint length = PARKING_TILES * TILE_KEYS;
+    return may_park(w) ? min((uint)keys.near_end, (tile / length + 1) * length) : keys.near_end;
+}
+
+INLINE bool leads_row(const register_tile *t) {
+    return (fresh(item_id(), t->parkings) & ROW_PEERS) == 0;
+}
+
+/* Ends a stretch: each work-item gets the whole of its rows' recent row_sum. */
+INLINE void reduce_row_sums(register_tile *t, local uint *scratch) {
+    float row_sums[ITEM_ROWS];
+    EACH(r, ITEM_ROWS)
+        row_sums[r] = t->state[r].row_sum;
+    reduce_lanes(TAKE_SUM, row_sums, ITEM_ROWS, ROW_PEERS, scratch);
+    EACH(r, ITEM_ROWS)
+        t->state[r].row_sum = row_sums[r];
+}
+
+INLINE void park_rows(const work *w, register_tile *t, local row_record *records) {
+    const int2 corner = fresh_corner(w, t->parkings);
+    const bool leads = leads_row(t);
+    float rescales[ITEM_ROWS];
+    EACH(r, ITEM_ROWS) {
+        local row_record *record = &records[row_from(corner, r)];
+        softmax earlier = {record->row_maxes[t->parkings % 2], leads ? record->row_sum : 0};
+        rescales[r] = carry_row_sum(&earlier, &t->state[r]);
+        t->state[r].row_sum = leads ? t->state[r].row_sum : 0;
+        if (leads) {
+            record->row_maxes[(t->parkings + 1) % 2] = earlier.row_max;
+            record->row_sum = earlier.row_sum;
+        }
+    }
+    const work own = fresh_work(w, t->parkings);
+    EACH_WRITTEN_OUT(run, ITEM_ROWS * ACC_VECTORS, carry_vector(&own, t, true, corner, rescales, run));
+    t->parkings++;
+}
+
+INLINE void unpark_rows(const work *w, register_tile *t, local const row_record *records) {
+    const int2 corner = fresh_corner(w, t->parkings);
+    float rescales[ITEM_ROWS];
+    EACH(r, ITEM_ROWS) {
+        local const row_record *record = &records[row_from(corner, r)];
+        softmax whole = {record->row_maxes[t->parkings % 2], record->row_sum};
+        rescales[r] = carry_row_sum(&whole, &t->state[r]);
+        t->state[r].row_sum = whole.row_sum;
+    }
+    const work own = fresh_work(w, t->parkings);
+    EACH_WRITTEN_OUT(run, ITEM_ROWS * ACC_VECTORS, carry_vector(&own, t, false, corner, rescales, run));
+}
+
+INLINE void store_output(const work *w, int i, row_result result, const float *acc) {
+    global uchar *out = query_row(w, OPERAND_OUT, i);
+    const int first = w->slice * SLICE_DIM;
+    const bool unclipped = VALUE_SLICES * SLICE_DIM == VALUE_DIM;
+    if (VALUES_PAIRED && Q_TYPE != TYPE_F32 && VALUE_DIM % 2 == 0 && rows_aligned(w, OPERAND_OUT, 4)) {
+        EACH(n, ITEM_VALUES / 2) {
+            const int d = first + item_value(2 * n);
+            if (unclipped || d < VALUE_DIM)
+                *(global uint *)(out + 2 * d) =
+                    pack_pair(Q_TYPE, OUTPUT_OF(result, acc[2 * n]), OUTPUT_OF(result, acc[2 * n + 1]));
+        }
+    } else {
+        EACH(n, ITEM_VALUES) {
+            if (unclipped || first + item_value(n) < VALUE_DIM)
+                store_element(Q_TYPE, out, first + item_value(n), OUTPUT_OF(result, acc[n]));
+        }
+    }
+}
+
+INLINE void store_rows(const work *w, register_tile *t, local const row_record *records) {
+    if (t->parkings)
+        unpark_rows(w, t, records);
+    const int2 corner = fresh_corner(w, t->parkings);
+    EACH(r, ITEM_ROWS) {
+        const int i = w->first_row + row_from(corner, r);
+        if (i < w->seq.rows) {
+            const row_result result = finish_row(w, i, t->state[r].row_max, t->state[r].row_sum);
+            store_output(w, i, result, (const float *)t->acc[r]);
+            if (leads_row(t))
+                store_lse(w, i, result.lse);
+        }
+    }
+}
+
+#endif
