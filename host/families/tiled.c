@@ -30,10 +30,11 @@ static int local_bytes(const family *f, const layer *l, const tiles *sizes) {
 
 static void fit(const family *f, const target *t, const layer *l, tiles *sizes) {
     int *size = sizes->size;
-    /* Each work-item keeps its share, so fewer of them take fewer rows. */
+    /* Each work-item keeps its share, so fewer of them take fewer rows. The backward pass needs four. */
     while (size[TILE_ITEMS] > t->info.max_group_size && size[TILE_ITEMS] > size[TILE_ACROSS]) {
         size[TILE_ITEMS] /= 2;
-        size[TILE_ROWS] /= 2;
+        if (!f->differentiates || size[TILE_ROWS] > 4)
+            size[TILE_ROWS] /= 2;
     }
     const i64 limit = lesser((i64)t->info.local_bytes, PORTABLE_LOCAL_BYTES);
     while (local_bytes(f, l, sizes) > limit && size[TILE_DEPTH] > size[TILE_ACROSS])

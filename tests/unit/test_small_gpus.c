@@ -53,6 +53,15 @@ static void built_in_sizes_fit(void **state) {
                                                  .max_group_size = item_limits[n]}});
 }
 
+/* Rusticl 22.3 allows it 32 work-items. The sizes that come next would compile for minutes. */
+static void the_backward_kernel_fits_llvmpipe(void **state) {
+    const target t = {
+        .info = {.name = "llvmpipe", .kind = CLATTN_CPU, .local_bytes = 32768, .max_group_size = 32}};
+    layer l;
+    assert_ok(describe_layer(&(clattn_plan_options){.heads = 1, .head_dim = 64}, &l, &last_error));
+    assert_fits(backward_family(&t, automatic_family(&t, &l, false, 0)), &t, &l);
+}
+
 /* Adreno allows the least that OpenCL does. */
 static void the_arguments_fit(void **state) {
     assert_in_range(sizeof(launch_args) + MOST_KERNEL_OPERANDS * sizeof(uint64_t), 0, 1024);
@@ -60,6 +69,7 @@ static void the_arguments_fit(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(built_in_sizes_fit),
+                                       cmocka_unit_test(the_backward_kernel_fits_llvmpipe),
                                        cmocka_unit_test(the_arguments_fit)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
