@@ -97,6 +97,7 @@ typedef struct _cl_event *cl_event;
 #define CL_QUEUE_CONTEXT 0x1090
 #define CL_QUEUE_DEVICE 0x1091
 #define CL_MEM_TYPE 0x1100
+#define CL_MEM_FLAGS 0x1101
 #define CL_MEM_SIZE 0x1102
 #define CL_MEM_CONTEXT 0x1106
 #define CL_PROGRAM_DEVICES 0x1163
