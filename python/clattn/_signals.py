@@ -18,15 +18,21 @@ T = TypeVar("T")
 # A signal that reaches one of the driver's threads wakes nobody, so the main thread has to look.
 _SECONDS_BETWEEN_LOOKS = 0.05
 
+# As much as a main thread has. A driver's compiler runs on it, and a program's default may be far too small.
+_STACK_BYTES = 8 << 20
+
 
 def _start(work: Callable[[], None]) -> bool:
     """Fails at the process's limit of threads, and in Python 3.12's exit handlers."""
+    earlier = threading.stack_size(_STACK_BYTES)
     try:
         threading.Thread(target=work, name="clattn").start()
     except RuntimeError as error:
         if "new thread" not in str(error):  # a signal handler's
             raise
         return False
+    finally:
+        threading.stack_size(earlier)
     return True
 
 

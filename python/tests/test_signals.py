@@ -34,6 +34,13 @@ def test_a_handler_outlives_the_loading_of_the_driver():
     assert run_python(install + SMALL_CALL + "call(); signal.raise_signal(signal.SIGUSR1)") == "handled"
 
 
+def test_a_kernel_compiles_though_new_threads_get_small_stacks(tmp_path, monkeypatch):
+    for variable in ("XDG_CACHE_HOME", "POCL_CACHE_DIR"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    shrink = "import threading; threading.stack_size(65536)\n"
+    assert run_python(shrink + SMALL_CALL + "call(); print(threading.stack_size())") == "65536"
+
+
 @pytest.mark.parametrize("made", ["device", "plan"])
 def test_what_a_handler_raises_while_the_library_logs_is_not_lost(made, number, monkeypatch):
     layer = _devices.Layer(heads=4, kv_heads=2, head_dim=64, value_dim=64, type=1)
