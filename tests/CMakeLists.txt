@@ -65,6 +65,7 @@ endfunction()
 
 add_cmocka_test(unit/blocks)
 add_cmocka_test(unit/build_options LIBRARIES clattn_internal)
+add_cmocka_test(unit/compute_type LIBRARIES clattn_internal)
 add_test(NAME unit.one_way COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/unit/one_way" $<TARGET_OBJECTS:clattn_internal> COMMAND_EXPAND_LISTS)
 add_cmocka_test(unit/oracle)
 add_cmocka_test(unit/oracle_training)

@@ -33,6 +33,7 @@
  *     UNIT_<NAME>        which one: see gpu/mma/instruction.h
  *     UNIT_LANES         the work-items that issue an instruction together
  *     UNIT_ROWS          the queries in their fragment
+ *     COMPUTE_TYPE       f16 or bf16: what it multiplies in. Other kernels take Q_TYPE for it.
  *     EMULATED           defined if plain OpenCL C stands in for the instruction
  *
  * The tile sizes, which can be tuned. A kernel gets only those that it uses.
@@ -59,6 +60,9 @@
 #endif
 #ifndef WITH_DRAFTS
 #define WITH_DRAFTS 0
+#endif
+#ifndef COMPUTE_TYPE
+#define COMPUTE_TYPE Q_TYPE
 #endif
 #ifndef SUBGROUP_LANES
 #define SUBGROUP_LANES 0

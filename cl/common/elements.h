@@ -152,6 +152,12 @@ BRANCHING float8 load_aligned8(int type, global const uchar *row, int d) {
     return widen8(type, load_bits8(row, d, 8, true));
 }
 
+/* Elements [d, d + 8) of a tensor's row. `aligned` is from takes_wide_loads. */
+INLINE float8 load_float8(int tensor, global const uchar *row, int d, bool aligned) {
+    return aligned ? load_aligned8(TYPE_OF(tensor), row, d)
+                   : load_padded8(TYPE_OF(tensor), row, d, DIM_OF(tensor));
+}
+
 /* Two elements of a 16-bit type in one word, the first in its low half. */
 BRANCHING uint pack_pair(int type, float first, float second) {
     uint pair;
@@ -170,6 +176,14 @@ BRANCHING uint pack_pair(int type, float first, float second) {
     }
 #endif
     return pair;
+}
+
+/* Elements d and d + 1 in one instruction, which needs them aligned as one. */
+INLINE void store_pair(int type, global uchar *row, int d, float first, float second) {
+    if (type == TYPE_F32)
+        *(global float2 *)(row + 4 * d) = (float2)(first, second);
+    else
+        *(global uint *)(row + 2 * d) = pack_pair(type, first, second);
 }
 
 #endif

@@ -7,7 +7,7 @@
 #include "cl/common/long_sum.h"
 
 /* The terms between two carries. At worst they lose 1.5e-5 of the sum with f32, and 2.4e-4 otherwise. */
-#define PARKING_TERMS (Q_TYPE == TYPE_F32 ? 256 : 4096)
+#define PARKING_TERMS (COMPUTE_TYPE == TYPE_F32 ? 256 : 4096)
 #define PARKING_TILES MAX_OF(1, PARKING_TERMS / TILE_KEYS)
 
 #define PARKED_TYPE(tensor) (TYPE_OF(tensor) == TYPE_F32 ? TYPE_F32 : TYPE_BF16)

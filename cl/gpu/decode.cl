@@ -56,11 +56,6 @@ INLINE void stage_queries(const work *w, float dot_scale, local shared_memory *m
     }
 }
 
-INLINE float8 load_chunk(int tensor, global const uchar *row, int d, bool aligned) {
-    return aligned ? load_aligned8(TYPE_OF(tensor), row, d)
-                   : load_padded8(TYPE_OF(tensor), row, d, DIM_OF(tensor));
-}
-
 INLINE float add_dot4(float sum, float4 a, float4 b) {
     return a.w * b.w + (a.z * b.z + (a.y * b.y + (a.x * b.x + sum)));
 }
@@ -82,7 +77,7 @@ typedef float8 raw8;
 #else
 #define VALUE_BURST 4
 #endif
-#define fetch_values(row, d, aligned) load_chunk(OPERAND_V, row, d, aligned)
+#define fetch_values(row, d, aligned) load_float8(OPERAND_V, row, d, aligned)
 #define widen_values(raw) (raw)
 #endif
 
@@ -122,7 +117,7 @@ INLINE void score_keys(const work *w, key_ranges keys, int tile, bool aligned, l
             break;
         float8 k[TEAM_KEYS];
         EACH(n, TEAM_KEYS)
-            k[n] = load_chunk(OPERAND_K, rows[n], 8 * chunk, aligned);
+            k[n] = load_float8(OPERAND_K, rows[n], 8 * chunk, aligned);
         EACH(row, TILE_ROWS) {
             const float4 low = m->q[row][0][chunk], high = m->q[row][1][chunk];
             EACH(n, TEAM_KEYS)

@@ -106,12 +106,11 @@ INLINE void store_output(const work *w, int i, row_result result, const float *a
     global uchar *out = query_row(w, OPERAND_OUT, i);
     const int first = w->slice * SLICE_DIM;
     const bool unclipped = VALUE_SLICES * SLICE_DIM == VALUE_DIM;
-    if (VALUES_PAIRED && Q_TYPE != TYPE_F32 && VALUE_DIM % 2 == 0 && rows_aligned(w, OPERAND_OUT, 4)) {
+    if (VALUES_PAIRED && VALUE_DIM % 2 == 0 && rows_aligned(w, OPERAND_OUT, ROW_BYTES(Q_TYPE, 2))) {
         EACH(n, ITEM_VALUES / 2) {
             const int d = first + item_value(2 * n);
             if (unclipped || d < VALUE_DIM)
-                *(global uint *)(out + 2 * d) =
-                    pack_pair(Q_TYPE, OUTPUT_OF(result, acc[2 * n]), OUTPUT_OF(result, acc[2 * n + 1]));
+                store_pair(Q_TYPE, out, d, OUTPUT_OF(result, acc[2 * n]), OUTPUT_OF(result, acc[2 * n + 1]));
         }
     } else {
         EACH(n, ITEM_VALUES) {

@@ -1,4 +1,5 @@
-/* FlashAttention-2's schedule on a matrix unit, for f16 and bf16. A work-group owns TILE_ROWS queries.
+/* FlashAttention-2's schedule on a matrix unit, which multiplies in f16 or bf16. A work-group owns TILE_ROWS
+ * queries.
  *
  *     local memory               K: TILE_KEYS      V: TILE_KEYS       each is copied while the other is in
  * use

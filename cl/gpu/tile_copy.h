@@ -59,20 +59,20 @@ BRANCHING void store_chunks(tile_copy c, int2 place, const uint4 *chunks) {
     }
 }
 
-/* Quantised keys and values become the queries' type on their way. */
+/* Any other type is rounded to the unit's on its way. */
 INLINE uint4 load_any_chunk(const work *w, int tensor, int index, int d) {
     global const uchar *row = input_row(w, tensor, index);
-    if (IS_QUANTISED(TYPE_OF(tensor))) {
-        const float8 x = load_padded8(TYPE_OF(tensor), row, d, DIM_OF(tensor));
-        return (uint4)(pack_pair(Q_TYPE, x.s0, x.s1), pack_pair(Q_TYPE, x.s2, x.s3),
-                       pack_pair(Q_TYPE, x.s4, x.s5), pack_pair(Q_TYPE, x.s6, x.s7));
+    if (TYPE_OF(tensor) != COMPUTE_TYPE) {
+        const float8 x = load_float8(tensor, row, d, takes_wide_loads(w, tensor, 8));
+        return (uint4)(pack_pair(COMPUTE_TYPE, x.s0, x.s1), pack_pair(COMPUTE_TYPE, x.s2, x.s3),
+                       pack_pair(COMPUTE_TYPE, x.s4, x.s5), pack_pair(COMPUTE_TYPE, x.s6, x.s7));
     }
     return as_uint4(load_bits8(row, d, DIM_OF(tensor), takes_wide_loads(w, tensor, 8)));
 }
 
 BRANCHING uint4 load_checked_chunk(const work *w, int tensor, int index, int d) {
     const ushort8 bits = as_ushort8(load_any_chunk(w, tensor, index, d));
-    const ushort8 exponent = (ushort8)(Q_TYPE == TYPE_F16 ? 0x7c00 : 0x7f80);
+    const ushort8 exponent = (ushort8)(COMPUTE_TYPE == TYPE_F16 ? 0x7c00 : 0x7f80);
     const bool suspect = tensor == OPERAND_V && dense_given(w) && any((bits & exponent) == exponent);
     return suspect && !tile_sees(w, index) ? 0 : as_uint4(bits);
 }
@@ -99,7 +99,8 @@ BRANCHING bool is_deferred(const work *w, tile_copy c, int first) {
     if (COPY_ROUNDS(c.tensor, c.rows) * ROWS_AT_ONCE(c.tensor) > MOST_HELD_CHUNKS)
         return false;
 #endif
-    return takes_wide_loads(w, c.tensor, 8) && !(c.tensor == OPERAND_V && is_mixed(w, first));
+    return TYPE_OF(c.tensor) == COMPUTE_TYPE && takes_wide_loads(w, c.tensor, 8) &&
+           !(c.tensor == OPERAND_V && is_mixed(w, first));
 }
 
 INLINE void request_chunks(const work *w, tile_copy c, key_ranges keys, int first, bool all_needed) {

@@ -29,6 +29,10 @@ clattn_status require_feature(const layer *l, uint32_t feature, const char *user
     return CLATTN_OK;
 }
 
+bool allows_weights_in(const layer *l, clattn_type type) {
+    return l->compute_type != CLATTN_F32 && !(l->compute_type == CLATTN_F16 && type == CLATTN_BF16);
+}
+
 static clattn_status check_known(uint32_t bits, clattn_error *error) {
     for (size_t n = 0; n < LENGTH_OF(features); n++)
         bits &= ~features[n].bit;
@@ -44,6 +48,7 @@ clattn_status describe_layer(const clattn_plan_options *options, layer *l, clatt
     l->k_type = options->k_type ? options->k_type : l->type;
     l->v_type = options->v_type ? options->v_type : l->k_type;
     l->bias_type = options->bias_type ? options->bias_type : CLATTN_F32;
+    l->compute_type = options->compute_type;
     l->features = options->features;
     l->mask_fn = options->mask_fn;
 
@@ -57,6 +62,11 @@ clattn_status describe_layer(const clattn_plan_options *options, layer *l, clatt
     TRY(check_type("k_type", l->k_type, error));
     TRY(check_type("v_type", l->v_type, error));
     TRY(check_plain_type("bias_type", l->bias_type, error));
+    if (l->compute_type && l->compute_type != CLATTN_Q8_0 &&
+        check_plain_type("", l->compute_type, NULL) != CLATTN_OK)
+        return INVALID(error, "compute_type is %d, but must be f32, f16, bf16 or q8_0", (int)l->compute_type);
+    if (options->reserved)
+        return INVALID(error, "reserved is %" PRId32 ", but must be 0", options->reserved);
     TRY(check_whole_blocks("head_dim", l->k_type, (size_t)l->head_dim, error));
     TRY(check_whole_blocks("value_dim", l->v_type, (size_t)l->value_dim, error));
     if (l->mask_fn && strnlen(l->mask_fn, LONGEST_MASK_FN + 1) > LONGEST_MASK_FN)

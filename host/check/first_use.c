@@ -32,6 +32,17 @@ static void *noise(clattn_type type, size_t count, uint32_t *state) {
     return elements;
 }
 
+/* Q and K get values that any compute type holds. Rounding them would move a score by a share of its size,
+ * which is no fault of a kernel. */
+static void *score_noise(const layer *l, clattn_type type, size_t count, uint32_t *state) {
+    char *elements = noise(type, count, state);
+    for (size_t n = 0; elements && l->compute_type && !IS_QUANTISED(type) && n < count; n++) {
+        const float exact = (float)(int)(element_at(type, elements, n) * 64) / 64;
+        (void)clattn_from_floats(type, &exact, 1, elements + clattn_type_bytes(type, n), NULL);
+    }
+    return elements;
+}
+
 /* The head counts are arguments of the kernels, so a check can use its own. */
 static clattn_status check_on_noise(kernel_set set, int q_len, int window, check_fn check,
                                     clattn_error *error) {
@@ -39,13 +50,16 @@ static clattn_status check_on_noise(kernel_set set, int q_len, int window, check
     l->heads = HEADS;
     l->kv_heads = 1;
     l->mask_fn = NULL; /* it needs the caller's aux */
+    /* Plans without a compute type share the verdict on a kernel that ignores it. */
+    if (!set.forward || !set.forward->recipe.heeds_compute_type)
+        l->compute_type = CLATTN_TYPE_DEFAULT;
     const int kv_len = q_len + window + LEFT_PAD + KEEP_FIRST + GAP + TAIL;
     const size_t pairs = elements_of(HEADS, q_len, kv_len), rows = elements_of(HEADS, q_len, 1);
 
     uint32_t state = 1;
     void *arrays[ARRAY_COUNT] = {
-        [OPERAND_Q] = noise(l->type, rows * (size_t)l->head_dim, &state),
-        [OPERAND_K] = noise(l->k_type, elements_of(1, kv_len, l->head_dim), &state),
+        [OPERAND_Q] = score_noise(l, l->type, rows * (size_t)l->head_dim, &state),
+        [OPERAND_K] = score_noise(l, l->k_type, elements_of(1, kv_len, l->head_dim), &state),
         [OPERAND_V] = noise(l->v_type, elements_of(1, kv_len, l->value_dim), &state),
         [OPERAND_OUT] = noise(l->type, rows * (size_t)l->value_dim, &state),
         [OPERAND_LSE] = noise(CLATTN_F32, rows, &state),

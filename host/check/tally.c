@@ -19,7 +19,8 @@ void compare_row(tally *t, int b, int h, int row, clattn_type type, const void *
 }
 
 static double share_of_tolerance(const layer *l, const tally *t) {
-    return t->error / fmax(t->magnitude, 1) / fmax(type_tolerance(l->type), type_tolerance(t->type));
+    const double of_layer = fmax(type_tolerance(l->type), type_tolerance(l->compute_type));
+    return t->error / fmax(t->magnitude, 1) / fmax(of_layer, type_tolerance(t->type));
 }
 
 clattn_status judge(const layer *l, const tally *tallies, size_t count, double slack, double *worst,

@@ -16,8 +16,9 @@ typedef struct tally {
 void compare_row(tally *t, int b, int h, int row, clattn_type type, const void *got, const double *expected,
                  int count);
 
-/* See clattn_check_result. The error allowed in an output is `slack` times that of the coarser of its own
- * type and the queries'. The types of K and V add none, since the reference reads them as stored. */
+/* See clattn_check_result. The error allowed in an output is `slack` times that of the coarsest of its own
+ * type, the queries' and the compute type. The types of K and V add none, since the reference reads them as
+ * stored. */
 clattn_status judge(const layer *l, const tally *tallies, size_t count, double slack, double *worst,
                     clattn_error *error);
 

@@ -70,13 +70,14 @@ static void shrink_to_scratch(const family *f, const target *t, const layer *l, 
                                   fitting_rows(f, l, size, bytes));
 }
 
-static bool is_all_bf16(const layer *l) {
-    return l->type == CLATTN_BF16 && l->k_type == CLATTN_BF16 && l->v_type == CLATTN_BF16;
+static bool allows_pairs(const layer *l) {
+    return l->type == CLATTN_BF16 && l->k_type == CLATTN_BF16 && l->v_type == CLATTN_BF16 &&
+           allows_weights_in(l, CLATTN_BF16);
 }
 
 /* Pairs double the rate of AMD's cores. On others, that is left for tuning to find out. */
 bool suits_pairs(const target *t, const layer *l) {
-    return is_all_bf16(l) && t->has_bf16_pairs && is_amd_cpu(&t->info);
+    return allows_pairs(l) && t->has_bf16_pairs && is_amd_cpu(&t->info);
 }
 
 static void fit(const family *f, const target *t, const layer *l, tiles *sizes) {
@@ -97,8 +98,8 @@ static const char *configure(const family *f, const target *t, const layer *l, r
         return "vectors may be 8 at most, and block 16";
     if (size[TILE_ROWS] % panel_rows(size) || size[TILE_KEYS] % size[TILE_BLOCK])
         return "rows must be a multiple of lanes * vectors, and keys of block";
-    if (size[TILE_PAIRS] && (!is_all_bf16(l) || size[TILE_BLOCK] % 2))
-        return "pairs needs Q, K and V in bf16, and an even block";
+    if (size[TILE_PAIRS] && (!allows_pairs(l) || size[TILE_BLOCK] % 2))
+        return "pairs needs Q, K and V in bf16, no finer compute_type, and an even block";
     shrink_to_scratch(f, t, l, size);
     define_scratch(t, tile_bytes(f, l, size) + size[TILE_ROWS] / panel_rows(size) * panel_bytes(f, l, size),
                    r);
@@ -114,7 +115,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 
 const family blocked_family = {.name = "blocked",
                                .source = cpu_forward_source,
-                               .summarises = true,
+                               .makes_block_mask = true,
                                .suits = suits_cpu,
                                .objection = objection_off_cpu,
                                .configure = configure,

@@ -12,7 +12,7 @@ enum { PORTABLE_LOCAL_BYTES = 32 * 1024 };
 /* The kernels that a family's program may hold. */
 typedef enum kernel_role {
     KERNEL_ATTEND,
-    KERNEL_SUMMARISE,
+    KERNEL_BLOCK_MASK,
     KERNEL_COMBINE,
     KERNEL_PREPARE_ROWS,
     KERNEL_QUERY_GRADIENTS,
@@ -46,6 +46,7 @@ typedef struct recipe {
     int leg_tiles;     /* for a check of the legs; otherwise 0, and they follow from the budget */
     int few; /* a decode kernel splits the keys of sequences with this many queries at most; else 0 */
     bool emulated;
+    bool heeds_compute_type;                /* it may round its inputs to that */
     bool heeds_stop;                        /* it reads the caller's stop itself, between tiles */
     bool bundles;                           /* a work-group can take several key heads */
     bool keeps_dkv_in_workspace;            /* a backward kernel gathers dK and dV in the workspace */
@@ -58,7 +59,7 @@ struct family {
     const char *name;
     const char *source;
     const void *variant;
-    bool decodes, differentiates, summarises;
+    bool decodes, differentiates, makes_block_mask;
 
     /* Whether plans pick it unasked on this device. */
     bool (*suits)(const family *f, const target *t);

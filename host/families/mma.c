@@ -23,11 +23,26 @@ static bool suits(const family *f, const target *t) {
     return strcmp(f->name + strlen("mma:"), t->info.matrix_unit) == 0;
 }
 
+static bool is_16_bit(clattn_type type) {
+    return type == CLATTN_F16 || type == CLATTN_BF16;
+}
+
+/* What the unit multiplies in, or 0 if the layer allows neither of its types. */
+static clattn_type operand_type(const layer *l) {
+    const bool as_stored = is_16_bit(l->type) && (l->k_type == l->type || IS_QUANTISED(l->k_type)) &&
+                           (l->v_type == l->type || IS_QUANTISED(l->v_type));
+    if (as_stored && allows_weights_in(l, l->type))
+        return l->type;
+    return is_16_bit(l->compute_type) ? l->compute_type : CLATTN_TYPE_DEFAULT;
+}
+
 static const char *objection(const target *t, const layer *l) {
     (void)t;
-    const bool fits = l->type != CLATTN_F32 && (l->k_type == l->type || IS_QUANTISED(l->k_type)) &&
-                      (l->v_type == l->type || IS_QUANTISED(l->v_type));
-    return fits ? NULL : "needs Q in f16 or bf16, and K and V the same or quantised";
+    if (operand_type(l))
+        return NULL;
+    return l->compute_type == CLATTN_F32 ? "multiplies in f16 or bf16, but compute_type is f32"
+                                         : "needs Q in f16 or bf16, and K and V the same or quantised; or "
+                                           "else a compute_type of f16 or bf16";
 }
 
 static int local_bytes(const family *f, const target *t, const layer *l, const tiles *sizes) {
@@ -70,11 +85,13 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     const int width = value_slice_width(l, &r->tiles, 16);
     r->items = size[TILE_ITEMS];
     r->emulated = !suits(f, t);
+    r->heeds_compute_type = true;
     r->slowness = r->emulated ? 64 : 1.0 / 8;
     r->local_bytes = local_bytes(f, t, l, &r->tiles);
     r->registers =
         size[TILE_ROWS] * (size[TILE_KEYS] + width + (size[TILE_Q_LOCAL] ? 0 : l->head_dim / 2)) / r->items;
     define_slices(l, width, r);
+    append_text(r->options, sizeof r->options, " -DCOMPUTE_TYPE=%d", (int)operand_type(l));
     append_text(r->options, sizeof r->options,
                 " -DUNIT_%s -DUNIT_LANES=%d -DUNIT_ROWS=%d -DSUBGROUP_LANES=%d%s", unit->macro, unit->lanes,
                 unit->rows, r->emulated ? 0 : unit->lanes, r->emulated ? " -DEMULATED" : more_registers(t));
@@ -83,7 +100,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 
 #define MMA_FAMILY(unit_name, ...)                                                                           \
     {                                                                                                        \
-        .name = "mma:" unit_name, .source = gpu_mma_source, .summarises = true,                              \
+        .name = "mma:" unit_name, .source = gpu_mma_source, .makes_block_mask = true,                        \
         .variant = &(const matrix_unit){__VA_ARGS__}, .suits = suits, .objection = objection,                \
         .configure = configure, .fit = fit,                                                                  \
         .search_space = "rows=64,128,256 keys=32,64,128 items=64,128,256 q_local=0,1"                        \

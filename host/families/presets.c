@@ -74,6 +74,25 @@ static const preset dropout_presets[] = {
     {"mma:dpas16", "", ANY, "rows=128 keys=16 items=128 values=128 q_local=1"},
 };
 
+/* And these with f32 queries, where storing an f32 output leaves too few. */
+static const preset f32_presets[] = {
+    {"mma:nvidia", "sm_90", 64, "rows=128 keys=64 items=128 values=128 q_local=0"},
+    {"mma:nvidia", "sm_90", 128, "rows=64 keys=64 items=128 values=128 q_local=0"},
+};
+
+/* Row n of the tables that hold for the layer, or NULL past the last. */
+static const preset *preset_at(const layer *l, size_t n) {
+    const size_t for_dropout = l->features & CLATTN_WITH_DROPOUT ? LENGTH_OF(dropout_presets) : 0;
+    const size_t for_f32 = l->type == CLATTN_F32 ? LENGTH_OF(f32_presets) : 0;
+    if (n < for_dropout)
+        return &dropout_presets[n];
+    n -= for_dropout;
+    if (n < for_f32)
+        return &f32_presets[n];
+    n -= for_f32;
+    return n < LENGTH_OF(presets) ? &presets[n] : NULL;
+}
+
 static bool names_architecture(const char *scope, const target *t) {
     return *scope && starts_with(t->info.architecture, scope);
 }
@@ -95,9 +114,8 @@ static void fit_row(const preset *p, const family *f, target t, const layer *l, 
 }
 
 bool preset_tiles(const family *f, const target *t, const layer *l, int index, tiles *sizes) {
-    const size_t first = l->features & CLATTN_WITH_DROPOUT ? LENGTH_OF(dropout_presets) : 0;
-    for (size_t n = 0; n < first + LENGTH_OF(presets); n++) {
-        const preset *p = n < first ? &dropout_presets[n] : &presets[n - first];
+    for (size_t n = 0; preset_at(l, n); n++) {
+        const preset *p = preset_at(l, n);
         const bool applies = starts_with(f->name, p->family) && in_scope(p->scope, t) &&
                              greater(l->head_dim, l->value_dim) <= p->max_dim;
         if (applies && index-- == 0) {

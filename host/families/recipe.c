@@ -40,10 +40,10 @@ static void name_kernels(const family *f, const layer *l, recipe *r) {
     }
     r->kernels[KERNEL_ATTEND] = "attend";
     r->kernels[KERNEL_COMBINE] = r->few ? "combine" : NULL;
-    if (f->summarises)
+    if (f->makes_block_mask)
         append_text(r->options, sizeof r->options, " -DCELL_ROWS=%d", r->row_step);
-    if (f->summarises && (l->features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS) || l->mask_fn))
-        r->kernels[KERNEL_SUMMARISE] = "summarise";
+    if (f->makes_block_mask && (l->features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS) || l->mask_fn))
+        r->kernels[KERNEL_BLOCK_MASK] = "summarise";
 }
 
 clattn_status make_recipe(const family *f, const target *t, const layer *l, const tiles *sizes, recipe *r,

@@ -73,7 +73,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 
 const family tiled_family = {.name = "tiled",
                              .source = gpu_tiled_source,
-                             .summarises = true,
+                             .makes_block_mask = true,
                              .suits = suits_any,
                              .configure = configure,
                              .fit = fit,

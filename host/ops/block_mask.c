@@ -2,7 +2,7 @@
 
 uint64_t block_mask_bytes(const kernel_set *set, const call *c) {
     const compiled_kernel *k = set->forward;
-    if (!k || !k->entries[KERNEL_SUMMARISE] || !has_dense_rules(c) || !needs_forward_kernel(set, c))
+    if (!k || !k->entries[KERNEL_BLOCK_MASK] || !has_dense_rules(c) || !needs_forward_kernel(set, c))
         return 0;
     const uint64_t heads = (uint64_t)c->args.batch * (uint64_t)c->args.block_mask_heads;
     const uint64_t cells = (uint64_t)DIVIDE_UP(c->args.q_len, k->recipe.row_step) *
@@ -31,7 +31,7 @@ clattn_status enqueue_block_mask(void *owner, chain *ch, const call *c, clattn_e
     heads_in_use.args.heads = heads_in_use.args.kv_heads = c->args.block_mask_heads;
     schedule s;
     TRY(schedule_row_work(r, &set->device->target, &heads_in_use, rows_of_pairs(c, r->row_step), &s, error));
-    return launch_kernel(set->forward, KERNEL_SUMMARISE, ch, &heads_in_use, &s, error);
+    return launch_kernel(set->forward, KERNEL_BLOCK_MASK, ch, &heads_in_use, &s, error);
 }
 
 typedef struct masked_pass {

@@ -76,6 +76,15 @@ static clattn_status choose_family(clattn_device *device, const layer *l, bool d
     return status;
 }
 
+/* One that fails to compile, or its check, is reported where it does. */
+static void log_unused_matrix_unit(const clattn_device *device, const layer *l) {
+    const target *t = &device->target;
+    clattn_error why;
+    for (const family *f = mma_families; f < mma_families + mma_family_count; f++)
+        if (f->suits(f, t) && check_family(f, t, l, &why) != CLATTN_OK)
+            log_line(&device->log, CLATTN_LOG_INFO, "not using the matrix unit: %s", why.message);
+}
+
 static clattn_status choose_forward(clattn_device *device, const layer *l, const clattn_plan_options *options,
                                     compiled_kernel **k, clattn_error *why) {
     if (options->backend && (options->kernel || options->tiles))
@@ -86,8 +95,10 @@ static clattn_status choose_forward(clattn_device *device, const layer *l, const
         TRY(require_feature(l, CLATTN_WITH_BACKWARD, "backward_tiles", why));
     if (options->backend)
         return compile_backend(device, l, options->backend, k, why);
-    if (!options->kernel)
+    if (!options->kernel) {
+        log_unused_matrix_unit(device, l);
         return choose_family(device, l, false, k, why);
+    }
     const family *f = NULL;
     TRY(find_family(options->kernel, &device->target, &f, why));
     return compile_as_asked(device, l, f, options->tiles, k, why);

@@ -30,10 +30,10 @@ CLATTN_API clattn_status clattn_visible_pairs(clattn_plan *plan, const clattn_ar
 /* Compares the `out`, `lse` and `weights` that clattn_forward_host wrote with a slow computation in float64.
  * All tensors must be in host memory.
  *
- * The tolerance depends on the type of the queries. It is 2e-5 (f32), 2e-3 (f16) or 1.6e-2 (bf16) times the
- * largest expected magnitude, or times 1 if that magnitude is smaller. A larger error returns
- * CLATTN_WRONG_RESULT, and the message names the worst element. `worst`, if not NULL, receives the largest
- * error divided by the tolerance. */
+ * The tolerance depends on the type of the queries, or on the plan's compute_type if that is less precise. It
+ * is 2e-5 (f32), 2e-3 (f16) or 1.6e-2 (bf16) times the largest expected magnitude, or times 1 if that
+ * magnitude is smaller. A larger error returns CLATTN_WRONG_RESULT, and the message names the worst element.
+ * `worst`, if not NULL, receives the largest error divided by the tolerance. */
 CLATTN_API clattn_status clattn_check_result(clattn_plan *plan, const clattn_args *args, double *worst,
                                              clattn_error *error);
 

@@ -72,6 +72,15 @@ typedef struct clattn_plan_options {
     /* Like `tiles`, but for the backward kernel. That is "backward:gpu" if the forward kernel is one for
      * GPUs, and "backward:cpu" if it is one for CPUs. */
     const char *backward_tiles;
+
+    /* Allows kernels to round Q, K, V and the weights to this type for their products. Sums stay in f32. With
+     * CLATTN_F16 or CLATTN_BF16, a GPU's matrix unit can serve f32 queries, or keys of another type than the
+     * queries. Inputs must then be within that type's range. CLATTN_F32 forbids all such rounding, and so
+     * the matrix unit. CLATTN_Q8_0 is accepted, and has the effect of the default.
+     *
+     * By default Q, K and V keep their precision, and only the weights may be rounded, to `type`. */
+    clattn_type compute_type;
+    int32_t reserved; /* must be 0 */
 } clattn_plan_options;
 
 /* The first plan for a given layer and device compiles its kernels, which takes seconds, and checks them

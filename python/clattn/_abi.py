@@ -141,6 +141,8 @@ class PlanOptions(Sized):
         ("kernel tiles", c_char_p),
         ("backend", c_void_p),
         ("mask_fn backward_tiles", c_char_p),
+        ("compute_type", c_int),
+        ("reserved", c_int32),
     )
 
 

@@ -147,6 +147,10 @@ def _set_device(a: Arguments, name: str, value: Any) -> None:
     a.plan_options[name] = _options.selector(value)
 
 
+def _set_compute_dtype(a: Arguments, name: str, value: Any) -> None:
+    a.plan_options["compute_type"] = _options.choice(name, value, {t: TYPES[t] for t in (*FLOATS, "q8_0")})
+
+
 _SETTERS: dict[str, Callable[[Arguments, str, Any], None]] = {
     "causal": _set_causal,
     "align": _set_align,
@@ -164,4 +168,5 @@ _SETTERS: dict[str, Callable[[Arguments, str, Any], None]] = {
     "seed": _set_seed,
     **dict.fromkeys(["mask_fn", "kernel"], _set_text),
     "device": _set_device,
+    "compute_dtype": _set_compute_dtype,
 }

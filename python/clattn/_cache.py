@@ -52,6 +52,7 @@ class Cache:
         layout: Literal["bhsd", "bshd"] | None = None,
         device: str | int | None = None,
         kernel: str | None = None,
+        compute_dtype: Literal["f32", "f16", "bf16", "q8_0"] | None = None,
     ) -> None:
         if capacity is None and window is None:
             raise ValueError("a cache needs a capacity, a window or both")
@@ -75,9 +76,8 @@ class Cache:
         self._score = _options.given(
             {"chunk": chunk, "scale": scale, "softcap": softcap, "alibi": alibi, "sinks": sinks}
         )
-        template = self._arguments(
-            0, 0, {**self._score, "mask_fn": mask_fn, "device": device, "kernel": kernel}
-        )
+        of_plan = {"mask_fn": mask_fn, "device": device, "kernel": kernel, "compute_dtype": compute_dtype}
+        template = self._arguments(0, 0, self._score | of_plan)
         self._score.update(template.tables)
         template.features |= _abi.WITH_DECODE | (_abi.WITH_RING if sizes.window else 0)
         layer = template.layer(self._kv_heads, self._head_dim, self._value_dim, dtype, kv_dtype, kv_dtype)

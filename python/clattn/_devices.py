@@ -88,6 +88,7 @@ class Layer(NamedTuple):
     k_type: int = 0
     v_type: int = 0
     bias_type: int = 0
+    compute_type: int = 0
     features: int = 0
     mask_fn: str | None = None
     kernel: str | None = None

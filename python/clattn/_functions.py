@@ -101,6 +101,7 @@ def attention(
         dropout, seed, draft_steps    for training
         layout                        "bhsd" or "bshd"
         device, kernel                default: the best
+        compute_dtype                 "f16" or "bf16" lets float32 inputs use a GPU's matrix unit
     """
     if is_tensor(q):
         from .torch import attention as on_tensors

@@ -39,6 +39,7 @@ class Computation(TypedDict, total=False):
     alibi: Array
     device: str | int | None
     kernel: str | None
+    compute_dtype: Literal["f32", "f16", "bf16", "q8_0"] | None
 
 
 class Rules(Positions, total=False):

@@ -49,6 +49,18 @@ def test_score_options_and_weights(make):
     assert (clattn.attention(q, k, v, return_weights=True, **options)[1] == results[2]).all()
 
 
+def test_a_compute_type_lets_float32_use_a_matrix_unit():
+    q, k, v = arrays()
+    with pytest.raises(clattn.UnsupportedError, match="compute_type"):
+        clattn.attention(q, k, v, kernel="mma")
+    with pytest.raises(ValueError, match="compute_dtype is 'q4_0'"):
+        clattn.attention(q, k, v, compute_dtype="q4_0")
+    out = clattn.attention(q, k, v, kernel="mma:cdna", compute_dtype="f16")
+    wanted = np.asarray(expected(q, k, v)[0])
+    assert out.dtype == np.float32
+    assert 2e-5 < abs(out - wanted).max() / max(abs(wanted).max(), 1) < 2e-3
+
+
 def test_none_leaves_an_option_unset():
     q, k, v = arrays()
     check(q, k, v, dict.fromkeys(clattn.Options.__optional_keys__), expected(q, k, v))

@@ -74,6 +74,8 @@ static const pin structs[] = {
     FIELD(clattn_plan_options, backend, 64, const clattn_backend *),
     FIELD(clattn_plan_options, mask_fn, 72, const char *),
     FIELD(clattn_plan_options, backward_tiles, 80, const char *),
+    FIELD(clattn_plan_options, compute_type, 88, clattn_type),
+    FIELD(clattn_plan_options, reserved, 92, int32_t),
 
     STRUCT(clattn_plan_info, 152, 9),
     FIELD(clattn_plan_info, size, 0, size_t),

@@ -46,6 +46,9 @@ static void bad_types_and_features(void **state) {
     assert_plan_refused(state, options.k_type = (clattn_type)99, "k_type");
     assert_plan_refused(state, options.v_type = (clattn_type)-1, "v_type");
     assert_plan_refused(state, options.bias_type = (clattn_type)99, "bias_type");
+    assert_plan_refused(state, options.compute_type = (clattn_type)99, "compute_type");
+    assert_plan_refused(state, options.compute_type = CLATTN_Q4_0, "compute_type");
+    assert_plan_refused(state, options.reserved = 1, "reserved");
     assert_plan_refused(state, options.features = 1U << 31, "features");
 }
 

@@ -87,6 +87,7 @@ def forward() -> Cases:
     for dtype in ("f16", "bf16"):
         yield dtype, make(150, 260, dtype=dtype, window=100, layout="bshd")
     yield "f32_queries_f16_keys", make(40, 130, kv_dtype="f16", causal=True)
+    yield "f16_compute_of_f32_queries", make(40, 130, kv_dtype="f16", compute_dtype="f16", causal=True)
     yield "f16_scores_past_65504", make(64, 64, dtype="f16", gain=200, scale=1.0, causal=True)
     yield "scale", make(40, 70, scale=0.03)
     yield "softcap", make(90, 90, gain=3, softcap=20, window=33, tolerance=1e-4)
@@ -154,6 +155,7 @@ def training() -> Cases:
     yield "causal_after_cached_keys", make(97, 200, grad=True, causal=True)
     yield "causal_more_queries_than_keys", make(100, 40, grad=True, causal=True)
     yield "window_keep_first", make(300, 300, grad=True, window=65, keep_first=3, dtype="f16")
+    yield "f16_compute_of_f32", make(90, 130, grad=True, window=65, compute_dtype="f16")
     yield "prefix", make(200, 200, grad=True, prefix=[67, 5], dtype="bf16", dim=128)
     yield (
         "packed",

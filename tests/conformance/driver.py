@@ -137,6 +137,6 @@ def check(command: list[str], x: Problem, folder: Path) -> None:
         got |= execute(command, flags_for(x), list(fused), folder)
         want = solve(x, kept)
     # The cases' keys and values are exact in their storage type, so that type earns no slack.
-    tolerance = o.get("tolerance") or TOLERANCE[o.get("dtype", "f32")]
+    tolerance = o.get("tolerance") or max(TOLERANCE[o.get(t, "f32")] for t in ("dtype", "compute_dtype"))
     for name, expected in want.items():
         compare(name, got[name], store(x, name, expected), tolerance * (3 if name[0] == "d" else 1))

@@ -42,9 +42,9 @@ static trial scored_by_first_column(const layer *l, const double *factors, int q
 
 static void round_and_check(trial *t) {
     const clattn_plan_options *o = &t->layer->options;
-    round_rows(format_of(o->type), &t->problem.q);
+    round_rows(format_of(type_in_scores(t->layer, o->type)), &t->problem.q);
     round_rows(format_of(o->type), &t->problem.dout);
-    round_rows(format_of(o->k_type), &t->problem.k);
+    round_rows(format_of(type_in_scores(t->layer, o->k_type)), &t->problem.k);
     round_rows(format_of(o->v_type), &t->problem.v);
     trial_check(t);
 }

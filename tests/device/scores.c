@@ -60,7 +60,7 @@ static void check_ties(const layer *l, double score, int draft_steps) {
 
 static void check_huge_ties(const layer *l, int draft_steps) {
     const double scores[] = {0x1p10, 0x1p17, 0x1p40, 0x1p100};
-    const double largest_query = format_largest(format_of(l->options.type));
+    const double largest_query = format_largest(format_of(type_in_scores(l, l->options.type)));
     for (int n = 0; n < COUNT(scores) && scores[n] / 4 <= largest_query; n++)
         check_ties(l, scores[n], draft_steps);
 }
@@ -73,7 +73,7 @@ void ties_among_huge_scores(void **state) {
 static void check_factors(const layer *l, double size, float scale, float softcap) {
     trial t = trial_new(l, 1, 5, 40, 1);
     problem *p = &t.problem;
-    p->q = randomised(&t.random, p->q, l->options.type, -size, size);
+    p->q = randomised(&t.random, p->q, type_in_scores(l, l->options.type), -size, size);
     p->scale = scale;
     p->softcap = softcap;
     p->with_weights = l->options.features & CLATTN_WITH_WEIGHTS;
@@ -84,7 +84,7 @@ static void check_factors(const layer *l, double size, float scale, float softca
 /* Q makes up for the scale, where its type can. */
 static void check_scales(const layer *l, float softcap) {
     check_factors(l, 2, FLT_TRUE_MIN, softcap);
-    if (l->options.type != CLATTN_F16) {
+    if (type_in_scores(l, l->options.type) != CLATTN_F16) {
         check_factors(l, 0x1p100, 0x1p-102F, softcap);
         check_factors(l, 0x1p-100, -0x1p98F, softcap);
     }

@@ -113,11 +113,11 @@ static clattn_plan_options options_for(const request *r, const layer_under_test 
     return o;
 }
 
-/* Matrix units take only f16 and bf16, and quantised keys have no gradient. */
+/* Matrix units multiply only in f16 and bf16, and quantised keys have no gradient. */
 static bool kernel_takes(const clattn_plan_options *o) {
     if (o->features & CLATTN_WITH_BACKWARD)
         return !is_quantised(format_of(o->k_type));
-    return strncmp(o->kernel, "mma", strlen("mma")) != 0 || o->type != CLATTN_TYPE_DEFAULT;
+    return strncmp(o->kernel, "mma", strlen("mma")) != 0 || o->type || o->compute_type;
 }
 
 static bool case_applies(const kernel_case *c, const clattn_plan_options *o, purpose of_layer) {

@@ -96,5 +96,10 @@ format format_of(clattn_type type) {
 }
 
 double layer_tolerance(const layer *l, clattn_type stored) {
-    return fmax(types[l->options.type].tolerance, types[stored].tolerance);
+    const double of_layer = fmax(types[l->options.type].tolerance, types[l->options.compute_type].tolerance);
+    return fmax(of_layer, types[stored].tolerance);
+}
+
+clattn_type type_in_scores(const layer *l, clattn_type stored) {
+    return stored == CLATTN_F32 && l->options.compute_type ? l->options.compute_type : stored;
 }

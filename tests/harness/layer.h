@@ -52,9 +52,13 @@ clattn_device_info describe_device(cl_device_id id);
 
 format format_of(clattn_type type);
 
-/* The largest error allowed in an output, as a share of the largest expected magnitude: that of the coarser
- * of the type it is stored in and the queries'. The oracle sees K and V as stored, so their types add none.
+/* The largest error allowed in an output, as a share of the largest expected magnitude: that of the coarsest
+ * of the type it is stored in, the queries' and the compute type. The oracle sees K and V as stored, so their
+ * types add none.
  */
 double layer_tolerance(const layer *l, clattn_type stored);
+
+/* The type whose values a test gives Q or K, so that the compute type moves no score, however large. */
+clattn_type type_in_scores(const layer *l, clattn_type stored);
 
 #endif

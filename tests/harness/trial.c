@@ -10,8 +10,10 @@ trial trial_new(const layer *l, int batch, int q_len, int kv_len, uint64_t seed)
     const clattn_plan_options *o = &l->options;
     trial t = {.layer = l, .seed = seed, .random = {seed}};
     problem *p = &t.problem;
-    p->q = randomised(&t.random, tensor_new(batch, o->heads, q_len, o->head_dim), o->type, -2, 2);
-    p->k = randomised(&t.random, tensor_new(batch, o->kv_heads, kv_len, o->head_dim), o->k_type, -2, 2);
+    p->q = randomised(&t.random, tensor_new(batch, o->heads, q_len, o->head_dim),
+                      type_in_scores(t.layer, o->type), -2, 2);
+    p->k = randomised(&t.random, tensor_new(batch, o->kv_heads, kv_len, o->head_dim),
+                      type_in_scores(t.layer, o->k_type), -2, 2);
     p->v = randomised(&t.random, tensor_new(batch, o->kv_heads, kv_len, o->value_dim), o->v_type, -2, 2);
     if (o->features & CLATTN_WITH_BACKWARD)
         p->dout = randomised(&t.random, tensor_like(&p->q, o->value_dim), o->type, -2, 2);

@@ -31,7 +31,7 @@ TARGETS = {
     "dg2": Target(intel.build),
     "pvc": Target(intel.build),
 }
-TYPES = ["f16", "bf16", "f32"]
+TYPES = ["f16", "bf16", "f32", "f32_in_f16"]  # the last has f32 queries, f16 keys and an f16 compute type
 HEAD_DIMS = [64, 128]
 FAMILIES = ["tiled", "mma", "backward:gpu", "decode:gpu", "weights", "drafts"]
 FEATURES = [
@@ -69,6 +69,7 @@ ONE_PER_VENDOR = "(sm_90|gfx1100|pvc)"
 USUAL = [
     r".*-mma-(f16-128|bf16-64)-plain",
     r".*-tiled-(f32-128|f16-64)-plain",
+    rf"{ONE_PER_VENDOR}-mma-f32_in_f16-128-plain",
     r".*-backward:gpu-bf16-128-plain",
     rf"{ONE_PER_VENDOR}-(mma-bf16|tiled-f32|decode:gpu-f16)-128-dropout",
     rf"{ONE_PER_VENDOR}-(backward:gpu|weights|drafts)-f16-128-drafts",

@@ -60,8 +60,11 @@ static clattn_status read_features(const char *name, uint32_t *features, clattn_
 static clattn_status make_layer(const char *type, const char *head_dim, const char *features, layer *l,
                                 clattn_error *error) {
     clattn_plan_options options = {.heads = 4, .kv_heads = 1, .type = CLATTN_F32};
-    while (clattn_type_name(options.type) && strcmp(clattn_type_name(options.type), type) != 0)
-        options.type++;
+    if (strcmp(type, "f32_in_f16") == 0) /* llama.cpp's call */
+        options.k_type = options.compute_type = CLATTN_F16;
+    else
+        while (clattn_type_name(options.type) && strcmp(clattn_type_name(options.type), type) != 0)
+            options.type++;
     if (!read_count(&head_dim, &options.head_dim) || *head_dim)
         return INVALID(error, "HEAD_DIM must be a number");
     TRY(read_features(features, &options.features, error));

@@ -27,7 +27,7 @@ INLINE int2 c_place(int lane, int e) {
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
 INLINE void instruction(float *c, const uint *a, const uint *b, emulation_scratch scratch) {
-#if Q_TYPE == TYPE_F16
+#if COMPUTE_TYPE == TYPE_F16
     vstore4(__builtin_amdgcn_mfma_f32_16x16x16f16(as_half4(vload2(0, a)), as_half4(vload2(0, b)),
                                                   vload4(0, c), 0, 0, 0),
             0, c);

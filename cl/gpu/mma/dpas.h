@@ -27,7 +27,7 @@ INLINE int2 c_place(int lane, int e) {
 
 #ifndef EMULATED
 
-#if Q_TYPE == TYPE_F16
+#if COMPUTE_TYPE == TYPE_F16
 #define DPAS intel_sub_group_f16_f16_matrix_mad_k16
 #else
 #define DPAS intel_sub_group_bf16_bf16_matrix_mad_k16

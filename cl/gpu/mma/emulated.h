@@ -13,7 +13,7 @@
 #endif
 
 BRANCHING float16 load_depth(local const ushort *matrix, int index) {
-    if (Q_TYPE == TYPE_F16)
+    if (COMPUTE_TYPE == TYPE_F16)
         return vload_half16(index, (local const half *)matrix);
     return as_float16(widen_bf16(convert_uint16(vload16(index, matrix))));
 }

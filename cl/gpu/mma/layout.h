@@ -13,7 +13,7 @@
 #define ITEM_KEYS (TILE_KEYS / 16 * LANE_COLUMNS)
 #define ITEM_VALUES (SLICE_DIM / 16 * LANE_COLUMNS)
 #define ACC_WIDTH C_FLOATS
-#define WEIGHT_TYPE Q_TYPE
+#define WEIGHT_TYPE COMPUTE_TYPE
 
 INLINE int fragment_row(int m) {
     return item_id() / UNIT_LANES * SUBGROUP_ROWS + m * UNIT_ROWS;

@@ -23,7 +23,7 @@ INLINE int2 c_place(int lane, int e) {
 
 #ifndef EMULATED
 
-#if Q_TYPE == TYPE_F16
+#if COMPUTE_TYPE == TYPE_F16
 #define MMA "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
 #else
 #define MMA "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32"
@@ -131,7 +131,7 @@ INLINE query_fragment pack_weights(const float *weights, int pitch, emulation_sc
     query_fragment f;
     EACH(n, 4) {
         const float *pair = weights + n % 2 * pitch + n / 2 * 2;
-        f.words[n] = pack_pair(Q_TYPE, pair[0], pair[1]);
+        f.words[n] = pack_pair(COMPUTE_TYPE, pair[0], pair[1]);
     }
     return f;
 }

@@ -28,7 +28,7 @@ INLINE int2 c_place(int lane, int e) {
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
 INLINE void instruction(float *c, const uint *a, const uint *b, emulation_scratch scratch) {
-#if Q_TYPE == TYPE_F16
+#if COMPUTE_TYPE == TYPE_F16
     vstore8(__builtin_amdgcn_wmma_f32_16x16x16_f16_w32(as_half16(vload8(0, a)), as_half16(vload8(0, b)),
                                                        vload8(0, c)),
             0, c);

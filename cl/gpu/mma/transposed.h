@@ -62,8 +62,8 @@ INLINE column_fragment load_values(local_tile v, int key, int d, emulation_scrat
 INLINE query_fragment pack_weights(const float *weights, int pitch, emulation_scratch scratch) {
     query_fragment f;
     EACH(n, LANE_COLUMNS / 2) {
-        f.words[n] = pack_pair(Q_TYPE, weights[2 * n], weights[2 * n + 1]);
-#if Q_TYPE == TYPE_BF16 && !defined(READS_BLOCKS)
+        f.words[n] = pack_pair(COMPUTE_TYPE, weights[2 * n], weights[2 * n + 1]);
+#if COMPUTE_TYPE == TYPE_BF16 && !defined(READS_BLOCKS)
         /* AMD has no instruction for that. A NaN weight shows in row_sum, so plain rounding will do.
          */
         f.words[n] =

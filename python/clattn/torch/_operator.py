@@ -45,6 +45,7 @@ OPTION_TYPES = {
     "aux": "Tensor",
     "device": "str",
     "kernel": "str",
+    "compute_dtype": "str",
 }
 # PyTorch's compilers give arguments of these names meanings of their own.
 _RENAMED = {"layout": "axis_order", "device": "device_selector", "kernel": "kernel_name"}

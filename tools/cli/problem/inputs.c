@@ -11,6 +11,8 @@ const flag input_flag_table[] = {
      CHOICE_AT(input_flags, dtype, CLATTN_F32)},
     {"--kv-dtype", KV_TYPE_CHOICES, "the same for K and V; default --dtype, else the key file's",
      CHOICE_AT(input_flags, kv_dtype, CLATTN_F32)},
+    {"--compute-dtype", COMPUTE_TYPE_CHOICES, COMPUTE_TYPE_HELP,
+     CHOICE_AT(input_flags, compute_dtype, CLATTN_F32)},
     {0},
 };
 
@@ -200,6 +202,7 @@ bool inputs_read(const input_flags *flags, problem *work, input_shapes *shapes, 
     layer->type = (clattn_type)int_or(flags->dtype, storage_type(&q));
     layer->k_type = layer->v_type =
         (clattn_type)int_or(flags->kv_dtype, int_or(flags->dtype, storage_type(&k)));
+    layer->compute_type = (clattn_type)int_or(flags->compute_dtype, CLATTN_TYPE_DEFAULT);
 
     clattn_args *args = &work->args;
     args->q.layout = q.layout;

@@ -8,7 +8,7 @@
 
 typedef struct input_flags {
     const char *q, *k, *v, *dout;
-    optional_int layout, dtype, kv_dtype;
+    optional_int layout, dtype, kv_dtype, compute_dtype;
     int_list cu_q, cu_kv;
     const char *page_table;
     bool ring;

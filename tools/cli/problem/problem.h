@@ -23,6 +23,8 @@ static inline problem problem_empty(void) {
 #define BAR_AND_NAME(arg, id, name, elements, bytes, alignment, tolerance) "|" name
 #define TYPE_CHOICES (&FOR_EACH_FLOAT_TYPE(BAR_AND_NAME, 0)[1])
 #define KV_TYPE_CHOICES (&FOR_EACH_TYPE(BAR_AND_NAME, 0)[1])
+#define COMPUTE_TYPE_CHOICES "f32|f16|bf16|q8_0"
+#define COMPUTE_TYPE_HELP "what products may round to: f16 or bf16 lets f32 use a matrix unit"
 #define LAYOUT_CHOICES "bhsd|bshd"
 
 typedef enum tensor_id {

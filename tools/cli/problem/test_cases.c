@@ -36,6 +36,7 @@ const test_layer test_layers[] = {
     {.name = "f16-64", .flags = "--dtype f16 --dim 64"},
     {.name = "bf16-128", .flags = "--dtype bf16 --dim 128"},
     {.name = "f32-f16-96", .flags = "--kv-dtype f16 --dim 96 --heads 7 --kv-heads 1"},
+    {.name = "f32-q8_0-64-in-f16", .flags = "--kv-dtype q8_0 --compute-dtype f16 --dim 64"},
     {.name = "f32-1", .flags = "--dim 1"},
     {.name = "f32-73-19", .flags = "--dim 73 --value-dim 19"},
     {.name = "f16-41-67", .flags = "--dtype f16 --dim 41 --value-dim 67"},

@@ -7,6 +7,8 @@ const flag layer_flag_table[] = {
     {"--dtype", TYPE_CHOICES, "how the tensors are stored", CHOICE_AT(layer_flags, dtype, CLATTN_F32)},
     {"--kv-dtype", KV_TYPE_CHOICES, "the same for K and V; default --dtype",
      CHOICE_AT(layer_flags, kv_dtype, CLATTN_F32)},
+    {"--compute-dtype", COMPUTE_TYPE_CHOICES, COMPUTE_TYPE_HELP,
+     CHOICE_AT(layer_flags, compute_dtype, CLATTN_F32)},
     {"--heads", "N", "query heads; default 8", INT_AT(layer_flags, heads, 1, CLATTN_MAX_LENGTH)},
     {"--kv-heads", "N", "key and value heads; default --heads",
      INT_AT(layer_flags, kv_heads, 1, CLATTN_MAX_LENGTH)},
@@ -55,6 +57,7 @@ bool add_draft_slots(const mask_flags *mask, clattn_args *args, clattn_error *er
 void layer_flags_apply(const layer_flags *flags, clattn_plan_options *layer) {
     layer->type = (clattn_type)int_or(flags->dtype, CLATTN_F32);
     layer->k_type = layer->v_type = (clattn_type)int_or(flags->kv_dtype, (int32_t)layer->type);
+    layer->compute_type = (clattn_type)int_or(flags->compute_dtype, CLATTN_TYPE_DEFAULT);
     layer->heads = int_or(flags->heads, 8);
     layer->kv_heads = int_or(flags->kv_heads, layer->heads);
     layer->head_dim = int_or(flags->dim, 128);

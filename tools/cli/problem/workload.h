@@ -14,7 +14,7 @@ typedef struct length_flags {
 } length_flags;
 
 typedef struct layer_flags {
-    optional_int dtype, kv_dtype, heads, kv_heads, dim, value_dim;
+    optional_int dtype, kv_dtype, compute_dtype, heads, kv_heads, dim, value_dim;
 } layer_flags;
 
 typedef struct workload {
