@@ -1,4 +1,8 @@
-/* What works around the faults and habits of drivers' compilers. None of it changes a result. */
+/* What works around the faults and habits of drivers' compilers. None of it changes a result.
+ *
+ * A few workarounds are a matter of how one function or struct is written, and so stand there, with a comment
+ * that names the driver: axis_strides, DECLARE_SCRATCH, widen_halves, store_clipped8, park_four,
+ * draw_dropped, hand_over_records, and the vectors of `accumulator`. */
 #ifndef CLATTN_COMMON_ARCH_H
 #define CLATTN_COMMON_ARCH_H
 
@@ -54,14 +58,23 @@
 
 /* ---- Registers ---- */
 
+/* Intel's lanes have only 128 registers, unless a narrow subgroup is asked for. */
+#ifdef TARGET_INTEL
+#define MAYBE_FEW_REGISTERS 1
+#else
+#define MAYBE_FEW_REGISTERS 0
+#endif
+
 /* Unasked, Intel's compiler picks the size of a subgroup itself. */
 #if SUBGROUP_LANES && defined(TARGET_INTEL)
 #define REQUIRED_LANES SUBGROUP_LANES
 #endif
 #ifdef REQUIRED_LANES
 #define SUBGROUP_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(REQUIRED_LANES)))
+#define FEW_REGISTERS 0
 #else
 #define SUBGROUP_ATTRIBUTE
+#define FEW_REGISTERS MAYBE_FEW_REGISTERS
 #endif
 
 INLINE uint item_id(void) {
@@ -138,6 +151,16 @@ INLINE float8 join_fours(float4 low, float4 high) {
     vstore4(low, 0, each);
     vstore4(high, 1, each);
     return vload8(0, each);
+}
+
+/* The f16 that a quantised block starts with. */
+INLINE float scale_of(global const uchar *block) {
+#if defined(__x86_64__)
+    /* PoCL has an instruction for four, but not for one. */
+    return vload_half4(0, (global const half *)block).x;
+#else
+    return vload_half(0, (global const half *)block);
+#endif
 }
 
 #endif

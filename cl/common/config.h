@@ -3,7 +3,7 @@
  * The device
  *     TARGET_STANDARD, TARGET_NVIDIA, TARGET_AMD, TARGET_INTEL
  *                        exactly one: whose compiler extensions may be used
- *     TARGET_CPU         defined on a CPU
+ *     TARGET_CPU         defined on a CPU, but not under llvmpipe, which imitates a GPU
  *     TARGET_POCL        defined under PoCL
  *
  * The layer
@@ -42,12 +42,14 @@
  *     TILE_ITEMS         GPU kernels: the same as GROUP_ITEMS
  *     TILE_VALUES        GPU kernels: the most that SLICE_DIM may be, before it is rounded up
  *     TILE_ACROSS        GPU kernels: work-items that share a query, or in decoding a key
- *     TILE_DEPTH         GPU kernels: columns in local memory at once. CPU decoding: cache lines fetched
- * ahead TILE_Q_LOCAL       mma: 1 keeps Q in local memory, 0 in registers TILE_LANES         CPU kernels:
- * floats per register TILE_VECTORS       CPU kernels: registers across a panel of queries TILE_BLOCK CPU
- * kernels: keys or value columns in a block of registers, or in decoding rows TILE_PAIRS         CPU forward
- * pass: 1 multiplies bf16 in pairs TILE_LEVEL         CPU decoding: the level of cache that lines are fetched
- * into TILE_SPLIT         decoding: the keys that are worth a work-group of their own */
+ *     TILE_DEPTH         GPU kernels: columns in local memory at once. CPU decoding: cache lines ahead
+ *     TILE_Q_LOCAL       mma: 1 keeps Q in local memory, 0 in registers
+ *     TILE_LANES         CPU kernels: floats per register
+ *     TILE_VECTORS       CPU kernels: registers across a panel of queries
+ *     TILE_BLOCK         CPU kernels: keys or value columns in a block of registers, or in decoding rows
+ *     TILE_PAIRS         CPU forward pass: 1 multiplies bf16 in pairs
+ *     TILE_LEVEL         CPU decoding: the level of cache that lines are fetched into
+ *     TILE_SPLIT         decoding: the keys that are worth a work-group of their own */
 #ifndef CLATTN_COMMON_CONFIG_H
 #define CLATTN_COMMON_CONFIG_H
 
@@ -96,16 +98,23 @@
 #if SUBGROUP_LANES && (defined(TARGET_STANDARD) || GROUP_ITEMS % SUBGROUP_LANES)
 #error "shuffles need a vendor's extensions, and whole subgroups"
 #endif
-#if defined(TILE_SPLIT) && TILE_SPLIT % TILE_KEYS
+#if defined(TILE_ITEMS) && TILE_ITEMS != GROUP_ITEMS
+#error "TILE_ITEMS must be GROUP_ITEMS"
+#endif
+#ifdef TILE_SPLIT
+#if TILE_SPLIT % TILE_KEYS
 #error "a split must be whole tiles of keys"
+#endif
 #endif
 
 #ifdef TILE_LANES
 #if GROUP_ITEMS != 1 || (TILE_LANES != 4 && TILE_LANES != 8 && TILE_LANES != 16)
 #error "a CPU kernel has one work-item, with 4, 8 or 16 lanes"
 #endif
-#if defined(TILE_VECTORS) && (TILE_ROWS % (TILE_LANES * TILE_VECTORS) || TILE_KEYS % TILE_BLOCK)
+#ifdef TILE_VECTORS
+#if TILE_ROWS % (TILE_LANES * TILE_VECTORS) || TILE_KEYS % TILE_BLOCK
 #error "a CPU's tile must be whole panels of queries, and whole blocks of keys"
+#endif
 #endif
 #if TILE_PAIRS && TILE_BLOCK % 2
 #error "pairs need an even block"
@@ -114,9 +123,10 @@
 #if GROUP_ITEMS % TILE_ACROSS || TILE_ACROSS & (TILE_ACROSS - 1)
 #error "TILE_ACROSS must be a power of two that divides GROUP_ITEMS"
 #endif
-#if defined(TILE_DEPTH) &&                                                                                   \
-    (TILE_DEPTH % TILE_ACROSS || TILE_KEYS % TILE_DEPTH || SLICE_DIM % (4 * TILE_ACROSS))
+#ifdef TILE_DEPTH
+#if TILE_DEPTH % TILE_ACROSS || TILE_KEYS % TILE_DEPTH || SLICE_DIM % (4 * TILE_ACROSS)
 #error "the pieces of a tile must divide evenly among the work-items"
+#endif
 #endif
 #endif
 

@@ -18,15 +18,6 @@ INLINE global const uchar *block_of(int type, global const uchar *row, uint d) {
     return row + ROW_BYTES(type, d);
 }
 
-INLINE float scale_of(global const uchar *block) {
-#if defined(__x86_64__)
-    /* PoCL has an instruction for four, but not for one. */
-    return vload_half4(0, (global const half *)block).x;
-#else
-    return load_half(block);
-#endif
-}
-
 INLINE float load_element(int type, global const uchar *row, int d) {
     if (IS_QUANTISED(type))
         return DEQUANTISE(type, block_of(type, row, d), d % BLOCK_ELEMENTS(type), scale_of, load_signed_byte,

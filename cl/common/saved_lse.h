@@ -8,14 +8,17 @@
  */
 #define COARSE_LSE 1024.0F
 
-/* A pair's score with the same roundings as the kernel's own. The backward kernels add up their dot products
- * in order. A CPU's scales Q before that, and a GPU's the result. */
+/* The backward kernels add up their dot products in order. A CPU's scales Q before that, and a GPU's the
+ * result. */
+#define SCALES_QUERIES (LANES > 1)
+
+/* A pair's score with the same roundings as the kernel's own. */
 INLINE float repeat_score(const work *w, score_terms terms, int i, int j, float term) {
 #if BACKWARD
     if (term == -INFINITY)
         return term;
     global const uchar *q = query_row(w, OPERAND_Q, i), *k = key_row(w, OPERAND_K, j);
-    const float before = LANES > 1 ? terms.dot_scale : 1, after = LANES > 1 ? 1 : terms.dot_scale;
+    const float before = SCALES_QUERIES ? terms.dot_scale : 1, after = SCALES_QUERIES ? 1 : terms.dot_scale;
     float product = 0;
     NO_UNROLL
     for (int d = 0; d < HEAD_DIM; d++)

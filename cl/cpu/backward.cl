@@ -69,7 +69,7 @@ INLINE void start_backward_panel(const work *w, SCRATCH backward_panel *p, int f
 
 /* Adds `width` vectors of the panel's rows, under each key's weights, to that key's acc. */
 INLINE void add_strip(global float *acc, SCRATCH const floatv *rows, int stride, int width, int count,
-                      SCRATCH const column *weights, coming_rows *ahead) {
+                      SCRATCH const column *weights, row_prefetcher *ahead) {
     for (int key = 0; key < count; key += TILE_BLOCK, acc += TILE_BLOCK * DKV_STRIDE) {
         floatv block[TILE_BLOCK][TILE_VECTORS];
         const vector_walk strip = {rows, width, stride / LANES};
@@ -87,7 +87,7 @@ INLINE void add_strip(global float *acc, SCRATCH const floatv *rows, int stride,
 
 /* The strips differ by one vector at most, since a narrow one would leave the multipliers waiting. */
 INLINE void add_to_keys(global float *acc, int tensor, SCRATCH const floatv *rows, int count,
-                        SCRATCH const column *weights, coming_rows *ahead) {
+                        SCRATCH const column *weights, row_prefetcher *ahead) {
     const int vectors = VECTORS_OF(tensor), strips = DIVIDE_UP(vectors, TILE_VECTORS);
     const int narrow = vectors / strips, wide_end = vectors % strips * (narrow + 1);
     acc += DKV_OFFSET(tensor);

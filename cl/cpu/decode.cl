@@ -287,8 +287,8 @@ OUT_OF_LINE void attend_split(const work *restrict w, SCRATCH scratch *restrict 
             start_row(&head, r, &own[r]);
     }
 
-    lookahead ahead;
-    start_lookahead(&ahead, s.keys.any, s.begin, s.end, b.stride);
+    decode_prefetcher ahead;
+    start_prefetcher(&ahead, s.keys.any, s.begin, s.end, b.stride);
     uint walked = 0;
     for (int j = s.begin; j < s.end && b.end; j = next_tile(s.keys.any, j + TILE_KEYS, TILE_KEYS), walked++) {
         if (is_stopped(w))

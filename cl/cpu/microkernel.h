@@ -24,7 +24,7 @@ typedef struct element_walk {
 } element_walk;
 
 INLINE void microkernel(floatv block[TILE_BLOCK][TILE_VECTORS], vector_walk a, element_walk b, int steps,
-                        coming_rows *ahead) {
+                        row_prefetcher *ahead) {
     EACH_IN_BLOCK(n, v)
         block[n][v] = 0;
     NO_UNROLL
@@ -47,7 +47,7 @@ INLINE vector_walk walk_columns(SCRATCH const column *columns) {
 
 /* S = factor * Q K' for `count` staged rows, or likewise dP from dO and V. */
 INLINE void gemm_qk(SCRATCH const column *columns, float factor, int tensor, SCRATCH const float *staged,
-                    int count, SCRATCH column *dots, coming_rows *ahead) {
+                    int count, SCRATCH column *dots, row_prefetcher *ahead) {
     for (int key = 0; key < count; key += TILE_BLOCK) {
         floatv block[TILE_BLOCK][TILE_VECTORS];
         const element_walk keys = {staged + key * STAGED_STRIDE(tensor), STAGED_STRIDE(tensor), 1};
@@ -59,7 +59,7 @@ INLINE void gemm_qk(SCRATCH const column *columns, float factor, int tensor, SCR
 
 /* O = O * rescale + P V, or likewise dQ from K. `rescale` may be null. */
 INLINE void gemm_pv(SCRATCH column *acc, const floatv *rescale, int tensor, SCRATCH const float *staged,
-                    int count, SCRATCH const column *weights, coming_rows *ahead) {
+                    int count, SCRATCH const column *weights, row_prefetcher *ahead) {
     for (int d = 0; d < DIM_OF(tensor); d += TILE_BLOCK) {
         floatv block[TILE_BLOCK][TILE_VECTORS];
         const element_walk values = {staged + d, 1, STAGED_STRIDE(tensor)};

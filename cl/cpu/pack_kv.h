@@ -24,7 +24,7 @@ typedef struct tile_walk {
     int tile, following;
     int rows, panels;
     key_ranges keys;
-    coming_rows ahead;
+    row_prefetcher ahead;
 } tile_walk;
 
 /* CPU runtimes give a thread long runs of neighbouring groups, so this is likely to be its next work. */
@@ -83,7 +83,7 @@ INLINE void stage_key(const work *w, SCRATCH staged_tile *staged, int tile, int 
 
 /* After the last tile come the results, and then the start of the `next` work. */
 INLINE void expect_following(const work *w, const work *next, tile_walk *walk) {
-    coming_rows *ahead = &walk->ahead;
+    row_prefetcher *ahead = &walk->ahead;
     ahead->next = ahead->end = 0;
     const bool last = walk->following >= walk->keys.near_end;
     key_ranges keys = walk->keys;

@@ -26,7 +26,7 @@ typedef struct tile {
     global const uchar *k[TILE_KEYS], *v[TILE_KEYS];
 } tile;
 
-typedef struct lookahead {
+typedef struct decode_prefetcher {
     union {
         tile tiles[RING_TILES];
         global const uchar *starts[RING_TILES * TILE_STARTS];
@@ -36,13 +36,13 @@ typedef struct lookahead {
     int next_head;         /* in the bundle */
     int lead;              /* in rows of K and V */
     uint found, taken;     /* tiles so far */
-} lookahead;
+} decode_prefetcher;
 
 /* Spreads a tile's worth of prefetches over the work on one tile. */
 typedef struct pacer {
     global const uchar *const *starts;
     uint next, end;
-    int credit, work;
+    int credit, effort;
 } pacer;
 
 /* A step to another page, or round a ring, loses rows. */
@@ -81,7 +81,7 @@ INLINE void step_to_next_head(const work *w, const tile *restrict from, tile *re
 }
 
 /* Prefetches one byte of one key of every run, in the tiles from `first`. */
-INLINE void touch_runs(const lookahead *ahead, uint first, int key, int k_byte, int v_byte) {
+INLINE void touch_runs(const decode_prefetcher *ahead, uint first, int key, int k_byte, int v_byte) {
     for (uint n = first; n < ahead->found; n++) {
         const tile *t = &ahead->ring.tiles[n % RING_TILES];
         EACH(run, TILE_KEYS / RUN_KEYS) {
@@ -91,7 +91,7 @@ INLINE void touch_runs(const lookahead *ahead, uint first, int key, int k_byte, 
     }
 }
 
-OUT_OF_LINE void find_batch(const work *restrict w, lookahead *restrict ahead) {
+OUT_OF_LINE void find_batch(const work *restrict w, decode_prefetcher *restrict ahead) {
     const uint first = ahead->found;
     for (; ahead->found < first + BATCH_TILES && ahead->next_key < ahead->end_key; ahead->found++) {
         tile *t = &ahead->ring.tiles[ahead->found % RING_TILES];
@@ -117,7 +117,7 @@ OUT_OF_LINE void find_batch(const work *restrict w, lookahead *restrict ahead) {
 
 /* For the walk of next_tile from `begin` to `end`, with each tile once for each head of the bundle, by a
  * kernel that needs `stride` keys at a time. */
-INLINE void start_lookahead(lookahead *ahead, key_ranges keys, int begin, int end, int stride) {
+INLINE void start_prefetcher(decode_prefetcher *ahead, key_ranges keys, int begin, int end, int stride) {
     ahead->lead = clamp(2 * TILE_DEPTH * LINE_BYTES / KEY_BYTES, stride, FURTHEST_TILES * TILE_STARTS);
     ahead->keys = keys;
     ahead->next_key = begin;
@@ -125,13 +125,13 @@ INLINE void start_lookahead(lookahead *ahead, key_ranges keys, int begin, int en
     ahead->found = ahead->taken = ahead->next_head = 0;
 }
 
-/* Returns the walk's next tile, and sets `pace` for `work` units of work on it. */
-INLINE tile *take_tile(const work *w, lookahead *ahead, int work, pacer *pace) {
+/* Returns the walk's next tile, and sets `pace` for `effort` units of work on it. */
+INLINE tile *take_tile(const work *w, decode_prefetcher *ahead, int effort, pacer *pace) {
     if (ahead->found - ahead->taken <= FURTHEST_TILES && ahead->next_key < ahead->end_key)
         find_batch(w, ahead);
     const uint first = ahead->taken * TILE_STARTS + ahead->lead;
     const pacer fresh = {ahead->ring.starts, first, min(first + TILE_STARTS, ahead->found * TILE_STARTS), 0,
-                         work};
+                         effort};
     *pace = fresh;
     return &ahead->ring.tiles[ahead->taken++ % RING_TILES];
 }
@@ -144,10 +144,10 @@ INLINE void prefetch_row(int tensor, global const uchar *start) {
 }
 
 /* Goes before the work that it counts. After it, compilers delay the work and spill its operands. */
-INLINE void keep_pace(pacer *pace, int work) {
-    pace->credit += work * TILE_STARTS;
+INLINE void keep_pace(pacer *pace, int effort) {
+    pace->credit += effort * TILE_STARTS;
     NO_UNROLL
-    for (; pace->credit > 0 && pace->next < pace->end; pace->credit -= pace->work, pace->next++)
+    for (; pace->credit > 0 && pace->next < pace->end; pace->credit -= pace->effort, pace->next++)
         prefetch_row(pace->next / TILE_KEYS % 2 ? OPERAND_V : OPERAND_K,
                      pace->starts[pace->next % (RING_TILES * TILE_STARTS)]);
 }

@@ -15,13 +15,13 @@ enum {
 };
 #define SPANS_OF(tensor) DIVIDE_UP(BYTES_OF(tensor), SPAN_BYTES)
 
-typedef struct coming_rows {
+typedef struct row_prefetcher {
     global const uchar *spans[MOST_SPANS];
     int next, end;
-} coming_rows;
+} row_prefetcher;
 
 /* Adds the rows from `first` that a tile which sees `keys` needs, as far as there is room. */
-INLINE void expect_rows(coming_rows *ahead, const work *w, int tensor, key_ranges keys, int first,
+INLINE void expect_rows(row_prefetcher *ahead, const work *w, int tensor, key_ranges keys, int first,
                         int count) {
     const key_ranges needed = rows_needed(w, tensor, keys);
     int end = ahead->end;
@@ -35,7 +35,7 @@ INLINE void expect_rows(coming_rows *ahead, const work *w, int tensor, key_range
     ahead->end = end;
 }
 
-INLINE void fetch_some(coming_rows *ahead) {
+INLINE void fetch_some(row_prefetcher *ahead) {
     EACH(span, FETCH_LINES / SPAN_LINES) {
         if (ahead->next == ahead->end)
             return;

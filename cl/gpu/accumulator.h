@@ -31,17 +31,17 @@
 typedef PASTE(float, ACC_WIDTH) acc_vector;
 #define ACC_VECTORS (ITEM_VALUES / ACC_WIDTH)
 
-typedef struct register_tile {
+typedef struct accumulator {
     /* In the vectors that the products work on. As single floats, Intel's compiler would keep a second copy.
      */
     acc_vector acc[ITEM_ROWS][ACC_VECTORS];
     float scores[ITEM_ROWS][ITEM_KEYS]; /* dot products, then weights */
     softmax state[ITEM_ROWS];           /* with this work-item's share of row_sum */
     uint parkings;
-} register_tile;
+} accumulator;
 
 /* A barrier must follow. */
-INLINE void start_rows(const work *w, register_tile *t, local row_record *records) {
+INLINE void start_rows(const work *w, accumulator *t, local row_record *records) {
     for (int row = item_id(); row < TILE_ROWS; row += GROUP_ITEMS) {
         records[row].keys = keys_of_query(&w->seq, w->first_row + row);
         records[row].row_maxes[0] = -INFINITY;
@@ -55,7 +55,7 @@ INLINE void start_rows(const work *w, register_tile *t, local row_record *record
     }
 }
 
-INLINE void clear_scores(register_tile *t) {
+INLINE void clear_scores(accumulator *t) {
     EACH(r, ITEM_ROWS)
         EACH(n, ITEM_KEYS)
             t->scores[r][n] = 0;
@@ -71,7 +71,7 @@ INLINE int row_from(int2 corner, int r) {
     return corner.y + (item_row(r) - item_row(0));
 }
 
-INLINE void finish_tile_scores(const work *w, register_tile *t, score_terms terms, key_ranges seen_by_all,
+INLINE void finish_tile_scores(const work *w, accumulator *t, score_terms terms, key_ranges seen_by_all,
                                local const row_record *records, int tile) {
     const int first_key = tile + item_key(0);
     EACH(r, ITEM_ROWS) {
@@ -98,7 +98,7 @@ INLINE void finish_tile_scores(const work *w, register_tile *t, score_terms term
 }
 
 /* Turns scores into weights, in place. */
-INLINE void tile_softmax(register_tile *t, local uint *scratch) {
+INLINE void tile_softmax(accumulator *t, local uint *scratch) {
     float new_max[ITEM_ROWS];
     EACH(r, ITEM_ROWS) {
         new_max[r] = t->scores[r][0];
@@ -126,7 +126,7 @@ INLINE void tile_softmax(register_tile *t, local uint *scratch) {
     }
 }
 
-INLINE void drop_weights(const work *w, register_tile *t, local const uchar *dropped) {
+INLINE void drop_weights(const work *w, accumulator *t, local const uchar *dropped) {
     if (!drops_any(w))
         return;
     EACH(r, ITEM_ROWS)

@@ -18,12 +18,12 @@
 #define HEAD_CHUNKS DIVIDE_UP(HEAD_DIM, 8)
 #define KEY_TEAMS (GROUP_ITEMS / TILE_ACROSS)
 #define TEAM_KEYS (TILE_KEYS / KEY_TEAMS)
-#define PAIRS (TILE_KEYS * TILE_ROWS)
-#define ITEM_PAIRS (PAIRS / GROUP_ITEMS)
+#define TILE_SCORES (TILE_KEYS * TILE_ROWS)
+#define ITEM_SCORES (TILE_SCORES / GROUP_ITEMS)
 #define SOFTMAX_PEERS (GROUP_ITEMS - TILE_ROWS)
 #define VALUE_CHUNKS (SLICE_DIM / 8)
 #define VALUE_TEAMS (GROUP_ITEMS / VALUE_CHUNKS)
-#define PART_PITCH (PAIRS + 4 * TILE_ROWS)
+#define PART_PITCH (TILE_SCORES + 4 * TILE_ROWS)
 #define ITEM_COLUMNS DIVIDE_UP(SLICE_DIM, GROUP_ITEMS)
 
 /* In a stretch a work-item's acc takes 128 terms, which lose 8e-6 at worst. */
@@ -63,20 +63,12 @@ INLINE float add_dot4(float sum, float4 a, float4 b) {
 /* Values wait in registers as they are stored: widening them would wait for each load in turn. */
 #if V_TYPE == TYPE_F16 || V_TYPE == TYPE_BF16
 typedef uint4 raw8;
-#if defined(TARGET_INTEL) && !defined(REQUIRED_LANES) /* whose lanes have only 128 registers */
-#define VALUE_BURST 4
-#else
-#define VALUE_BURST 8
-#endif
+#define VALUE_BURST (FEW_REGISTERS ? 4 : 8)
 #define fetch_values(row, d, aligned) as_uint4(load_bits8(row, d, VALUE_DIM, aligned))
 #define widen_values(raw) widen8(V_TYPE, as_ushort8(raw))
 #else
 typedef float8 raw8;
-#ifdef TARGET_INTEL /* whose lanes may have only 128 registers */
-#define VALUE_BURST 2
-#else
-#define VALUE_BURST 4
-#endif
+#define VALUE_BURST (MAYBE_FEW_REGISTERS ? 2 : 4)
 #define fetch_values(row, d, aligned) load_float8(OPERAND_V, row, d, aligned)
 #define widen_values(raw) (raw)
 #endif
@@ -137,8 +129,8 @@ INLINE int key_of_pair(int n) {
 INLINE void pair_softmax(const work *own, int i, int tile, const float *pair_terms, softmax *state,
                          local shared_memory *m) {
     const score_terms terms = score_terms_of(own);
-    float scores[ITEM_PAIRS], tile_max = -INFINITY;
-    EACH(n, ITEM_PAIRS) {
+    float scores[ITEM_SCORES], tile_max = -INFINITY;
+    EACH(n, ITEM_SCORES) {
         float product = 0;
         EACH(part, TILE_ACROSS)
             product += m->parts[part * PART_PITCH + item_id() + n * GROUP_ITEMS];
@@ -150,7 +142,7 @@ INLINE void pair_softmax(const work *own, int i, int tile, const float *pair_ter
     const float rescale = raise_max(state, lagging_max(*state, tile_max));
     if (item_id() < TILE_ROWS)
         m->rescale[item_id()] = rescale;
-    EACH(n, ITEM_PAIRS) {
+    EACH(n, ITEM_SCORES) {
         const float weight = weight_of(scores[n], finite_max(state->row_max));
         state->row_sum += weight;
         m->weights[key_of_pair(n)][item_id() % TILE_ROWS] =
@@ -242,13 +234,13 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
         EACH(row, TILE_ROWS)
             acc[row] = 0;
         for (int left = STRETCH_TILES; left > 0 && tile < s.end; left--) {
-            float pair_terms[ITEM_PAIRS];
-            EACH(n, ITEM_PAIRS)
+            float pair_terms[ITEM_SCORES];
+            EACH(n, ITEM_SCORES)
                 pair_terms[n] =
                     pair_term(&own, SEES(own_keys, tile + key_of_pair(n)), i, tile + key_of_pair(n));
             group_barrier(); /* Q has arrived, and the weights are free */
 #if WITH_DENSE
-            EACH(n, ITEM_PAIRS)
+            EACH(n, ITEM_SCORES)
                 m->weights[key_of_pair(n)][item_id() % TILE_ROWS] = pair_terms[n];
             group_barrier();
 #endif

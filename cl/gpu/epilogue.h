@@ -36,7 +36,7 @@ BRANCHING acc_vector park_vector(const work *w, int i, int first_column, int n, 
 }
 
 /* Parks one of the work-item's vectors, or else adds what is parked of it. */
-INLINE void carry_vector(const work *w, register_tile *t, bool parks, int2 corner, const float *rescales,
+INLINE void carry_vector(const work *w, accumulator *t, bool parks, int2 corner, const float *rescales,
                          int run) {
     const int r = run / ACC_VECTORS, n = run % ACC_VECTORS, i = w->first_row + row_from(corner, r);
     const bool exists = i < w->seq.q_len;
@@ -56,12 +56,12 @@ INLINE int end_of_stretch(const work *w, key_ranges keys, int tile) {
     return may_park(w) ? min((uint)keys.near_end, (tile / length + 1) * length) : keys.near_end;
 }
 
-INLINE bool leads_row(const register_tile *t) {
+INLINE bool leads_row(const accumulator *t) {
     return (fresh(item_id(), t->parkings) & ROW_PEERS) == 0;
 }
 
 /* Ends a stretch: each work-item gets the whole of its rows' recent row_sum. */
-INLINE void reduce_row_sums(register_tile *t, local uint *scratch) {
+INLINE void reduce_row_sums(accumulator *t, local uint *scratch) {
     float row_sums[ITEM_ROWS];
     EACH(r, ITEM_ROWS)
         row_sums[r] = t->state[r].row_sum;
@@ -70,7 +70,7 @@ INLINE void reduce_row_sums(register_tile *t, local uint *scratch) {
         t->state[r].row_sum = row_sums[r];
 }
 
-INLINE void park_rows(const work *w, register_tile *t, local row_record *records) {
+INLINE void park_rows(const work *w, accumulator *t, local row_record *records) {
     const int2 corner = fresh_corner(w, t->parkings);
     const bool leads = leads_row(t);
     float rescales[ITEM_ROWS];
@@ -89,7 +89,7 @@ INLINE void park_rows(const work *w, register_tile *t, local row_record *records
     t->parkings++;
 }
 
-INLINE void unpark_rows(const work *w, register_tile *t, local const row_record *records) {
+INLINE void unpark_rows(const work *w, accumulator *t, local const row_record *records) {
     const int2 corner = fresh_corner(w, t->parkings);
     float rescales[ITEM_ROWS];
     EACH(r, ITEM_ROWS) {
@@ -120,7 +120,7 @@ INLINE void store_output(const work *w, int i, row_result result, const float *a
     }
 }
 
-INLINE void store_rows(const work *w, register_tile *t, local const row_record *records) {
+INLINE void store_rows(const work *w, accumulator *t, local const row_record *records) {
     if (t->parkings)
         unpark_rows(w, t, records);
     const int2 corner = fresh_corner(w, t->parkings);

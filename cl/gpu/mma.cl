@@ -1,15 +1,14 @@
 /* FlashAttention-2's schedule on a matrix unit, which multiplies in f16 or bf16. A work-group owns TILE_ROWS
  * queries.
  *
- *     local memory               K: TILE_KEYS      V: TILE_KEYS       each is copied while the other is in
- * use
+ *     local memory               K: TILE_KEYS      V: TILE_KEYS
  *                              +--------------+  +--------------+
  *     subgroup 0's registers Q |     S, P     |  |     acc      |  row_max, row_sum
  *                              +--------------+  +--------------+
  *     subgroup 1's registers Q |     S, P     |  |     acc      |  row_max, row_sum
  *                              +--------------+  +--------------+
  *
- * With TILE_Q_LOCAL, Q stays in local memory too. */
+ * Each of K and V is copied while the other is in use. With TILE_Q_LOCAL, Q stays in local memory too. */
 #include "cl/gpu/mma/layout.h"
 
 #include "cl/gpu/epilogue.h"
@@ -42,7 +41,7 @@ INLINE void read_queries(const work *w, local_tile tile, held_queries q, emulati
 }
 
 /* S += Q K' */
-INLINE void mma_qk(register_tile *t, held_queries q, local_tile q_tile, local_tile k,
+INLINE void mma_qk(accumulator *t, held_queries q, local_tile q_tile, local_tile k,
                    emulation_scratch scratch) {
     EACH(d, DEPTH_FRAGMENTS) {
         query_fragment rows[ROW_FRAGMENTS];
@@ -57,14 +56,14 @@ INLINE void mma_qk(register_tile *t, held_queries q, local_tile q_tile, local_ti
     }
 }
 
-INLINE void pin_scores(register_tile *t) {
+INLINE void pin_scores(accumulator *t) {
     EACH(r, ITEM_ROWS)
         EACH(n, ITEM_KEYS / C_FLOATS)
             pin(t->scores[r][n * C_FLOATS]);
 }
 
 /* O += P V */
-INLINE void mma_pv(register_tile *t, local_tile v, emulation_scratch scratch) {
+INLINE void mma_pv(accumulator *t, local_tile v, emulation_scratch scratch) {
     EACH(key, TILE_KEYS / 16) {
         query_fragment weights[ROW_FRAGMENTS];
         EACH(m, ROW_FRAGMENTS)
@@ -117,7 +116,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     const tile_copy k = {k_tile, OPERAND_K, TILE_KEYS, held}, v = {v_tile, OPERAND_V, TILE_KEYS, held};
     int tile = next_shown_tile(w, TILE_ROWS, keys.any, 0);
     start_copy(w, k, keys.any, tile);
-    register_tile t;
+    accumulator t;
     start_rows(w, &t, records);
 
     while (true) {

@@ -40,7 +40,7 @@ INLINE void hand_over_records(void) {
 }
 
 /* Returns the tile that comes next. */
-INLINE int keep_rows(const work *w, pause_step step, register_tile *t, local row_record *records, int tile) {
+INLINE int keep_rows(const work *w, pause_step step, accumulator *t, local row_record *records, int tile) {
     const pause p = pause_of(w, step, 0);
     keep_records(p, records);
     EACH(r, ITEM_ROWS) {
@@ -69,7 +69,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
         return;
     const score_terms terms = score_terms_of(w);
     const tile_keys keys = keys_of_tile(&w->seq, w->first_row, TILE_ROWS);
-    register_tile t;
+    accumulator t;
     fetched next;
     start_rows(w, &t, records);
     int tile = next_shown_tile(w, TILE_ROWS, keys.any, 0);

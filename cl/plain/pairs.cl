@@ -10,5 +10,5 @@ KERNEL pairs(KERNEL_PARAMETERS) {
     const int i = w->first_row;
     const key_ranges keys = keys_of_query(&w->seq, i);
     for (int column = (int)get_local_id(0); column < slot_count(&w->args); column += GROUP_ITEMS)
-        pair_row(w, OPERAND_PAIRS, i)[column] = column_term(w, keys, i, column) != -INFINITY;
+        pair_row(w, OPERAND_VISIBLE, i)[column] = column_term(w, keys, i, column) != -INFINITY;
 }

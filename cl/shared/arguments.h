@@ -17,7 +17,8 @@ enum { TALLEST_BLOCK = 4 };
 
 /* How a call's tiles of queries are dealt to work-groups. */
 typedef struct tile_grid {
-    /* The query heads that share a tile. Its row r is query r / gqa_group of head r % gqa_group. */
+    /* The heads of a GQA group that are packed into one tile, as by FlashAttention-3's PackGQA. It is 1 for a
+     * kernel that does not pack them. The tile's row r is query r / gqa_group of head r % gqa_group. */
     u32 gqa_group;
     u32 bundle;           /* such tiles, of neighbouring heads, that one work-group takes */
     u32 tile_rows, tiles; /* tiles per head of a sequence; or, if `packed`, of all sequences */

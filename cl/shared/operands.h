@@ -10,7 +10,7 @@
 /* A kernel names its own list as OWN_TENSORS, before any include. Without that it has the first. */
 #define GRADIENT_TENSORS(X) X(DOUT) X(DLSE) X(DQ) X(DK) X(DV)
 #define WEIGHTS_TENSORS(X) X(WEIGHTS)
-#define PAIRS_TENSORS(X) X(PAIRS)
+#define PAIRS_TENSORS(X) X(VISIBLE)
 #define APPEND_TENSORS(X) X(NEW_K) X(NEW_V)
 #define MERGE_TENSORS(X) X(OUT_A) X(LSE_A) X(OUT_B) X(LSE_B)
 

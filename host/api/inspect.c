@@ -38,8 +38,8 @@ clattn_status clattn_visible_pairs(clattn_plan *plan, const clattn_args *args, u
     REQUIRE(plan, error);
     call c;
     TRY(describe_visibility(&plan->set.layer, args, &c, error));
-    TRY(describe_pairs(&c, visible, OUTPUT, &c.operands[OPERAND_PAIRS], error));
-    if (!has_operand(&c, OPERAND_PAIRS))
+    TRY(describe_pairs(&c, visible, OUTPUT, &c.operands[OPERAND_VISIBLE], error));
+    if (!has_operand(&c, OPERAND_VISIBLE))
         return CLATTN_OK;
     compiled_kernel *pairs = NULL;
     TRY(compile_pairs(&plan->set, &pairs, error));

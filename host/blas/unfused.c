@@ -148,7 +148,7 @@ static clattn_status enqueue(cl_program program, const layer *l, chain *ch, cons
 }
 
 const clattn_backend *clattn_clblast_backend(void) {
-    static const clattn_backend backend = {VERSION_TEXT, "clblast", blas_unfused_source, workspace_bytes,
+    static const clattn_backend backend = {BACKEND_VERSION, "clblast", blas_unfused_source, workspace_bytes,
                                            enqueue};
     return &backend;
 }

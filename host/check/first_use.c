@@ -14,10 +14,7 @@ enum { HEADS = 2, LEFT_PAD = 3, KEEP_FIRST = 2, GAP = 2, TAIL = 3 };
 /* For the runs that are about addresses and need no full tile. The reference is slow. */
 enum { FEW_QUERIES = 3, SHORT_WINDOW = 9, DRAFT_STEPS = 2 };
 
-/* After the tensors: the second part of a merge. */
-enum { OTHER_OUT = OPERAND_WEIGHTS + 1, OTHER_LSE, ARRAY_COUNT };
-
-/* `args` has the extents, a window, Q, K, V, out and lse. `arrays` has every tensor up to the weights. */
+/* `args` has the extents, a window, Q, K, V, out and lse. `arrays` has the tensors that the checks need. */
 typedef clattn_status (*check_fn)(kernel_set *set, clattn_args args, void *const *arrays,
                                   clattn_error *error);
 
@@ -57,7 +54,7 @@ static clattn_status check_on_noise(kernel_set set, int q_len, int window, check
     const size_t pairs = elements_of(HEADS, q_len, kv_len), rows = elements_of(HEADS, q_len, 1);
 
     uint32_t state = 1;
-    void *arrays[ARRAY_COUNT] = {
+    void *arrays[TENSOR_COUNT] = {
         [OPERAND_Q] = score_noise(l, l->type, rows * (size_t)l->head_dim, &state),
         [OPERAND_K] = score_noise(l, l->k_type, elements_of(1, kv_len, l->head_dim), &state),
         [OPERAND_V] = noise(l->v_type, elements_of(1, kv_len, l->value_dim), &state),
@@ -71,8 +68,8 @@ static clattn_status check_on_noise(kernel_set set, int q_len, int window, check
         [OPERAND_DK] = noise(l->k_type, elements_of(1, kv_len, l->head_dim), &state),
         [OPERAND_DV] = noise(l->v_type, elements_of(1, kv_len, l->value_dim), &state),
         [OPERAND_WEIGHTS] = calloc(1, clattn_type_bytes(l->type, pairs)),
-        [OTHER_OUT] = calloc(rows, clattn_type_bytes(l->type, (size_t)l->value_dim)),
-        [OTHER_LSE] = calloc(rows, sizeof(float)),
+        [OPERAND_OUT_B] = calloc(rows, clattn_type_bytes(l->type, (size_t)l->value_dim)),
+        [OPERAND_LSE_B] = calloc(rows, sizeof(float)),
     };
     const clattn_args args = {.size = sizeof args,
                               .batch = 1,
@@ -85,11 +82,13 @@ static clattn_status check_on_noise(kernel_set set, int q_len, int window, check
                               .lse.host = arrays[OPERAND_LSE],
                               .window = window,
                               .keep_first = KEEP_FIRST};
+    const signature unused =
+        0 PAIRS_TENSORS(OPERAND_BIT) APPEND_TENSORS(OPERAND_BIT) OPERAND_BIT(OUT_A) OPERAND_BIT(LSE_A);
     bool allocated = true;
-    for (int n = 0; n < ARRAY_COUNT; n++)
-        allocated &= arrays[n] != NULL;
+    for (int n = 0; n < TENSOR_COUNT; n++)
+        allocated &= arrays[n] || unused >> n & 1;
     const clattn_status status = allocated ? check(&set, args, arrays, error) : NO_MEMORY(error);
-    for (int n = 0; n < ARRAY_COUNT; n++)
+    for (int n = 0; n < TENSOR_COUNT; n++)
         free(arrays[n]);
     return status;
 }
@@ -260,8 +259,8 @@ static clattn_status merge_and_compare(kernel_set *set, clattn_args args, void *
     first.out.host = arrays[OPERAND_DOUT];
     first.lse.host = arrays[OPERAND_DLSE];
     second.left_pad.host = &middle;
-    second.out.host = arrays[OTHER_OUT];
-    second.lse.host = arrays[OTHER_LSE];
+    second.out.host = arrays[OPERAND_OUT_B];
+    second.lse.host = arrays[OPERAND_LSE_B];
     TRY(attend_on_host(set, &first, error));
     TRY(attend_on_host(set, &second, error));
     const clattn_merge_args parts = {.size = sizeof parts,

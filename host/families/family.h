@@ -114,8 +114,14 @@ clattn_status make_recipe(const family *f, const target *t, const layer *l, cons
 /* Refuses a recipe whose build options were cut to fit. */
 clattn_status check_options(const recipe *r, clattn_error *error);
 
-/* For a source without tiles. */
-recipe make_plain_recipe(const char *name, const char *source, const target *t, const layer *l);
+/* A source without tiles. */
+typedef struct plain_kernel {
+    const char *name, *source;
+    signature signature;
+} plain_kernel;
+extern const plain_kernel append_kernel, drafts_kernel, merge_kernel, pairs_kernel, weights_kernel;
+
+recipe make_plain_recipe(const plain_kernel *k, const target *t, const layer *l);
 
 /* Lets the kernel take a long walk in legs, on a device that needs that. See cl/common/legs.h. */
 void allow_legs(const target *t, int pause_quads, recipe *r);

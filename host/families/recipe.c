@@ -85,25 +85,10 @@ clattn_status check_options(const recipe *r, clattn_error *error) {
                 r->name, sizeof r->options);
 }
 
-/* As each kernel's OWN_TENSORS says. */
-static signature plain_signature(const char *name) {
-    static const struct {
-        const char *name;
-        signature signature;
-    } kernels[] = {{"weights", SIGNATURE(WEIGHTS_TENSORS)},
-                   {"pairs", SIGNATURE(PAIRS_TENSORS)},
-                   {"append", SIGNATURE(APPEND_TENSORS)},
-                   {"merge", SIGNATURE(MERGE_TENSORS)}};
-    for (size_t n = 0; n < LENGTH_OF(kernels); n++)
-        if (strcmp(name, kernels[n].name) == 0)
-            return kernels[n].signature;
-    return SIGNATURE(GRADIENT_TENSORS);
-}
-
-recipe make_plain_recipe(const char *name, const char *source, const target *t, const layer *l) {
-    recipe r = {.name = name,
-                .source = source,
-                .signature = plain_signature(name),
+recipe make_plain_recipe(const plain_kernel *k, const target *t, const layer *l) {
+    recipe r = {.name = k->name,
+                .source = k->source,
+                .signature = k->signature,
                 .items = suits_cpu(NULL, t) ? 1 : 64,
                 .slices = 1,
                 .slowness = 1};

@@ -4,9 +4,6 @@
 
 #include "host/check/first_use.h"
 
-extern const char plain_append_source[], plain_drafts_source[], plain_merge_source[], plain_pairs_source[],
-    plain_weights_source[];
-
 static clattn_status check_at_first_use(compiled_kernel *k, kernel_check check, const kernel_set *beside,
                                         clattn_error *error) {
     if (!check)
@@ -45,25 +42,24 @@ clattn_status compile_tiles(clattn_device *device, const layer *l, const family 
 
 clattn_status compile_backend(clattn_device *device, const layer *l, const clattn_backend *backend,
                               compiled_kernel **kernel, clattn_error *error) {
-    if (strcmp(backend->version, VERSION_TEXT) != 0)
-        return FAIL(error, CLATTN_UNSUPPORTED, "backend is of clattn %s, but this library is " VERSION_TEXT,
-                    backend->version);
+    if (strcmp(backend->version, BACKEND_VERSION) != 0)
+        return FAIL(error, CLATTN_UNSUPPORTED,
+                    "backend is of clattn %s, but this library is " BACKEND_VERSION, backend->version);
+    const plain_kernel steps = {backend->name, backend->source, SIGNATURE(GRADIENT_TENSORS)};
     const compiled_kernel draft = {.device = device,
                                    .layer = *l,
                                    .backend = backend,
-                                   .recipe =
-                                       make_plain_recipe(backend->name, backend->source, &device->target, l)};
+                                   .recipe = make_plain_recipe(&steps, &device->target, l)};
     return compile(&draft, NULL, NULL, NULL, kernel, error);
 }
 
 /* Tries again with fewer work-items for as long as the driver asks for that. */
-static clattn_status compile_small(const kernel_set *set, const layer *l, const char *name,
-                                   const char *source, kernel_check check, compiled_kernel **kernel,
-                                   clattn_error *error) {
+static clattn_status compile_small(const kernel_set *set, const layer *l, const plain_kernel *small,
+                                   kernel_check check, compiled_kernel **kernel, clattn_error *error) {
     for (target t = set->device->target;;) {
         compiled_kernel draft = {
-            .device = set->device, .layer = *l, .recipe = make_plain_recipe(name, source, &t, l)};
-        draft.recipe.kernels[SMALL_KERNEL_ENTRY] = name;
+            .device = set->device, .layer = *l, .recipe = make_plain_recipe(small, &t, l)};
+        draft.recipe.kernels[SMALL_KERNEL_ENTRY] = small->name;
         clattn_error why;
         const clattn_status status = compile(&draft, check, set, &t.info.max_group_size, kernel, &why);
         if (status == CLATTN_OK)
@@ -77,16 +73,16 @@ clattn_status compile_small_kernels(kernel_set *set, clattn_error *error) {
     const layer *l = &set->layer;
     const layer outputs = {.head_dim = l->value_dim, .value_dim = l->value_dim, .type = l->type};
     if (l->features & CLATTN_WITH_MERGE)
-        TRY(compile_small(set, &outputs, "merge", plain_merge_source, check_merge, &set->merge, error));
+        TRY(compile_small(set, &outputs, &merge_kernel, check_merge, &set->merge, error));
     if (l->features & CLATTN_WITH_DRAFTS)
-        TRY(compile_small(set, l, "drafts", plain_drafts_source, check_drafts, &set->drafts, error));
+        TRY(compile_small(set, l, &drafts_kernel, check_drafts, &set->drafts, error));
     if (l->features & CLATTN_WITH_WEIGHTS)
-        TRY(compile_small(set, l, "weights", plain_weights_source, check_weights, &set->weights, error));
+        TRY(compile_small(set, l, &weights_kernel, check_weights, &set->weights, error));
     return CLATTN_OK;
 }
 
 clattn_status compile_pairs(const kernel_set *set, compiled_kernel **kernel, clattn_error *error) {
-    return compile_small(set, &set->layer, "pairs", plain_pairs_source, NULL, kernel, error);
+    return compile_small(set, &set->layer, &pairs_kernel, NULL, kernel, error);
 }
 
 clattn_status compile_append(const kernel_set *set, clattn_type input_type, compiled_kernel **kernel,
@@ -98,5 +94,5 @@ clattn_status compile_append(const kernel_set *set, clattn_type input_type, comp
                           .k_type = l->k_type,
                           .v_type = l->v_type,
                           .features = CLATTN_WITH_RING};
-    return compile_small(set, &stored, "append", plain_append_source, check_append, kernel, error);
+    return compile_small(set, &stored, &append_kernel, check_append, kernel, error);
 }

@@ -5,6 +5,9 @@
 #include "host/args/call.h"
 #include "host/core/version.h"
 
+/* Count the suffix up when `layer`, `call`, `chain` or the operands change between releases. */
+#define BACKEND_VERSION VERSION_TEXT "+1"
+
 struct chain;
 
 struct clattn_backend {

@@ -9,8 +9,6 @@
 #include "host/core/text.h"
 #include "host/families/family.h"
 
-extern const char plain_weights_source[], plain_drafts_source[];
-
 /* What each vendor's driver reports. */
 static clattn_status make_target(const char *architecture, target *t, clattn_error *error) {
     static const struct {
@@ -73,14 +71,14 @@ static clattn_status make_layer(const char *type, const char *head_dim, const ch
 
 /* The kernels that have no family and no tiles. */
 static bool find_small_recipe(const char *name, const target *t, const layer *l, recipe *r) {
-    const char *source = strcmp(name, "weights") == 0  ? plain_weights_source
-                         : strcmp(name, "drafts") == 0 ? plain_drafts_source
-                                                       : NULL;
-    if (source) {
-        *r = make_plain_recipe(name, source, t, l);
+    const plain_kernel *small = strcmp(name, weights_kernel.name) == 0  ? &weights_kernel
+                                : strcmp(name, drafts_kernel.name) == 0 ? &drafts_kernel
+                                                                        : NULL;
+    if (small) {
+        *r = make_plain_recipe(small, t, l);
         r->kernels[0] = name;
     }
-    return source != NULL;
+    return small != NULL;
 }
 
 static clattn_status choose_recipe(int argc, char **argv, recipe *r, clattn_error *error) {

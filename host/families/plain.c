@@ -1,0 +1,16 @@
+/* The small kernels of cl/plain, each with the list that its source names as OWN_TENSORS. */
+#include "host/families/family.h"
+
+extern const char plain_append_source[], plain_drafts_source[], plain_merge_source[], plain_pairs_source[],
+    plain_weights_source[];
+
+const plain_kernel append_kernel = {"append", plain_append_source, SIGNATURE(APPEND_TENSORS)};
+const plain_kernel drafts_kernel = {"drafts", plain_drafts_source, SIGNATURE(GRADIENT_TENSORS)};
+const plain_kernel merge_kernel = {"merge", plain_merge_source, SIGNATURE(MERGE_TENSORS)};
+const plain_kernel pairs_kernel = {"pairs", plain_pairs_source, SIGNATURE(PAIRS_TENSORS)};
+const plain_kernel weights_kernel = {"weights", plain_weights_source, SIGNATURE(WEIGHTS_TENSORS)};
+
+#define PLUS_ONE(name) +1 /* NOLINT(bugprone-macro-parentheses): part of a sum */
+#define FITS(own_tensors) (0 COMMON_TENSORS(PLUS_ONE) own_tensors(PLUS_ONE) <= MOST_KERNEL_TENSORS)
+_Static_assert(FITS(APPEND_TENSORS) && FITS(MERGE_TENSORS) && FITS(PAIRS_TENSORS) && FITS(WEIGHTS_TENSORS),
+               "launch_args has too few strides for a kernel's tensors");
