@@ -27,7 +27,7 @@ install_from_conda() {
     ) 9>"$tools.lock"
 }
 
-# Puts python, ruff and mypy on the path, from a virtual environment of their own.
+# Puts python, ruff, mypy and uv on the path, from a virtual environment of their own.
 use_python_tools() {
     local venv=$PWD/build/ci/venv
     install_packages python3-venv
