@@ -56,14 +56,17 @@ INLINE bool rows_aligned(const work *w, int tensor, uint bytes) {
 #define TYPE_OF(tensor) (IS_K(tensor) ? K_TYPE : IS_V(tensor) ? V_TYPE : Q_TYPE)
 #define DIM_OF(tensor) (IS_V(tensor) || IS_OUT(tensor) ? VALUE_DIM : HEAD_DIM)
 
-/* Row `index` of any of those: a key or a query. */
+/* Row `index` of any of those: a key, or a query of one of the packed heads. */
 INLINE global const uchar *input_row(const work *w, int tensor, int index) {
-    return IS_K(tensor) || IS_V(tensor) ? key_row(w, tensor, index) : query_row(w, tensor, index);
+    if (IS_K(tensor) || IS_V(tensor))
+        return key_row(w, tensor, index);
+    return row_at(w, tensor, w->b, w->h + (int)(index % packed_heads(w)),
+                  w->seq.q_start + (int)(index / packed_heads(w)));
 }
 
 /* Which of those rows may be read, for a tile that sees `keys`. The others are taken as zeros. */
 INLINE key_ranges rows_needed(const work *w, int tensor, key_ranges keys) {
-    const key_ranges queries = {w->seq.q_len, 0, 0};
+    const key_ranges queries = {w->seq.q_len * (int)packed_heads(w), 0, 0};
     return IS_K(tensor) || IS_V(tensor) ? keys : queries;
 }
 

@@ -3,7 +3,7 @@
  * empty block, a MIXED one is partial, and any other is full.
  *
  * Only pairs that the structured rules allow count. A forward kernel makes the block mask, with cells of its
- * CELL_ROWS by TILE_KEYS. */
+ * CELL_ROWS by TILE_KEYS. The decode kernels do without it. */
 #ifndef CLATTN_COMMON_BLOCK_MASK_H
 #define CLATTN_COMMON_BLOCK_MASK_H
 
@@ -47,7 +47,7 @@ BRANCHING int cells_over(const work *w, int first_query, int queries, int first_
 }
 
 INLINE bool is_mixed(const work *w, int tile) {
-    return cell_at(w, w->first_row, tile) == MIXED;
+    return DECODES ? dense_given(w) : cell_at(w, w->first_row, tile) == MIXED;
 }
 
 INLINE int cells_of_tile(const work *w, int rows, int tile) {
@@ -64,7 +64,8 @@ INLINE int cells_of_tile(const work *w, int rows, int tile) {
 /* As next_tile, but passes over tiles of which the work-group's first `rows` queries see nothing. */
 BRANCHING int next_shown_tile(const work *w, int rows, key_ranges keys, int from) {
     int tile = next_tile(keys, from, TILE_KEYS);
-    for (; WITH_DENSE && tile < keys.near_end; tile = next_tile(keys, tile + TILE_KEYS, TILE_KEYS)) {
+    for (; WITH_DENSE && !DECODES && tile < keys.near_end;
+         tile = next_tile(keys, tile + TILE_KEYS, TILE_KEYS)) {
         if (cells_of_tile(w, rows, tile) & SHOWS_SOME)
             break;
     }

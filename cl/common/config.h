@@ -79,6 +79,13 @@
 #define TILE_PAIRS 0
 #endif
 
+/* The decode kernels split the keys, and pack a GQA group's heads into their rows. */
+#ifdef TILE_SPLIT
+#define DECODES 1
+#else
+#define DECODES 0
+#endif
+
 #if defined(TARGET_STANDARD) + defined(TARGET_NVIDIA) + defined(TARGET_AMD) + defined(TARGET_INTEL) != 1
 #error "exactly one of TARGET_STANDARD, TARGET_NVIDIA, TARGET_AMD and TARGET_INTEL must be defined"
 #endif

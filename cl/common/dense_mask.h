@@ -59,11 +59,12 @@ INLINE float column_term(const work *w, key_ranges keys, int i, int column) {
  * A key that the dense rules hide from all of them is still loaded, and may hold NaN, which a weight of zero
  * would not cancel. So a kernel that finds a value that is not finite asks this, and zeroes it if not. */
 BRANCHING bool tile_sees(const work *w, int j) {
-    const int end = min(w->first_row + (int)w->args.grid.tile_rows, w->seq.q_len);
+    const int rows = min((int)w->args.grid.tile_rows, w->seq.q_len * (int)packed_heads(w) - w->first_row);
     NO_UNROLL
-    for (int i = w->first_row; i < end; i++) {
+    for (int row = 0; row < rows; row++) {
+        FIND_ROW(own, i, w, row);
         const key_ranges keys = keys_of_query(&w->seq, i);
-        if (SEES(keys, j) && dense_term(w, i, j) != -INFINITY)
+        if (SEES(keys, j) && dense_term(own, i, j) != -INFINITY)
             return true;
     }
     return false;

@@ -34,14 +34,6 @@ BRANCHING kv_split kv_split_of(const work *w) {
     return s;
 }
 
-/* The work of the head that the work-group's row `row` belongs to. `i` receives its query. */
-INLINE work work_of_row(const work *w, int row, int *i) {
-    work own = *w;
-    own.h += (uint)(w->first_row + row) % w->args.grid.gqa_group;
-    *i = (uint)(w->first_row + row) / w->args.grid.gqa_group;
-    return own;
-}
-
 enum {
     PARTIAL_ROW_MAX = VALUE_DIM + AFTER_ACC_ROW_MAX,
     PARTIAL_ROW_SUM = VALUE_DIM + AFTER_ACC_ROW_SUM,

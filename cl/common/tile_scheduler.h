@@ -71,6 +71,31 @@ INLINE bool is_idle(const work *w) {
     return w->first_row >= w->seq.rows * (int)w->args.grid.gqa_group;
 }
 
+/* The heads that share a tile's rows: a constant wherever it can be. */
+INLINE uint packed_heads(const work *w) {
+    return DECODES ? w->args.grid.gqa_group : 1;
+}
+
+/* The work of the head that the work-group's row `row` belongs to. `i` receives its query. */
+INLINE work work_of_row(const work *w, int row, int *i) {
+    work own = *w;
+    own.h += (uint)(w->first_row + row) % w->args.grid.gqa_group;
+    *i = (uint)(w->first_row + row) / w->args.grid.gqa_group;
+    return own;
+}
+
+/* Declares those two as `own`, a pointer, and `i`. Only a kernel that packs heads needs a copy of the work.
+ */
+#if DECODES
+#define FIND_ROW(own, i, w, row)                                                                             \
+    int i;                                                                                                   \
+    const work own##_storage = work_of_row(w, row, &i), *const own = &own##_storage
+#else
+#define FIND_ROW(own, i, w, row)                                                                             \
+    const int i = (w)->first_row + (row);                                                                    \
+    const work *const own = (w)
+#endif
+
 /* Declares `name`, a pointer to this work-group's work. A kernel may move on from it to another head. */
 #define FIND_WORK(name) DECLARE_WORK(const work, name)
 #define FIND_MOVING_WORK(name) DECLARE_WORK(work, name)

@@ -38,16 +38,18 @@ typedef struct accumulator {
     float scores[ITEM_ROWS][ITEM_KEYS]; /* dot products, then weights */
     softmax state[ITEM_ROWS];           /* with this work-item's share of row_sum */
     uint parkings;
+    bool is_partial; /* it covers one of several splits of the keys */
 } accumulator;
 
 /* A barrier must follow. */
-INLINE void start_rows(const work *w, accumulator *t, local row_record *records) {
+INLINE void start_rows(const work *w, accumulator *t, bool is_partial, local row_record *records) {
     for (int row = item_id(); row < TILE_ROWS; row += GROUP_ITEMS) {
-        records[row].keys = keys_of_query(&w->seq, w->first_row + row);
+        records[row].keys = keys_of_query(&w->seq, (w->first_row + row) / packed_heads(w));
         records[row].row_maxes[0] = -INFINITY;
         records[row].row_sum = 0;
     }
     t->parkings = 0;
+    t->is_partial = is_partial;
     EACH(r, ITEM_ROWS) {
         t->state[r] = empty_softmax();
         EACH(n, ACC_VECTORS)
@@ -75,7 +77,10 @@ INLINE void finish_tile_scores(const work *w, accumulator *t, score_terms terms,
                                local const row_record *records, int tile) {
     const int first_key = tile + item_key(0);
     EACH(r, ITEM_ROWS) {
-        const float distance = distance_of(w, w->first_row + item_row(r), first_key);
+        FIND_ROW(head, i, w, item_row(r));
+        if (DECODES && WITH_ALIBI)
+            terms.slope = score_terms_of(head).slope;
+        const float distance = distance_of(w, i, first_key);
         EACH(n, ITEM_KEYS)
             t->scores[r][n] = finish_score(terms, t->scores[r][n] * terms.dot_scale,
                                            distance - (item_key(n) - item_key(0)));
@@ -85,11 +90,12 @@ INLINE void finish_tile_scores(const work *w, accumulator *t, score_terms terms,
         return;
     const int2 corner = fresh_corner(w, tile);
     EACH(r, ITEM_ROWS) {
+        FIND_ROW(head, i, w, item_row(r));
         const key_ranges own = counted_from(records[row_from(corner, r)].keys, first_key);
         EACH(n, ITEM_KEYS) {
             const int offset = item_key(n) - item_key(0);
             const bool in_range = SEES(own, offset);
-            const float term = mixed ? pair_term(w, in_range, w->first_row + item_row(r), first_key + offset)
+            const float term = mixed      ? pair_term(head, in_range, i, first_key + offset)
                                : in_range ? 0
                                           : -INFINITY;
             t->scores[r][n] = ADD_TERM(t->scores[r][n], term);

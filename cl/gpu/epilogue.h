@@ -6,30 +6,45 @@
 #include "cl/common/parking.h"
 #include "cl/gpu/accumulator.h"
 
+#if DECODES
+#include "cl/common/split_kv.h"
+#endif
+
 INLINE int4 column_offsets(int n) {
     return (int4)(item_value(n) - item_value(0), item_value(n + 1) - item_value(0),
                   item_value(n + 2) - item_value(0), item_value(n + 3) - item_value(0));
 }
 
-/* A work-item's nth vector of the accumulator of query i, as parked. */
-BRANCHING acc_vector parked_vector(const work *w, int i, int first_column, int n) {
+/* Where query i's accumulator is parked. One of several splits uses its partial result, in which a slice
+ * keeps to the bytes of its own columns. */
+INLINE global uchar *parking_row(const work *w, const accumulator *t, int i) {
+#if DECODES
+    if (t->is_partial)
+        return (global uchar *)(partial_of(w, i, w->split) + w->slice * SLICE_DIM) -
+               ROW_BYTES(PARKED_TYPE(OPERAND_OUT), w->slice * SLICE_DIM);
+#endif
+    return query_row(w, OPERAND_OUT, i);
+}
+
+/* A work-item's nth vector of a row of the accumulator, as parked. */
+BRANCHING acc_vector parked_vector(global const uchar *row, int first_column, int n) {
     float each[ACC_WIDTH];
     EACH(four, ACC_WIDTH / 4) {
         const int4 columns = first_column + column_offsets(n * ACC_WIDTH + 4 * four);
-        vstore4(parked_four(OPERAND_OUT, query_row(w, OPERAND_OUT, i), columns), four, each);
+        vstore4(parked_four(OPERAND_OUT, row, columns), four, each);
     }
     return PASTE(vload, ACC_WIDTH)(0, each);
 }
 
-BRANCHING acc_vector park_vector(const work *w, int i, int first_column, int n, acc_vector earlier,
+BRANCHING acc_vector park_vector(global uchar *row, bool exists, int first_column, int n, acc_vector earlier,
                                  acc_vector recent) {
     float before[ACC_WIDTH], each[ACC_WIDTH];
     PASTE(vstore, ACC_WIDTH)(earlier, 0, before);
     PASTE(vstore, ACC_WIDTH)(recent, 0, each);
     EACH(four, ACC_WIDTH / 4) {
         const int4 columns = first_column + column_offsets(n * ACC_WIDTH + 4 * four);
-        const float4 left = park_four(OPERAND_OUT, query_row(w, OPERAND_OUT, i), i < w->seq.q_len, columns,
-                                      vload4(four, before), vload4(four, each));
+        const float4 left =
+            park_four(OPERAND_OUT, row, exists, columns, vload4(four, before), vload4(four, each));
         vstore4(left, four, each);
     }
     return PASTE(vload, ACC_WIDTH)(0, each);
@@ -38,13 +53,15 @@ BRANCHING acc_vector park_vector(const work *w, int i, int first_column, int n, 
 /* Parks one of the work-item's vectors, or else adds what is parked of it. */
 INLINE void carry_vector(const work *w, accumulator *t, bool parks, int2 corner, const float *rescales,
                          int run) {
-    const int r = run / ACC_VECTORS, n = run % ACC_VECTORS, i = w->first_row + row_from(corner, r);
+    const int r = run / ACC_VECTORS, n = run % ACC_VECTORS;
+    FIND_ROW(head, i, w, row_from(corner, r));
+    global uchar *row = parking_row(head, t, i);
     const bool exists = i < w->seq.q_len;
     if (parks) {
-        const acc_vector earlier = exists && t->parkings ? parked_vector(w, i, corner.x, n) * rescales[r] : 0;
-        t->acc[r][n] = park_vector(w, i, corner.x, n, earlier, t->acc[r][n]);
+        const acc_vector earlier = exists && t->parkings ? parked_vector(row, corner.x, n) * rescales[r] : 0;
+        t->acc[r][n] = park_vector(row, exists, corner.x, n, earlier, t->acc[r][n]);
     } else if (exists) {
-        t->acc[r][n] += parked_vector(w, i, corner.x, n) * rescales[r];
+        t->acc[r][n] += parked_vector(row, corner.x, n) * rescales[r];
     }
 }
 
@@ -120,18 +137,40 @@ INLINE void store_output(const work *w, int i, row_result result, const float *a
     }
 }
 
+#if DECODES
+INLINE void store_partial(const work *w, const accumulator *t, int r, int i) {
+    finish_split(w, false, i, t->state[r].row_max, t->state[r].row_sum, leads_row(t));
+    global float *partial = partial_of(w, i, w->split) + w->slice * SLICE_DIM;
+    EACH(n, ITEM_VALUES) {
+        if (i < w->seq.q_len && in_row(OPERAND_OUT, w->slice * SLICE_DIM + item_value(n)))
+            partial[item_value(n)] = ((const float *)t->acc[r])[n];
+    }
+}
+#endif
+
+INLINE void store_row(const work *w, const accumulator *t, int r, int i) {
+#if DECODES
+    if (t->is_partial) {
+        store_partial(w, t, r, i);
+        return;
+    }
+#endif
+    const row_result result = finish_row(w, i, t->state[r].row_max, t->state[r].row_sum);
+    store_output(w, i, result, (const float *)t->acc[r]);
+    if (leads_row(t))
+        store_lse(w, i, result.lse);
+}
+
 INLINE void store_rows(const work *w, accumulator *t, local const row_record *records) {
     if (t->parkings)
         unpark_rows(w, t, records);
+    if (DECODES) /* a partial result overwrites what other work-items have parked */
+        barrier(CLK_GLOBAL_MEM_FENCE);
     const int2 corner = fresh_corner(w, t->parkings);
     EACH(r, ITEM_ROWS) {
-        const int i = w->first_row + row_from(corner, r);
-        if (i < w->seq.rows) {
-            const row_result result = finish_row(w, i, t->state[r].row_max, t->state[r].row_sum);
-            store_output(w, i, result, (const float *)t->acc[r]);
-            if (leads_row(t))
-                store_lse(w, i, result.lse);
-        }
+        FIND_ROW(head, i, w, row_from(corner, r));
+        if (i < w->seq.rows)
+            store_row(head, t, r, i);
     }
 }
 

@@ -8,7 +8,10 @@
  *     subgroup 1's registers Q |     S, P     |  |     acc      |  row_max, row_sum
  *                              +--------------+  +--------------+
  *
- * Each of K and V is copied while the other is in use. With TILE_Q_LOCAL, Q stays in local memory too. */
+ * Each of K and V is copied while the other is in use. With TILE_Q_LOCAL, Q stays in local memory too.
+ *
+ * With TILE_SPLIT it is the kernel `decode:mma`. Its rows are then the queries of all heads of a GQA group,
+ * so that they share one read of each key, and it takes one split of the keys. */
 #include "cl/gpu/mma/layout.h"
 
 #include "cl/gpu/epilogue.h"
@@ -77,6 +80,27 @@ INLINE void mma_pv(accumulator *t, local_tile v, emulation_scratch scratch) {
     }
 }
 
+/* The keys that a work-group walks over, from `begin`. */
+typedef struct own_keys {
+    tile_keys keys;
+    int begin;
+    bool is_partial;
+} own_keys;
+
+/* A work-group whose split the sequence does not have is left with no rows. */
+INLINE own_keys find_keys(work *w) {
+#if DECODES
+    w->seq.rows = w->split < splits_of(w) ? w->seq.rows : 0;
+    const kv_split s = kv_split_of(w);
+    const key_ranges before_end = {min(s.keys.any.kept_end, s.end), min(s.keys.any.near_begin, s.end),
+                                   min(s.keys.any.near_end, s.end)};
+    const own_keys own = {{before_end, s.keys.all}, s.begin, !s.whole};
+#else
+    const own_keys own = {keys_of_tile(&w->seq, w->first_row, TILE_ROWS), 0, false};
+#endif
+    return own;
+}
+
 #define V_ROWS (VALUES_TRANSPOSED ? SLICE_DIM : TILE_KEYS)
 #define V_COLUMNS (VALUES_TRANSPOSED ? TILE_KEYS : SLICE_DIM)
 #define TILE_CHUNKS(rows, columns) ((rows)*TILE_PITCH(columns) / 8)
@@ -105,19 +129,20 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
                        TILE_Q_LOCAL * TILE_CHUNKS(TILE_ROWS, PADDED_HEAD_DIM) * sizeof(uint4) +
                        sizeof records + sizeof dropped + SCRATCH_WORDS * sizeof(uint));
 
-    FIND_WORK(w);
+    FIND_MOVING_WORK(w);
+    const own_keys own = find_keys(w);
     if (MAY_LEAVE_EARLY && is_idle(w))
         return;
     const score_terms terms = score_terms_of(w);
-    const tile_keys keys = keys_of_tile(&w->seq, w->first_row, TILE_ROWS);
+    const tile_keys keys = own.keys;
     held_queries q;
     read_queries(w, q_tile, q, scratch);
     uint4 held[MOST_HELD_CHUNKS];
     const tile_copy k = {k_tile, OPERAND_K, TILE_KEYS, held}, v = {v_tile, OPERAND_V, TILE_KEYS, held};
-    int tile = next_shown_tile(w, TILE_ROWS, keys.any, 0);
+    int tile = next_shown_tile(w, TILE_ROWS, keys.any, own.begin);
     start_copy(w, k, keys.any, tile);
     accumulator t;
-    start_rows(w, &t, records);
+    start_rows(w, &t, own.is_partial, records);
 
     while (true) {
         for (const int end = end_of_stretch(w, keys.any, tile); tile < end;) {

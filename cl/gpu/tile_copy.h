@@ -99,6 +99,8 @@ BRANCHING bool is_deferred(const work *w, tile_copy c, int first) {
     if (COPY_ROUNDS(c.tensor, c.rows) * ROWS_AT_ONCE(c.tensor) > MOST_HELD_CHUNKS)
         return false;
 #endif
+    if (DECODES && c.tensor == OPERAND_Q) /* whose rows are no fixed stride apart */
+        return false;
     return TYPE_OF(c.tensor) == COMPUTE_TYPE && takes_wide_loads(w, c.tensor, 8) &&
            !(c.tensor == OPERAND_V && is_mixed(w, first));
 }

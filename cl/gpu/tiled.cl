@@ -71,7 +71,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     const tile_keys keys = keys_of_tile(&w->seq, w->first_row, TILE_ROWS);
     accumulator t;
     fetched next;
-    start_rows(w, &t, records);
+    start_rows(w, &t, false, records);
     int tile = next_shown_tile(w, TILE_ROWS, keys.any, 0);
     if (resumes(w))
         tile = keep_rows(w, RESUME, &t, records, tile);

@@ -9,7 +9,7 @@ extern const char cpu_decode_source[], gpu_decode_source[];
 enum { FEW_ON_WIDE_CPU = 24, FEW_ON_CPU = 16, FEW_ON_GPU = 8 };
 
 int32_t clattn_max_decode_queries(void) {
-    return (int32_t)greater(FEW_ON_WIDE_CPU, greater(FEW_ON_CPU, FEW_ON_GPU));
+    return (int32_t)greater(greater(FEW_ON_WIDE_CPU, FEW_ON_CPU), greater(FEW_ON_GPU, FEW_ON_MATRIX_UNIT));
 }
 
 static int power_of_two_from(int count, int most) {

@@ -9,6 +9,9 @@
 /* What every GPU has. */
 enum { PORTABLE_LOCAL_BYTES = 32 * 1024 };
 
+/* The most queries of a sequence that decode:mma serves. */
+enum { FEW_ON_MATRIX_UNIT = 16 };
+
 /* The kernels that a family's program may hold. */
 typedef enum kernel_role {
     KERNEL_ATTEND,
@@ -64,6 +67,9 @@ struct family {
     /* Whether plans pick it unasked on this device. */
     bool (*suits)(const family *f, const target *t);
 
+    /* Whether they do so for this layer, though it can serve others. Optional. */
+    bool (*suits_layer)(const layer *l);
+
     /* Why it cannot serve this layer here at any size; NULL if it can. Optional. */
     const char *(*objection)(const target *t, const layer *l);
 
@@ -91,10 +97,11 @@ bool suits_pairs(const target *t, const layer *l);
 
 extern const family simple_family, blocked_family, tiled_family, decode_cpu_family, decode_gpu_family;
 extern const family backward_cpu_family, backward_gpu_family;
-extern const family mma_families[];
+/* Each has a family for every matrix unit. */
+extern const family mma_families[], decode_mma_families[];
 extern const size_t mma_family_count;
 
-/* All forward families, in the order that plans try them; NULL past the last. */
+/* All forward families; NULL past the last. */
 const family *family_at(size_t index);
 
 /* The families that plans try unasked, for many queries or to decode, best first; NULL past the last. For

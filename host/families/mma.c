@@ -20,7 +20,7 @@ static const matrix_unit *unit_of(const family *f) {
 }
 
 static bool suits(const family *f, const target *t) {
-    return strcmp(f->name + strlen("mma:"), t->info.matrix_unit) == 0;
+    return strcmp(strrchr(f->name, ':') + 1, t->info.matrix_unit) == 0;
 }
 
 static bool is_16_bit(clattn_type type) {
@@ -43,6 +43,13 @@ static const char *objection(const target *t, const layer *l) {
     return l->compute_type == CLATTN_F32 ? "multiplies in f16 or bf16, but compute_type is f32"
                                          : "needs Q in f16 or bf16, and K and V the same or quantised; or "
                                            "else a compute_type of f16 or bf16";
+}
+
+/* Any other keys, and dense rules, take paths that wait for each load. decode:gpu has none of those. */
+static bool decodes_well(const layer *l) {
+    return l->k_type == operand_type(l) && l->v_type == operand_type(l) &&
+           greater(l->head_dim, l->value_dim) <= 128 &&
+           !(l->features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS)) && !l->mask_fn;
 }
 
 static int local_bytes(const family *f, const target *t, const layer *l, const tiles *sizes) {
@@ -81,8 +88,11 @@ static const char *configure(const family *f, const target *t, const layer *l, r
         return "rows and keys must be multiples of 16";
     if (size[TILE_ROWS] * unit->lanes / size[TILE_ITEMS] > 3 * unit->rows)
         return "a subgroup may take three fragments of rows at most";
+    if (size[TILE_SPLIT] % size[TILE_KEYS])
+        return "split must be a multiple of keys";
 
     const int width = value_slice_width(l, &r->tiles, 16);
+    r->few = f->decodes ? FEW_ON_MATRIX_UNIT : 0;
     r->items = size[TILE_ITEMS];
     r->emulated = !suits(f, t);
     r->heeds_compute_type = true;
@@ -98,17 +108,31 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     return NULL;
 }
 
-#define MMA_FAMILY(unit_name, ...)                                                                           \
-    {                                                                                                        \
-        .name = "mma:" unit_name, .source = gpu_mma_source, .makes_block_mask = true,                        \
-        .variant = &(const matrix_unit){__VA_ARGS__}, .suits = suits, .objection = objection,                \
-        .configure = configure, .fit = fit,                                                                  \
-        .search_space = "rows=64,128,256 keys=32,64,128 items=64,128,256 q_local=0,1"                        \
-    }
+/* clang-format off */
+#define FOR_EACH_UNIT(X)                                \
+    X("nvidia", "NVIDIA", 32, 16, 6,  8, false)         \
+    X("cdna",   "CDNA",   64, 16, 4,  8, true)          \
+    X("rdna3",  "RDNA3",  32, 16, 16, 8, true)          \
+    X("rdna4",  "RDNA4",  32, 16, 8,  8, true)          \
+    X("dpas8",  "DPAS8",  8,  8,  16, 0, true)          \
+    X("dpas16", "DPAS16", 16, 16, 12, 0, true)
+/* clang-format on */
 
-const family mma_families[] = {
-    MMA_FAMILY("nvidia", "NVIDIA", 32, 16, 6, 8, false), MMA_FAMILY("cdna", "CDNA", 64, 16, 4, 8, true),
-    MMA_FAMILY("rdna3", "RDNA3", 32, 16, 16, 8, true),   MMA_FAMILY("rdna4", "RDNA4", 32, 16, 8, 8, true),
-    MMA_FAMILY("dpas8", "DPAS8", 8, 8, 16, 0, true),     MMA_FAMILY("dpas16", "DPAS16", 16, 16, 12, 0, true),
-};
+#define ON_UNIT(...)                                                                                         \
+    .source = gpu_mma_source, .variant = &(const matrix_unit){__VA_ARGS__}, .suits = suits,                  \
+    .objection = objection, .configure = configure, .fit = fit
+#define MMA_FAMILY(unit_name, ...)                                                                           \
+    {.name = "mma:" unit_name,                                                                               \
+     ON_UNIT(__VA_ARGS__),                                                                                   \
+     .makes_block_mask = true,                                                                               \
+     .search_space = "rows=64,128,256 keys=32,64,128 items=64,128,256 q_local=0,1"},
+#define DECODE_FAMILY(unit_name, ...)                                                                        \
+    {.name = "decode:mma:" unit_name,                                                                        \
+     ON_UNIT(__VA_ARGS__),                                                                                   \
+     .decodes = true,                                                                                        \
+     .suits_layer = decodes_well,                                                                            \
+     .search_space = "keys=32,64,128 q_local=0,1 split=256,512"},
+
+const family mma_families[] = {FOR_EACH_UNIT(MMA_FAMILY)};
+const family decode_mma_families[] = {FOR_EACH_UNIT(DECODE_FAMILY)};
 const size_t mma_family_count = LENGTH_OF(mma_families);

@@ -10,7 +10,10 @@ const family *family_at(size_t index) {
     if (index < mma_family_count)
         return &mma_families[index];
     index -= mma_family_count;
-    return index < LENGTH_OF(after_mma) ? after_mma[index] : NULL;
+    if (index < LENGTH_OF(after_mma))
+        return after_mma[index];
+    index -= LENGTH_OF(after_mma);
+    return index < mma_family_count ? &decode_mma_families[index] : NULL;
 }
 
 const char *clattn_kernel_name(size_t index) {
@@ -21,7 +24,7 @@ const char *clattn_kernel_name(size_t index) {
 /* A name without the part from its colon means the first of those that suits the device, or else the first.
  */
 clattn_status find_family(const char *name, const target *t, const family **found, clattn_error *error) {
-    char names[256] = "mma, decode";
+    char names[320] = "mma, decode";
     *found = NULL;
     for (size_t n = 0; family_at(n); n++) {
         const family *f = family_at(n);
@@ -40,16 +43,21 @@ clattn_status check_family(const family *f, const target *t, const layer *l, cla
 }
 
 /* llvmpipe runs `simple` faster than any other kernel, and compiles it in a tenth of the time. */
-static bool is_picked_unasked(const family *f, const target *t) {
-    return is_llvmpipe(&t->info) ? f == &simple_family : f->suits(f, t);
+static bool is_picked_unasked(const family *f, const target *t, const layer *l) {
+    if (is_llvmpipe(&t->info))
+        return f == &simple_family;
+    return f->suits(f, t) && (!f->suits_layer || f->suits_layer(l));
 }
 
+/* Those for a matrix unit come first, and then the others in the list's order. */
 const family *automatic_family(const target *t, const layer *l, bool decodes, int index) {
-    for (size_t n = 0; family_at(n); n++) {
-        const family *f = family_at(n);
-        if (f->decodes == decodes && is_picked_unasked(f, t) && check_family(f, t, l, NULL) == CLATTN_OK &&
-            index-- == 0)
-            return f;
+    for (int on_unit = 1; on_unit >= 0; on_unit--) {
+        for (size_t n = 0; family_at(n); n++) {
+            const family *f = family_at(n);
+            if ((f->variant != NULL) == on_unit && f->decodes == decodes && is_picked_unasked(f, t, l) &&
+                check_family(f, t, l, NULL) == CLATTN_OK && index-- == 0)
+                return f;
+        }
     }
     return NULL;
 }

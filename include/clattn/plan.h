@@ -48,9 +48,9 @@ typedef struct clattn_plan_options {
 
     uint32_t features; /* CLATTN_WITH_... */
 
-    /* One of the names from clattn_kernel_name. "mma" and "decode" stand for the variant that suits the
-     * device. The default is the fastest kernel that compiles and passes its check. If you name a kernel and
-     * it does not, creating the plan fails. */
+    /* One of the names from clattn_kernel_name. "mma", "decode" and "decode:mma" stand for the variant that
+     * suits the device. The default is the fastest kernel that compiles and passes its check. If you name a
+     * kernel and it does not, creating the plan fails. */
     const char *kernel;
 
     /* Tile sizes for the named kernel, written as in clattn_plan_info: "rows=96 keys=48". A size that you

@@ -117,7 +117,7 @@ static clattn_plan_options options_for(const request *r, const layer_under_test 
 static bool kernel_takes(const clattn_plan_options *o) {
     if (o->features & CLATTN_WITH_BACKWARD)
         return !is_quantised(format_of(o->k_type));
-    return strncmp(o->kernel, "mma", strlen("mma")) != 0 || o->type || o->compute_type;
+    return !strstr(o->kernel, "mma") || o->type || o->compute_type;
 }
 
 static bool case_applies(const kernel_case *c, const clattn_plan_options *o, purpose of_layer) {

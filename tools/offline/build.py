@@ -30,7 +30,7 @@ class Outcome:
 def find_faults(case: Case, name: str, compiled: Compiled) -> list[str]:
     faults = [f"{amount} {kind}" for kind, amount in compiled.spills.items() if amount]
     if name in MAIN_KERNELS:
-        if case.family == "mma" and not any(instruction.matrix_products for instruction in compiled.code):
+        if "mma" in case.family and not any(instruction.matrix_products for instruction in compiled.code):
             faults.append("no matrix instruction")
         if case.family != "decode:gpu" and not products_per_load(compiled.code):
             faults.append("no loop that multiplies and loads from local memory")
@@ -38,7 +38,8 @@ def find_faults(case: Case, name: str, compiled: Compiled) -> list[str]:
 
 
 def table_row(case: Case, recipe: Recipe, name: str, compiled: Compiled) -> str:
-    kernel = (recipe.family if name == "attend" else name) + " + dropout" * (case.features != "plain")
+    features = {"plain": "", "pages": " + pages"}.get(case.features, " + dropout")
+    kernel = (recipe.family if name == "attend" else name) + features
     cells = (
         *(case.target, kernel, case.dtype, case.head_dim, recipe.tiles),
         *(compiled.registers, f"{compiled.local_bytes / 1024:.1f}", compiled.occupancy),

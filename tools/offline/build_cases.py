@@ -33,9 +33,10 @@ TARGETS = {
 }
 TYPES = ["f16", "bf16", "f32", "f32_in_f16"]  # the last has f32 queries, f16 keys and an f16 compute type
 HEAD_DIMS = [64, 128]
-FAMILIES = ["tiled", "mma", "backward:gpu", "decode:gpu", "weights", "drafts"]
+FAMILIES = ["tiled", "mma", "backward:gpu", "decode:gpu", "decode:mma", "weights", "drafts"]
 FEATURES = [
     "plain",
+    "pages",
     "dropout",
     "drafts",
     "all",
@@ -56,7 +57,7 @@ class Case:
 
 def plans_choose(case: Case) -> bool:
     on_matrix_unit = TARGETS[case.target].has_matrix_unit and case.dtype != "f32"
-    return case.family != ("tiled" if on_matrix_unit else "mma")
+    return case.family != "tiled" if on_matrix_unit else "mma" not in case.family
 
 
 def every_case(head_dims: list[int]) -> list[Case]:
@@ -70,6 +71,7 @@ USUAL = [
     r".*-mma-(f16-128|bf16-64)-plain",
     r".*-tiled-(f32-128|f16-64)-plain",
     rf"{ONE_PER_VENDOR}-mma-f32_in_f16-128-plain",
+    rf"{ONE_PER_VENDOR}-decode:mma-f16-128-pages",
     r".*-backward:gpu-bf16-128-plain",
     rf"{ONE_PER_VENDOR}-(mma-bf16|tiled-f32|decode:gpu-f16)-128-dropout",
     rf"{ONE_PER_VENDOR}-(backward:gpu|weights|drafts)-f16-128-drafts",
@@ -78,6 +80,7 @@ USUAL = [
 ]
 FULL = [
     *USUAL,
+    r".*-decode:mma-(f16-128-pages|bf16-64-plain)",
     r".*-(mma|tiled)-.*-plain",
     r".*-(mma-bf16-.*|tiled-f32-128|decode:gpu-f16-128)-dropout",
     r".*-(backward:gpu-f32-64|decode:gpu-f32-128)-plain",

@@ -42,6 +42,7 @@ static clattn_status read_features(const char *name, uint32_t *features, clattn_
         uint32_t features;
     } sets[] = {
         {"plain", 0},
+        {"pages", CLATTN_WITH_PAGES},
         {"dropout", CLATTN_WITH_DROPOUT},
         {"drafts", CLATTN_WITH_DROPOUT | CLATTN_WITH_DRAFTS},
         {"all", CLATTN_WITH_DROPOUT | CLATTN_WITH_DRAFTS | CLATTN_WITH_SOFTCAP | CLATTN_WITH_ALIBI |

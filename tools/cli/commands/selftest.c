@@ -111,11 +111,10 @@ static size_t count_selected(const selftest_options *options, const test_layer *
 static const char *kernel_under_test(const selftest *state, size_t index) {
     if (state->options->engine.kernel)
         return index == 0 ? state->options->engine.kernel : NULL;
-    static const char matrix_prefix[] = "mma:";
     const char *name;
     for (size_t i = 0; (name = clattn_kernel_name(i)); i++) {
-        const bool emulated = strncmp(name, matrix_prefix, strlen(matrix_prefix)) == 0 &&
-                              strcmp(name + strlen(matrix_prefix), state->on.info.matrix_unit) != 0;
+        const char *unit = strstr(name, "mma:");
+        const bool emulated = unit && strcmp(unit + strlen("mma:"), state->on.info.matrix_unit) != 0;
         if (!emulated && index-- == 0)
             break;
     }
