@@ -11,6 +11,10 @@ const plain_kernel pairs_kernel = {"pairs", plain_pairs_source, SIGNATURE(PAIRS_
 const plain_kernel weights_kernel = {"weights", plain_weights_source, SIGNATURE(WEIGHTS_TENSORS)};
 
 #define PLUS_ONE(name) +1 /* NOLINT(bugprone-macro-parentheses): part of a sum */
-#define FITS(own_tensors) (0 COMMON_TENSORS(PLUS_ONE) own_tensors(PLUS_ONE) <= MOST_KERNEL_TENSORS)
-_Static_assert(FITS(APPEND_TENSORS) && FITS(MERGE_TENSORS) && FITS(PAIRS_TENSORS) && FITS(WEIGHTS_TENSORS),
-               "launch_args has too few strides for a kernel's tensors");
+#define ASSERT_FITS(own_tensors)                                                                             \
+    _Static_assert(0 COMMON_TENSORS(PLUS_ONE) own_tensors(PLUS_ONE) <= MOST_KERNEL_TENSORS,                  \
+                   "launch_args has too few strides for a kernel's tensors")
+ASSERT_FITS(APPEND_TENSORS);
+ASSERT_FITS(MERGE_TENSORS);
+ASSERT_FITS(PAIRS_TENSORS);
+ASSERT_FITS(WEIGHTS_TENSORS);
