@@ -88,9 +88,14 @@ typedef struct own_keys {
 } own_keys;
 
 /* A work-group whose split the sequence does not have is left with no rows. */
-INLINE own_keys find_keys(work *w) {
+INLINE void drop_unused_split(work *w) {
 #if DECODES
     w->seq.rows = w->split < splits_of(w) ? w->seq.rows : 0;
+#endif
+}
+
+INLINE own_keys find_keys(const work *w) {
+#if DECODES
     const kv_split s = kv_split_of(w);
     const key_ranges before_end = {min(s.keys.any.kept_end, s.end), min(s.keys.any.near_begin, s.end),
                                    min(s.keys.any.near_end, s.end)};
@@ -130,10 +135,11 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
                        sizeof records + sizeof dropped + SCRATCH_WORDS * sizeof(uint));
 
     FIND_MOVING_WORK(w);
-    const own_keys own = find_keys(w);
+    drop_unused_split(w);
     if (MAY_LEAVE_EARLY && is_idle(w))
         return;
     const score_terms terms = score_terms_of(w);
+    const own_keys own = find_keys(w);
     const tile_keys keys = own.keys;
     held_queries q;
     read_queries(w, q_tile, q, scratch);

@@ -47,9 +47,10 @@ static clattn_status check_on_noise(kernel_set set, int q_len, int window, check
     l->heads = HEADS;
     l->kv_heads = 1;
     l->mask_fn = NULL; /* it needs the caller's aux */
-    /* Plans without a compute type share the verdict on a kernel that ignores it. */
-    if (!set.forward || !set.forward->recipe.heeds_compute_type)
-        l->compute_type = CLATTN_TYPE_DEFAULT;
+    /* Every plan that builds this kernel shares the verdict, so only what the kernel really rounds to counts.
+     */
+    if (l->compute_type)
+        l->compute_type = set.forward ? set.forward->recipe.compute_type : CLATTN_TYPE_DEFAULT;
     const int kv_len = q_len + window + LEFT_PAD + KEEP_FIRST + GAP + TAIL;
     const size_t pairs = elements_of(HEADS, q_len, kv_len), rows = elements_of(HEADS, q_len, 1);
 
@@ -243,6 +244,10 @@ clattn_status check_attention(compiled_kernel *k, const kernel_set *beside, clat
     const bool decodes = k->recipe.few;
     if (k->recipe.pause_quads)
         TRY(check_legs(k, error));
+    /* Few queries reach only the first of a matrix unit's fragments of rows. */
+    if (decodes && k->recipe.compute_type)
+        TRY(check_on_noise(kernel_alone(k), size[TILE_ROWS] / HEADS + FEW_QUERIES, keys, check_scores,
+                           error));
     return check_on_noise(kernel_alone(k), decodes ? FEW_QUERIES : size[TILE_ROWS] + 5,
                           size[decodes ? TILE_SPLIT : TILE_ROWS] + 2 * keys, check_every_storage, error);
 }

@@ -49,7 +49,7 @@ typedef struct recipe {
     int leg_tiles;     /* for a check of the legs; otherwise 0, and they follow from the budget */
     int few; /* a decode kernel splits the keys of sequences with this many queries at most; else 0 */
     bool emulated;
-    bool heeds_compute_type;                /* it may round its inputs to that */
+    clattn_type compute_type;               /* what a matrix unit multiplies in; otherwise 0 */
     bool heeds_stop;                        /* it reads the caller's stop itself, between tiles */
     bool bundles;                           /* a work-group can take several key heads */
     bool keeps_dkv_in_workspace;            /* a backward kernel gathers dK and dV in the workspace */
@@ -67,8 +67,8 @@ struct family {
     /* Whether plans pick it unasked on this device. */
     bool (*suits)(const family *f, const target *t);
 
-    /* Whether they do so for this layer, though it can serve others. Optional. */
-    bool (*suits_layer)(const layer *l);
+    /* Why they do not pick it for this layer, though it can serve it; NULL if they do. Optional. */
+    const char *(*drawback)(const layer *l);
 
     /* Why it cannot serve this layer here at any size; NULL if it can. Optional. */
     const char *(*objection)(const target *t, const layer *l);

@@ -77,7 +77,9 @@ static int most_splits(const recipe *r, const target *t, const layer *l, const c
     const i64 tile_count =
         lesser(most_keys(c, r->few) / keys + RAGGED_TILES, DIVIDE_UP(c->args.kv_len, keys));
     const i64 per_unit = t->info.kind == CLATTN_CPU ? GROUPS_PER_UNIT : SPLITS_PER_UNIT;
-    const i64 device_splits = lesser(MOST_SPLITS, DIVIDE_UP(per_unit * t->info.compute_units, l->kv_heads));
+    const i64 wanted = lesser(MOST_SPLITS, DIVIDE_UP(per_unit * t->info.compute_units, l->kv_heads));
+    /* A work-group on a matrix unit is heavier, and has partial results for twice the queries. */
+    const i64 device_splits = r->compute_type ? DIVIDE_UP(wanted, 2) : wanted;
     return (int)greater(1, lesser(device_splits, DIVIDE_UP(tile_count, r->tiles.size[TILE_SPLIT] / keys)));
 }
 

@@ -45,11 +45,13 @@ static const char *objection(const target *t, const layer *l) {
                                            "else a compute_type of f16 or bf16";
 }
 
-/* Any other keys, and dense rules, take paths that wait for each load. decode:gpu has none of those. */
-static bool decodes_well(const layer *l) {
-    return l->k_type == operand_type(l) && l->v_type == operand_type(l) &&
-           greater(l->head_dim, l->value_dim) <= 128 &&
-           !(l->features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS)) && !l->mask_fn;
+/* The first two take paths that wait for each load, which decode:gpu does not. */
+static const char *drawback_in_decoding(const layer *l) {
+    if (l->k_type != operand_type(l) || l->v_type != operand_type(l))
+        return "would have to convert K or V";
+    if (l->features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS) || l->mask_fn)
+        return "is not made for a dense mask, a bias or mask_fn";
+    return greater(l->head_dim, l->value_dim) > 128 ? "is not made for head sizes above 128" : NULL;
 }
 
 static int local_bytes(const family *f, const target *t, const layer *l, const tiles *sizes) {
@@ -95,13 +97,13 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     r->few = f->decodes ? FEW_ON_MATRIX_UNIT : 0;
     r->items = size[TILE_ITEMS];
     r->emulated = !suits(f, t);
-    r->heeds_compute_type = true;
+    r->compute_type = operand_type(l);
     r->slowness = r->emulated ? 64 : 1.0 / 8;
     r->local_bytes = local_bytes(f, t, l, &r->tiles);
     r->registers =
         size[TILE_ROWS] * (size[TILE_KEYS] + width + (size[TILE_Q_LOCAL] ? 0 : l->head_dim / 2)) / r->items;
     define_slices(l, width, r);
-    append_text(r->options, sizeof r->options, " -DCOMPUTE_TYPE=%d", (int)operand_type(l));
+    append_text(r->options, sizeof r->options, " -DCOMPUTE_TYPE=%d", (int)r->compute_type);
     append_text(r->options, sizeof r->options,
                 " -DUNIT_%s -DUNIT_LANES=%d -DUNIT_ROWS=%d -DSUBGROUP_LANES=%d%s", unit->macro, unit->lanes,
                 unit->rows, r->emulated ? 0 : unit->lanes, r->emulated ? " -DEMULATED" : more_registers(t));
@@ -130,8 +132,8 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     {.name = "decode:mma:" unit_name,                                                                        \
      ON_UNIT(__VA_ARGS__),                                                                                   \
      .decodes = true,                                                                                        \
-     .suits_layer = decodes_well,                                                                            \
-     .search_space = "keys=32,64,128 q_local=0,1 split=256,512"},
+     .drawback = drawback_in_decoding,                                                                       \
+     .search_space = "rows=32,64 keys=32,64 items=64,128,256 q_local=0,1"},
 
 const family mma_families[] = {FOR_EACH_UNIT(MMA_FAMILY)};
 const family decode_mma_families[] = {FOR_EACH_UNIT(DECODE_FAMILY)};

@@ -62,15 +62,16 @@ static const preset presets[] = {
     {"mma:rdna", "", ANY, "rows=64 keys=16 items=128 values=128 q_local=1"},
     {"mma:dpas", "", ANY, "rows=128 keys=32 items=128 values=128 q_local=1"},
 
-    /* 64 rows hold 16 queries of four heads. Memory is the limit, so rows that stay empty cost little. On
-       gfx90a, 32 keys would spill. */
-    {"decode:mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0 split=256"},
-    {"decode:mma:cdna", "gfx90a", 128, "rows=64 keys=64 items=256 values=128 q_local=0 split=256"},
-    {"decode:mma:cdna", "", ANY, "rows=64 keys=32 items=256 values=128 q_local=0 split=256"},
-    {"decode:mma:rdna", "", 128, "rows=64 keys=32 items=128 values=128 q_local=0 split=256"},
-    {"decode:mma:dpas8", "", ANY, "rows=64 keys=16 items=64 values=128 q_local=1 split=256"},
-    {"decode:mma:dpas16", "", ANY, "rows=64 keys=32 items=64 values=128 q_local=1 split=256"},
-    {"decode:mma", "", ANY, "rows=64 keys=32 items=128 values=128 q_local=1 split=256"},
+    /* 64 rows hold 16 queries of four heads. Splits are twice as long as decode:gpu's, since they may have
+       twice the queries, and the workspace holds them all. On gfx90a, 32 keys would spill. */
+    {"decode:mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0 split=512"},
+    {"decode:mma:cdna", "gfx90a", 128, "rows=64 keys=64 items=256 values=128 q_local=0 split=512"},
+    {"decode:mma:cdna", "", ANY, "rows=64 keys=32 items=256 values=128 q_local=0 split=512"},
+    {"decode:mma:rdna", "", 128, "rows=64 keys=32 items=128 values=128 q_local=0 split=512"},
+    {"decode:mma:dpas8", "", ANY, "rows=64 keys=16 items=64 values=128 q_local=1 split=512"},
+    {"decode:mma:dpas16", "", ANY, "rows=64 keys=32 items=64 values=128 q_local=1 split=512"},
+    {"decode:mma:nvidia", "", ANY, "rows=64 keys=32 items=128 values=128 q_local=1 split=512"},
+    {"decode:mma:rdna", "", ANY, "rows=64 keys=32 items=128 values=128 q_local=1 split=512"},
 };
 
 /* With dropout these come first, where the rows above leave no registers for it. */

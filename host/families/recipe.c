@@ -95,6 +95,9 @@ recipe make_plain_recipe(const plain_kernel *k, const target *t, const layer *l)
     while (r.items > t->info.max_group_size)
         r.items /= 2;
     define_layer(t, l, &r);
+    /* It is checked beside a kernel that may round, so plans that do not must not share its verdict. */
+    if (l->compute_type)
+        append_text(r.options, sizeof r.options, " -DCOMPUTE_TYPE=%d", (int)l->compute_type);
     /* A run of draft steps waits in registers. */
     if (l->features & CLATTN_WITH_DRAFTS)
         append_text(r.options, sizeof r.options, "%s", more_registers(t));

@@ -24,7 +24,7 @@ const char *clattn_kernel_name(size_t index) {
 /* A name without the part from its colon means the first of those that suits the device, or else the first.
  */
 clattn_status find_family(const char *name, const target *t, const family **found, clattn_error *error) {
-    char names[320] = "mma, decode";
+    char names[320] = "mma, decode, decode:mma";
     *found = NULL;
     for (size_t n = 0; family_at(n); n++) {
         const family *f = family_at(n);
@@ -46,7 +46,7 @@ clattn_status check_family(const family *f, const target *t, const layer *l, cla
 static bool is_picked_unasked(const family *f, const target *t, const layer *l) {
     if (is_llvmpipe(&t->info))
         return f == &simple_family;
-    return f->suits(f, t) && (!f->suits_layer || f->suits_layer(l));
+    return f->suits(f, t) && !(f->drawback && f->drawback(l));
 }
 
 /* Those for a matrix unit come first, and then the others in the list's order. */

@@ -77,12 +77,14 @@ static clattn_status choose_family(clattn_device *device, const layer *l, bool d
 }
 
 /* One that fails to compile, or its check, is reported where it does. */
-static void log_unused_matrix_unit(const clattn_device *device, const layer *l) {
+static void log_unused_matrix_unit(const clattn_device *device, const layer *l, const family *of_each_unit) {
     const target *t = &device->target;
-    clattn_error why;
-    for (const family *f = mma_families; f < mma_families + mma_family_count; f++)
-        if (f->suits(f, t) && check_family(f, t, l, &why) != CLATTN_OK)
-            log_line(&device->log, CLATTN_LOG_INFO, "not using the matrix unit: %s", why.message);
+    for (const family *f = of_each_unit; f < of_each_unit + mma_family_count; f++) {
+        const char *objection = f->objection(t, l),
+                   *why = !objection && f->drawback ? f->drawback(l) : objection;
+        if (why && f->suits(f, t))
+            log_line(&device->log, CLATTN_LOG_INFO, "not using the matrix unit: kernel %s %s", f->name, why);
+    }
 }
 
 static clattn_status choose_forward(clattn_device *device, const layer *l, const clattn_plan_options *options,
@@ -96,7 +98,7 @@ static clattn_status choose_forward(clattn_device *device, const layer *l, const
     if (options->backend)
         return compile_backend(device, l, options->backend, k, why);
     if (!options->kernel) {
-        log_unused_matrix_unit(device, l);
+        log_unused_matrix_unit(device, l, mma_families);
         return choose_family(device, l, false, k, why);
     }
     const family *f = NULL;
@@ -127,6 +129,7 @@ static void log_choice(const compiled_kernel *k) {
 static clattn_status add_decode(kernel_set *set, clattn_error *why) {
     if (!automatic_family(&set->device->target, &set->layer, true, 0))
         return CLATTN_OK;
+    log_unused_matrix_unit(set->device, &set->layer, decode_mma_families);
     const clattn_status status = choose_family(set->device, &set->layer, true, &set->decode, why);
     if (status == CLATTN_OK)
         log_choice(set->decode);

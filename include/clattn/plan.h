@@ -78,7 +78,7 @@ typedef struct clattn_plan_options {
      * queries. Inputs must then be within that type's range. CLATTN_F32 forbids all such rounding, and so
      * the matrix unit. CLATTN_Q8_0 is accepted, and has the effect of the default.
      *
-     * By default Q, K and V keep their precision, and only the weights may be rounded, to `type`. */
+     * By default, only the weights and the values of quantised K and V may be rounded, to `type`. */
     clattn_type compute_type;
     int32_t reserved; /* must be 0 */
 } clattn_plan_options;

@@ -63,11 +63,29 @@ static void one_work_group_reads_each_key_and_all_cores_have_work(void **state) 
     }
 }
 
+static uint64_t workspace_of_a_cache(const family *f, const layer *l, int capacity) {
+    tiles sizes;
+    recipe r;
+    assert_true(preset_tiles(f, &h100, l, 0, &sizes));
+    assert_ok(make_recipe(f, &h100, l, &sizes, &r, &last_error));
+    const call c = {
+        .args = {.batch = 64, .q_len = r.few, .kv_len = capacity, .rules = {.left = -1, .right = -1}}};
+    return partial_bytes(&r, &h100, l, &c);
+}
+
+static void it_takes_no_more_workspace_than_the_scalar_kernel(void **state) {
+    const layer l = layer_of((clattn_plan_options){.type = CLATTN_F16});
+    for (int capacity = 1024; capacity <= 1 << 20; capacity *= 2)
+        assert_in_range(workspace_of_a_cache(automatic_family(&h100, &l, true, 0), &l, capacity), 1,
+                        workspace_of_a_cache(&decode_gpu_family, &l, capacity));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_unit_decodes_keys_that_it_takes_as_they_are),
         cmocka_unit_test(the_name_decode_means_the_scalar_kernel),
         cmocka_unit_test(one_work_group_reads_each_key_and_all_cores_have_work),
+        cmocka_unit_test(it_takes_no_more_workspace_than_the_scalar_kernel),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

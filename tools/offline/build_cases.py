@@ -77,10 +77,11 @@ USUAL = [
     rf"{ONE_PER_VENDOR}-(backward:gpu|weights|drafts)-f16-128-drafts",
     rf"{ONE_PER_VENDOR}-mma-bf16-128-all",
     r"gfx1100-(tiled|backward:gpu|decode:gpu)-f32-128-all",
+    r"sm_90-decode:mma-f32_in_f16-64-all",
 ]
 FULL = [
     *USUAL,
-    r".*-decode:mma-(f16-128-pages|bf16-64-plain)",
+    r".*-decode:mma-(f16-128-pages|f32_in_f16-64-plain|bf16-128-all)",
     r".*-(mma|tiled)-.*-plain",
     r".*-(mma-bf16-.*|tiled-f32-128|decode:gpu-f16-128)-dropout",
     r".*-(backward:gpu-f32-64|decode:gpu-f32-128)-plain",
