@@ -47,6 +47,8 @@ INLINE void start_rows(const work *w, accumulator *t, bool is_partial, local row
         records[row].keys = keys_of_query(&w->seq, (w->first_row + row) / packed_heads(w));
         records[row].row_maxes[0] = -INFINITY;
         records[row].row_sum = 0;
+        if (PAUSE_QUADS) /* a pause saves the whole record */
+            records[row].row_maxes[1] = -INFINITY;
     }
     t->parkings = 0;
     t->is_partial = is_partial;
