@@ -31,7 +31,7 @@ add_executable(clattn_on_odd_driver odd_driver.c "${PROJECT_SOURCE_DIR}/tools/cl
 configure_test_target(clattn_on_odd_driver)
 target_link_libraries(clattn_on_odd_driver PRIVATE clattn_cli_parts)
 foreach(function clEnqueueNDRangeKernel clEnqueueWriteBuffer clGetDeviceInfo clGetKernelWorkGroupInfo
-        clattn_forward clattn_backward clattn_summarise)
+        clFinish clGetEventInfo clattn_forward clattn_backward clattn_summarise)
     target_link_options(clattn_on_odd_driver PRIVATE LINKER:--wrap=${function})
 endforeach()
 target_compile_definitions(test_cli_driver PRIVATE CLATTN_ON_ODD_DRIVER="$<TARGET_FILE:clattn_on_odd_driver>")

@@ -1,6 +1,7 @@
 /* Linked into the command line, it makes the driver behave as others do. The variable ODDITY is one of:
  *
  *   a wrapped function's name   its command ends in an error, which only the event shows, as on ROCm
+ *   early_finish                clFinish does not wait, and asking after an unfinished command is an error
  *   small_groups                the device is a small GPU, whose kernels take fewer work-items than it does
  */
 #include <clattn/clattn.h>
@@ -32,7 +33,9 @@ WRAPPED(clattn_backward);
 WRAPPED(clattn_summarise);
 WRAPPED(clEnqueueWriteBuffer);
 WRAPPED(clEnqueueNDRangeKernel);
+WRAPPED(clFinish);
 WRAPPED(clGetDeviceInfo);
+WRAPPED(clGetEventInfo);
 WRAPPED(clGetKernelWorkGroupInfo);
 
 clattn_status __wrap_clattn_forward(clattn_plan *plan, const clattn_args *args, const clattn_launch *launch,
@@ -75,6 +78,17 @@ cl_int __wrap_clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, c
         __real_clEnqueueNDRangeKernel(queue, kernel, axes, offset, items, group, waits, wait_list, event);
     spoil("clEnqueueNDRangeKernel", event);
     return code;
+}
+
+cl_int __wrap_clFinish(cl_command_queue queue) {
+    return is_odd("early_finish") ? clFlush(queue) : __real_clFinish(queue);
+}
+
+cl_int __wrap_clGetEventInfo(cl_event event, cl_event_info what, size_t bytes, void *value, size_t *written) {
+    const cl_int code = __real_clGetEventInfo(event, what, bytes, value, written);
+    const bool early =
+        is_odd("early_finish") && what == CL_EVENT_COMMAND_EXECUTION_STATUS && *(cl_int *)value > CL_COMPLETE;
+    return early ? CL_INVALID_OPERATION : code;
 }
 
 cl_int __wrap_clGetDeviceInfo(cl_device_id id, cl_device_info what, size_t bytes, void *value,

@@ -25,6 +25,11 @@ static void a_command_that_ends_in_an_error_fails_the_run(void **state) {
     }
 }
 
+static void a_timed_call_has_ended_though_clfinish_does_not_wait(void **state) {
+    save_array("x.npy", NPY_F32, (npy_shape){2, {200, 64}}, (float[200 * 64]){1});
+    assert_contains(shell(0, ODD("early_finish") RUN "--repeat 5"), "min_ms");
+}
+
 static void the_probes_keep_to_their_kernels_own_limit(void **state) {
     const char *figures = shell(0, "CLATTN_DEVICE=gpu " ODD("small_groups") "bench --peak --json");
     assert_contains(figures, "\"peak_gflops\": ");
@@ -34,6 +39,7 @@ static void the_probes_keep_to_their_kernels_own_limit(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_command_that_ends_in_an_error_fails_the_run),
+        scratch_test(a_timed_call_has_ended_though_clfinish_does_not_wait),
         scratch_test(the_probes_keep_to_their_kernels_own_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

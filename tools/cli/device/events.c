@@ -1,6 +1,9 @@
 #include "device/events.h"
 
 static bool has_completed(cl_event event, clattn_error *error) {
+    /* On Rusticl 22.3, clFinish does not wait for commands that were flushed earlier. A failure of this wait
+     * shows in the status. */
+    (void)clWaitForEvents(1, &event);
     cl_int status = CL_COMPLETE;
     return opencl_ok(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL),
                      "clGetEventInfo", error) &&
