@@ -13,6 +13,8 @@ if(CLATTN_SANITIZE)
     # PoCL alone: Intel's GPU driver, for one, loads libraries in a way that makes AddressSanitizer abort.
     find_file(CLATTN_POCL_ICD pocl.icd PATHS /etc/OpenCL/vendors REQUIRED)
     list(APPEND CLATTN_TEST_ENVIRONMENT "OCL_ICD_VENDORS=${CLATTN_POCL_ICD}" "UBSAN_OPTIONS=print_stacktrace=1"
+        # The leak check guesses the bounds of a loaded driver's thread-local storage, and crashes on a wrong guess.
+        ASAN_OPTIONS=intercept_tls_get_addr=0
         "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/runtime_leaks.supp:print_suppressions=0")
 endif()
 set(CLATTN_TEST_TIMEOUT 600)
