@@ -4,11 +4,7 @@
 
 #include "cl/shared/dialect.h"
 
-#if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
-
-INLINE float load_half(global const uchar *address) {
-    return vload_half(0, (global const half *)address);
-}
+#ifdef IN_KERNEL
 
 BRANCHING void store_half(global uchar *address, float value) {
     vstore_half_rte(value, 0, (global half *)address);

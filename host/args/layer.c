@@ -21,6 +21,10 @@ static const struct {
     FEATURE(CLATTN_WITH_DROPOUT), FEATURE(CLATTN_WITH_WEIGHTS), FEATURE(CLATTN_WITH_DRAFTS),
 };
 
+bool allows_dense_rules(const layer *l) {
+    return l->features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS) || l->mask_fn;
+}
+
 clattn_status require_feature(const layer *l, uint32_t feature, const char *user, clattn_error *error) {
     const uint32_t lacking = feature & ~l->features;
     for (size_t n = 0; lacking && n < LENGTH_OF(features); n++)

@@ -19,6 +19,8 @@ clattn_status describe_layer(const clattn_plan_options *options, layer *l, clatt
 /* Whether the compute type lets a kernel round weights to `type`, which is the queries' and 16 bits wide. */
 bool allows_weights_in(const layer *l, clattn_type type);
 
+bool allows_dense_rules(const layer *l);
+
 /* `user` is the argument or the function that needs it. */
 clattn_status require_feature(const layer *l, uint32_t feature, const char *user, clattn_error *error);
 

@@ -49,7 +49,7 @@ static const char *objection(const target *t, const layer *l) {
 static const char *drawback_in_decoding(const layer *l) {
     if (l->k_type != operand_type(l) || l->v_type != operand_type(l))
         return "would have to convert K or V";
-    if (l->features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS) || l->mask_fn)
+    if (allows_dense_rules(l))
         return "is not made for a dense mask, a bias or mask_fn";
     return greater(l->head_dim, l->value_dim) > 128 ? "is not made for head sizes above 128" : NULL;
 }

@@ -42,7 +42,7 @@ static void name_kernels(const family *f, const layer *l, recipe *r) {
     r->kernels[KERNEL_COMBINE] = r->few ? "combine" : NULL;
     if (f->makes_block_mask)
         append_text(r->options, sizeof r->options, " -DCELL_ROWS=%d", r->row_step);
-    if (f->makes_block_mask && (l->features & (CLATTN_WITH_MASK | CLATTN_WITH_BIAS) || l->mask_fn))
+    if (f->makes_block_mask && allows_dense_rules(l))
         r->kernels[KERNEL_BLOCK_MASK] = "summarise";
 }
 
