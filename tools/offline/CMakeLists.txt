@@ -1,5 +1,5 @@
 # For build.py. It reaches into the library, so it is not installed.
-add_executable(clattn-recipe recipe.c)
+add_executable(clattn-recipe recipe.c names.c)
 clattn_configure_target(clattn-recipe)
 target_link_libraries(clattn-recipe PRIVATE clattn_internal)
 set_target_properties(clattn-recipe PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

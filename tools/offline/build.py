@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from assembly import Compiled, products_per_load
-from build_cases import FULL, HEAD_DIMS, TARGETS, USUAL, Case, every_case
+from build_cases import FULL, HEADS, TARGETS, USUAL, Case, every_case
 from recipe import Recipe, read_recipe
 from script import ToolError, make_parser
 
@@ -38,10 +38,10 @@ def find_faults(case: Case, name: str, compiled: Compiled) -> list[str]:
 
 
 def table_row(case: Case, recipe: Recipe, name: str, compiled: Compiled) -> str:
-    features = {"plain": "", "pages": " + pages"}.get(case.features, " + dropout")
+    features = "" if case.features == "plain" else f" + {case.features}"
     kernel = (recipe.family if name == "attend" else name) + features
     cells = (
-        *(case.target, kernel, case.dtype, case.head_dim, recipe.tiles),
+        *(case.target, kernel, case.dtype, case.head, recipe.tiles),
         *(compiled.registers, f"{compiled.local_bytes / 1024:.1f}", compiled.occupancy),
         ", ".join(f"{ratio:.1f}" for ratio in products_per_load(compiled.code)),
     )
@@ -50,7 +50,7 @@ def table_row(case: Case, recipe: Recipe, name: str, compiled: Compiled) -> str:
 
 def check(case: Case, build: Path, tiles: str, folder: Path) -> Outcome:
     try:
-        recipe = read_recipe(build, case.target, case.dtype, case.head_dim, case.features, case.family, tiles)
+        recipe = read_recipe(build, case.target, case.dtype, case.head, case.features, case.family, tiles)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "kernel.cl").write_text(recipe.source)
         kernels = TARGETS[case.target].build(case.target, recipe, folder)
@@ -64,10 +64,15 @@ def check(case: Case, build: Path, tiles: str, folder: Path) -> Outcome:
     )
 
 
+def head_name(text: str) -> str:
+    """A case's name is also that of a folder."""
+    return text.replace("/", "x")
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = make_parser(__doc__, only="any cases, by names like gfx942-mma-f16-128-plain")
     parser.add_argument("--full", action="store_true", help="more types, and training on every target")
-    parser.add_argument("--dim", nargs="+", type=int, default=HEAD_DIMS, help="head sizes")
+    parser.add_argument("--dim", nargs="+", type=head_name, default=HEADS, help="head sizes: 128, 192/128")
     parser.add_argument("--tiles", default="", help="in place of the built-in ones: 'rows=64 keys=32'")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the assembly in DIR/CASE/kernel.s")
     parser.add_argument("--jobs", type=int, default=1, help="builds at a time")

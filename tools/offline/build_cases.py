@@ -20,27 +20,25 @@ class Target:
 
 TARGETS = {
     "sm_80": Target(nvidia.build),
+    "sm_86": Target(nvidia.build),
     "sm_89": Target(nvidia.build),
     "sm_90": Target(nvidia.build),
+    "sm_120": Target(nvidia.build),
     "gfx90a": Target(amd.build),
     "gfx942": Target(amd.build),
     "gfx1030": Target(amd.build, has_matrix_unit=False),
     "gfx1100": Target(amd.build),
+    "gfx1151": Target(amd.build),
     "gfx1201": Target(amd.build),
     "tgllp": Target(intel.build, has_matrix_unit=False),
     "dg2": Target(intel.build),
     "pvc": Target(intel.build),
 }
-TYPES = ["f16", "bf16", "f32", "f32_in_f16"]  # the last has f32 queries, f16 keys and an f16 compute type
-HEAD_DIMS = [64, 128]
-FAMILIES = ["tiled", "mma", "backward:gpu", "decode:gpu", "decode:mma", "weights", "drafts"]
-FEATURES = [
-    "plain",
-    "pages",
-    "dropout",
-    "drafts",
-    "all",
-]  # as recipe.c names them; with all, a kernel only has to compile
+FAMILIES = ["tiled", "mma", "backward:gpu", "backward:mma", "decode:gpu", "decode:mma", "weights", "drafts"]
+# As names.c has them. With all features, a kernel only has to compile.
+TYPES = ["f16", "bf16", "f32", "q8_0", "f32_in_f16", "f32_over_q8_0"]
+HEADS = ["64", "128", "192x128", "256", "576x512"]
+FEATURES = ["plain", "pages", "bias", "dropout", "drafts", "all"]
 
 
 @dataclass(frozen=True)
@@ -48,20 +46,22 @@ class Case:
     target: str
     family: str
     dtype: str
-    head_dim: int
+    head: str
     features: str
 
     def __str__(self) -> str:
-        return f"{self.target}-{self.family}-{self.dtype}-{self.head_dim}-{self.features}"
+        return f"{self.target}-{self.family}-{self.dtype}-{self.head}-{self.features}"
 
 
 def plans_choose(case: Case) -> bool:
+    if case.family.startswith("backward") and "q8_0" in case.dtype:
+        return False
     on_matrix_unit = TARGETS[case.target].has_matrix_unit and case.dtype != "f32"
     return case.family != "tiled" if on_matrix_unit else "mma" not in case.family
 
 
-def every_case(head_dims: list[int]) -> list[Case]:
-    choices = itertools.product(TARGETS, FAMILIES, TYPES, head_dims, FEATURES)
+def every_case(heads: list[str]) -> list[Case]:
+    choices = itertools.product(TARGETS, FAMILIES, TYPES, heads, FEATURES)
     return [case for case in itertools.starmap(Case, choices) if plans_choose(case)]
 
 
@@ -82,8 +82,8 @@ USUAL = [
 FULL = [
     *USUAL,
     r".*-decode:mma-(f16-128-pages|f32_in_f16-64-plain|bf16-128-all)",
-    r".*-(mma|tiled)-.*-plain",
-    r".*-(mma-bf16-.*|tiled-f32-128|decode:gpu-f16-128)-dropout",
+    r".*-(mma|tiled)-(f16|bf16|f32|f32_in_f16)-(64|128)-plain",
+    r".*-(mma-bf16-(64|128)|tiled-f32-128|decode:gpu-f16-128)-dropout",
     r".*-(backward:gpu-f32-64|decode:gpu-f32-128)-plain",
     r".*-(backward:gpu|weights|drafts)-f16-128-drafts",
     r".*-(mma-bf16|tiled-f32|backward:gpu-f32)-128-all",

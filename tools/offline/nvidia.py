@@ -8,11 +8,20 @@ from recipe import Recipe
 from script import run
 
 # Of one multiprocessor: warps, work-groups, KiB of local memory.
-LIMITS = {"sm_80": (64, 32, 164), "sm_89": (48, 24, 100), "sm_90": (64, 32, 228)}
+LIMITS = {
+    "sm_80": (64, 32, 164),
+    "sm_86": (48, 16, 100),
+    "sm_89": (48, 24, 100),
+    "sm_90": (64, 32, 228),
+    "sm_120": (48, 24, 100),
+}
 LANES = 32
 
 # The driver assembles for Hopper as sm_90a, which allows more than 48 KiB of local memory.
 ASSEMBLED_AS = {"sm_90": "sm_90a"}
+
+# Clang 19 knows no later architecture, and PTX assembles for any later one.
+COMPILED_AS = {"sm_120": "sm_90"}
 
 
 def read_instruction(line: str) -> Instruction:
@@ -61,8 +70,8 @@ def read_kernel(name: str, target: str, items: int, report: str, listing: str) -
 
 def build(target: str, recipe: Recipe, folder: Path) -> dict[str, Compiled]:
     clang = (
-        f"clang-19 -x cl -O3 -S -target nvptx64-nvidia-nvcl -march={target} -Wno-linker-warnings"
-        " -Xclang -target-feature -Xclang +ptx80"
+        f"clang-19 -x cl -O3 -S -target nvptx64-nvidia-nvcl -march={COMPILED_AS.get(target, target)}"
+        " -Wno-linker-warnings -Xclang -target-feature -Xclang +ptx80"
         " -Xclang -mlink-builtin-bitcode -Xclang /usr/lib/clc/nvptx64--nvidiacl.bc"
     )
     run(*clang.split(), *recipe.options, "kernel.cl", "-o", "kernel.ptx", folder=folder)

@@ -17,8 +17,8 @@ class Recipe:
 
 
 def read_recipe(
-    build: Path, target: str, dtype: str, head_dim: int, features: str, family: str, tiles: str = ""
+    build: Path, target: str, dtype: str, head: int | str, features: str, family: str, tiles: str = ""
 ) -> Recipe:
-    text = run(build.resolve() / "clattn-recipe", target, dtype, str(head_dim), features, family, tiles)
+    text = run(build.resolve() / "clattn-recipe", target, dtype, str(head), features, family, tiles)
     name, sizes, items, kernels, options, source = text.split("\n", 5)
     return Recipe(name, sizes, int(items), kernels.split(), options.split(), source)
