@@ -138,9 +138,11 @@
 #endif
 
 #ifdef UNIT_LANES
-#if GROUP_ITEMS % UNIT_LANES || TILE_ROWS % (GROUP_ITEMS / UNIT_LANES * UNIT_ROWS) || TILE_KEYS % 16 ||      \
-    SLICE_DIM % 16
-#error "a matrix unit needs whole subgroups, each with whole fragments"
+#if GROUP_ITEMS % UNIT_LANES || TILE_ROWS % 16 || TILE_KEYS % 16 || SLICE_DIM % 16
+#error "a matrix unit needs whole subgroups and whole fragments"
+#endif
+#if TILE_ROWS % (GROUP_ITEMS / UNIT_LANES * UNIT_ROWS) && GROUP_ITEMS / UNIT_LANES * UNIT_ROWS % TILE_ROWS
+#error "the fragments of rows must divide evenly among the subgroups, or those among the fragments"
 #endif
 #endif
 

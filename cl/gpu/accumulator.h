@@ -8,7 +8,8 @@
  *     first_acc        the (column, row) of any work-item's first element of the accumulator
  *     ROW_PEERS        the bits in which the ids of the work-items that share a query differ
  *     VALUES_PAIRED    1 if it holds neighbouring columns, which can be stored two at a time
- *     WEIGHT_TYPE      what the weights are rounded to for their product */
+ *     WEIGHT_TYPE      what the weights are rounded to for their product
+ *     TEAM_SIZE        the subgroups that each keep the softmax of the same queries, told by team_member */
 #ifndef CLATTN_GPU_ACCUMULATOR_H
 #define CLATTN_GPU_ACCUMULATOR_H
 
@@ -41,10 +42,11 @@ typedef struct accumulator {
     bool is_partial; /* it covers one of several splits of the keys */
 } accumulator;
 
-/* A barrier must follow. */
+/* `records` has TILE_ROWS for each member of a team. A barrier must follow. */
 INLINE void start_rows(const work *w, accumulator *t, bool is_partial, local row_record *records) {
-    for (int row = item_id(); row < TILE_ROWS; row += GROUP_ITEMS) {
-        records[row].keys = keys_of_query(&w->seq, (w->first_row + row) / packed_heads(w));
+    for (int row = item_id(); row < TEAM_SIZE * TILE_ROWS; row += GROUP_ITEMS) {
+        records[row].keys = keys_of_query(&w->seq, (w->first_row + (TEAM_SIZE > 1 ? row % TILE_ROWS : row)) /
+                                                       packed_heads(w));
         records[row].row_maxes[0] = -INFINITY;
         records[row].row_sum = 0;
         if (PAUSE_QUADS) /* a pause saves the whole record */

@@ -77,6 +77,10 @@ INLINE bool leads_row(const accumulator *t) {
     return (fresh(item_id(), t->parkings) & ROW_PEERS) == 0;
 }
 
+INLINE bool stores_row_state(const accumulator *t) {
+    return leads_row(t) && team_member(item_id()) == 0;
+}
+
 /* Ends a stretch: each work-item gets the whole of its rows' recent row_sum. */
 INLINE void reduce_row_sums(accumulator *t, local uint *scratch) {
     float row_sums[ITEM_ROWS];
@@ -139,7 +143,7 @@ INLINE void store_output(const work *w, int i, row_result result, const float *a
 
 #if DECODES
 INLINE void store_partial(const work *w, const accumulator *t, int r, int i) {
-    finish_split(w, false, i, t->state[r].row_max, t->state[r].row_sum, leads_row(t));
+    finish_split(w, false, i, t->state[r].row_max, t->state[r].row_sum, stores_row_state(t));
     global float *partial = partial_of(w, i, w->split) + w->slice * SLICE_DIM;
     EACH(n, ITEM_VALUES) {
         if (i < w->seq.q_len && in_row(OPERAND_OUT, w->slice * SLICE_DIM + item_value(n)))
@@ -157,7 +161,7 @@ INLINE void store_row(const work *w, const accumulator *t, int r, int i) {
 #endif
     const row_result result = finish_row(w, i, t->state[r].row_max, t->state[r].row_sum);
     store_output(w, i, result, (const float *)t->acc[r]);
-    if (leads_row(t))
+    if (stores_row_state(t))
         store_lse(w, i, result.lse);
 }
 

@@ -15,6 +15,11 @@
 #define ROW_PEERS (TILE_ACROSS - 1)
 #define VALUES_PAIRED 0
 #define WEIGHT_TYPE TYPE_F32
+#define TEAM_SIZE 1
+
+INLINE int team_member(uint item) {
+    return 0;
+}
 
 /* The (own row, other) of a work-item's dot product. */
 INLINE int2 place_of_dot(uint item, int r, int n) {

@@ -8,76 +8,43 @@
  *     subgroup 1's registers Q |     S, P     |  |     acc      |  row_max, row_sum
  *                              +--------------+  +--------------+
  *
- * Each of K and V is copied while the other is in use. With TILE_Q_LOCAL, Q stays in local memory too.
+ * Each of K and V is copied while the other is in use. Where V is a view of K, its tile is filled from K's.
+ * With TILE_Q_LOCAL, Q stays in local memory too.
  *
  * With TILE_SPLIT it is the kernel `decode:mma`. Its rows are then the queries of all heads of a GQA group,
  * so that they share one read of each key, and it takes one split of the keys. */
-#include "cl/gpu/mma/layout.h"
+#include "cl/gpu/mma/gemm.h"
 
 #include "cl/gpu/epilogue.h"
-#include "cl/gpu/tile_copy.h"
 
-#define DEPTH_FRAGMENTS (PADDED_HEAD_DIM / 16)
-#define Q_PASS_ROWS (TILE_Q_LOCAL ? TILE_ROWS : TILE_KEYS)
-typedef query_fragment held_queries[DEPTH_FRAGMENTS][ROW_FRAGMENTS]; /* unused if TILE_Q_LOCAL */
+/* Each member of a team leaves its part of the dot products here, and after a barrier all add them up. */
+#define TEAM_QUADS (TEAM_SIZE > 1 ? GROUP_ITEMS * ITEM_ROWS * ITEM_KEYS / 4 : 0)
 
-/* Queries that are bound for registers pass through K's tile, as many at a time as it holds. */
-INLINE void read_queries(const work *w, local_tile tile, held_queries q, emulation_scratch scratch) {
-    uint4 held[MOST_HELD_CHUNKS];
-    const tile_copy copy = {tile, OPERAND_Q, Q_PASS_ROWS, held};
-    const key_ranges unused = {0, 0, 0};
-    EACH(pass, DIVIDE_UP(TILE_ROWS, Q_PASS_ROWS)) {
-        start_copy(w, copy, unused, w->first_row + pass * Q_PASS_ROWS);
-        finish_copy(w, copy, 0);
-#if !TILE_Q_LOCAL
-        group_barrier();
-        EACH(d, DEPTH_FRAGMENTS)
-            EACH(m, ROW_FRAGMENTS) {
-                const query_fragment f =
-                    load_queries(tile, (uint)fragment_row(m) % TILE_KEYS, 16 * d, scratch);
-                if (pass == 0 || (uint)fragment_row(m) / TILE_KEYS == pass)
-                    q[d][m] = f;
-            }
-        group_barrier();
-#endif
+INLINE void share_dots(const accumulator *t, local float4 *parts) {
+    EACH(n, TEAM_QUADS / GROUP_ITEMS)
+        parts[n * GROUP_ITEMS + item_id()] = vload4(n, t->scores[0]);
+}
+
+INLINE void gather_dots(accumulator *t, local const float4 *parts) {
+    EACH(n, TEAM_QUADS / GROUP_ITEMS) {
+        local const float4 *own = parts + n * GROUP_ITEMS + item_id() % MEMBER_ITEMS;
+        float4 sum = own[0];
+        EACH(member, TEAM_SIZE - 1)
+            sum += own[(member + 1) * MEMBER_ITEMS];
+        vstore4(sum, n, t->scores[0]);
     }
 }
 
-/* S += Q K' */
-INLINE void mma_qk(accumulator *t, held_queries q, local_tile q_tile, local_tile k,
-                   emulation_scratch scratch) {
-    EACH(d, DEPTH_FRAGMENTS) {
-        query_fragment rows[ROW_FRAGMENTS];
-        EACH(m, ROW_FRAGMENTS)
-            rows[m] = TILE_Q_LOCAL ? load_queries(q_tile, fragment_row(m), 16 * d, scratch) : q[d][m];
-        EACH(n, TILE_KEYS / 16) {
-            const column_fragment keys = load_keys(k, 16 * n, 16 * d, scratch);
-            EACH(m, ROW_FRAGMENTS)
-                multiply_fragments(&t->scores[m * LANE_ROWS][n * LANE_COLUMNS], ITEM_KEYS, rows[m], keys,
-                                   scratch);
-        }
-    }
-}
-
-INLINE void pin_scores(accumulator *t) {
-    EACH(r, ITEM_ROWS)
-        EACH(n, ITEM_KEYS / C_FLOATS)
-            pin(t->scores[r][n * C_FLOATS]);
-}
-
-/* O += P V */
-INLINE void mma_pv(accumulator *t, local_tile v, emulation_scratch scratch) {
-    EACH(key, TILE_KEYS / 16) {
-        query_fragment weights[ROW_FRAGMENTS];
-        EACH(m, ROW_FRAGMENTS)
-            weights[m] = pack_weights(&t->scores[m * LANE_ROWS][key * LANE_COLUMNS], ITEM_KEYS, scratch);
-        EACH(n, SLICE_DIM / 16) {
-            const column_fragment values = load_values(v, 16 * key, 16 * n, scratch);
-            EACH(m, ROW_FRAGMENTS)
-                multiply_fragments((float *)t->acc[m * LANE_ROWS] + n * LANE_COLUMNS, ITEM_VALUES, weights[m],
-                                   values, scratch);
-        }
-    }
+/* The column of K at which V starts, if V is a view of K, as in MLA. Otherwise -1. */
+BRANCHING int view_offset(const work *w) {
+    if (VALUE_DIM >= HEAD_DIM || V_TYPE != K_TYPE || VALUE_DIM % 8)
+        return -1;
+    const ulong *k = w->args.strides[OPERAND_K].along, *v = w->args.strides[OPERAND_V].along;
+    const size_t bytes = (size_t)start_of(w, OPERAND_V) - (size_t)start_of(w, OPERAND_K);
+    const bool is_view = k[BATCH_AXIS] == v[BATCH_AXIS] && k[HEAD_AXIS] == v[HEAD_AXIS] &&
+                         k[ROW_AXIS] == v[ROW_AXIS] && bytes <= BYTES_OF(OPERAND_K) - BYTES_OF(OPERAND_V) &&
+                         bytes % ROW_BYTES(K_TYPE, MAX_OF(8, BLOCK_ELEMENTS(K_TYPE))) == 0;
+    return is_view ? (uint)bytes / BLOCK_BYTES(K_TYPE) * BLOCK_ELEMENTS(K_TYPE) : -1;
 }
 
 /* The keys that a work-group walks over, from `begin`. */
@@ -106,33 +73,26 @@ INLINE own_keys find_keys(const work *w) {
     return own;
 }
 
-#define V_ROWS (VALUES_TRANSPOSED ? SLICE_DIM : TILE_KEYS)
-#define V_COLUMNS (VALUES_TRANSPOSED ? TILE_KEYS : SLICE_DIM)
-#define TILE_CHUNKS(rows, columns) ((rows)*TILE_PITCH(columns) / 8)
-#define LOCAL_TILE(name, rows, columns)                                                                      \
-    local uint4 name##_chunks[TILE_CHUNKS(rows, columns)] __attribute__((aligned(128)));                     \
-    const local_tile name = {(local ushort *)name##_chunks, columns}
-
 SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
-    LOCAL_TILE(k_tile, TILE_KEYS, PADDED_HEAD_DIM);
-    LOCAL_TILE(v_tile, V_ROWS, V_COLUMNS);
+    LOCAL_TILE(k_tile, TILE_KEYS, PADDED_DIM(OPERAND_K));
+    LOCAL_TILE(v_tile, SUMMED_ROWS, SUMMED_COLUMNS);
 #if TILE_Q_LOCAL
-    LOCAL_TILE(q_tile, TILE_ROWS, PADDED_HEAD_DIM);
+    LOCAL_TILE(q_tile, TILE_ROWS, PADDED_DIM(OPERAND_Q));
 #else
     const local_tile q_tile = k_tile;
 #endif
-    local row_record records[TILE_ROWS];
-    local uchar dropped[DROPPED_BYTES];
-#ifdef EMULATED
-    enum { SCRATCH_WORDS = GROUP_ITEMS * (A_WORDS + B_WORDS) };
-    local uint scratch[SCRATCH_WORDS] __attribute__((aligned(32)));
+#if TEAM_SIZE > 1
+    local float4 parts[TEAM_QUADS];
 #else
-    enum { SCRATCH_WORDS = 0 };
-    local uint *const scratch = 0;
+    local float4 *const parts = 0;
 #endif
+    local row_record all_records[TEAM_SIZE * TILE_ROWS];
+    local uchar dropped[DROPPED_BYTES];
+    EMULATION_SCRATCH(scratch);
     ASSERT_LOCAL_BYTES(sizeof k_tile_chunks + sizeof v_tile_chunks +
-                       TILE_Q_LOCAL * TILE_CHUNKS(TILE_ROWS, PADDED_HEAD_DIM) * sizeof(uint4) +
-                       sizeof records + sizeof dropped + SCRATCH_WORDS * sizeof(uint));
+                       (TILE_Q_LOCAL * TILE_CHUNKS(TILE_ROWS, PADDED_DIM(OPERAND_Q)) + TEAM_QUADS) *
+                           sizeof(uint4) +
+                       sizeof all_records + sizeof dropped + SCRATCH_WORDS * sizeof(uint));
 
     FIND_MOVING_WORK(w);
     drop_unused_split(w);
@@ -141,33 +101,40 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     const score_terms terms = score_terms_of(w);
     const own_keys own = find_keys(w);
     const tile_keys keys = own.keys;
-    held_queries q;
-    read_queries(w, q_tile, q, scratch);
-    uint4 held[MOST_HELD_CHUNKS];
-    const tile_copy k = {k_tile, OPERAND_K, TILE_KEYS, held}, v = {v_tile, OPERAND_V, TILE_KEYS, held};
+    query_fragment q_fragments[DEPTH_FRAGMENTS(OPERAND_Q)][ROW_FRAGMENTS];
+    const own_rows q = {OPERAND_Q, TILE_Q_LOCAL, q_tile, q_fragments};
+    read_own_rows(w, q, keys.any, scratch);
+    held_chunks held;
+    const tile_copy k = copy_of_rows(k_tile, OPERAND_K, TILE_KEYS, held);
+    const tile_copy v = copy_for_summing(w, v_tile, OPERAND_V, held);
+    const int v_in_k = view_offset(w);
     int tile = next_shown_tile(w, TILE_ROWS, keys.any, own.begin);
     start_copy(w, k, keys.any, tile);
     accumulator t;
-    start_rows(w, &t, own.is_partial, records);
+    start_rows(w, &t, own.is_partial, all_records);
+    local row_record *const records = all_records + team_member(item_id()) * TILE_ROWS;
 
     while (true) {
         for (const int end = end_of_stretch(w, keys.any, tile); tile < end;) {
             finish_copy(w, k, tile);
             group_barrier(); /* K has arrived, and V is free */
-            start_copy(w, v, keys.any, tile);
+            if (v_in_k < 0)
+                start_copy(w, v, keys.any, tile);
             draw_dropped(w, w->first_row, tile, TILE_KEYS, dropped);
-            clear_scores(&t);
-            mma_qk(&t, q, q_tile, k_tile, scratch);
-            pin_scores(&t);
+            mma_qk(t.scores, q, k_tile, scratch);
+            share_dots(&t, parts);
 
-            finish_copy(w, v, tile);
+            const uint probe = v_in_k < 0 ? finish_copy(w, v, tile) : copy_from_tile(v, k_tile, v_in_k, tile);
+            if (is_mixed(w, tile) && probe)
+                zero_hidden_rows(w, v, tile);
             group_barrier(); /* V has arrived, and K is free */
             const int following = next_shown_tile(w, TILE_ROWS, keys.any, tile + TILE_KEYS);
             start_copy(w, k, keys.any, following);
+            gather_dots(&t, parts);
             finish_tile_scores(w, &t, terms, keys.all, records, tile);
             tile_softmax(&t, scratch);
             drop_weights(w, &t, dropped);
-            mma_pv(&t, v_tile, scratch);
+            mma_pv((float *)t.acc, t.scores, v_tile, scratch);
             tile = following;
         }
         reduce_row_sums(&t, scratch);

@@ -1,163 +1,237 @@
-/* Copying 16-bit tiles of Q, K or V to local memory, in chunks of 16 bytes, with zeros where nothing may be
- * read. A copy is started before a product and finished after it, and a barrier follows. */
+/* Copying a tile of a tensor to local memory, in chunks, with zeros where nothing may be read. A copy is
+ * started before a product and finished after it, and a barrier follows.
+ *
+ * The work-items form a grid that moves over the tile in rounds, first down and then across. So all of a
+ * work-item's chunks lie at constant offsets from its first. */
 #ifndef CLATTN_GPU_TILE_COPY_H
 #define CLATTN_GPU_TILE_COPY_H
 
-#include "cl/gpu/mma/instruction.h"
+#include "cl/gpu/mma/chunk.h"
 
-#include "cl/common/block_mask.h"
+#include "cl/common/dense_mask.h"
 
-#define PADDED_HEAD_DIM ROUND_UP(HEAD_DIM, 16)
-#define ROW_CHUNKS(tensor) (((tensor) == OPERAND_V ? SLICE_DIM : PADDED_HEAD_DIM) / 8)
-
-/* A transposed tile takes two keys at a time, so that each word holds both. Neighbouring work-items then take
- * neighbouring keys, which keeps their stores in different banks. Otherwise they take neighbouring chunks. */
-#define TRANSPOSES(tensor) ((tensor) == OPERAND_V && VALUES_TRANSPOSED)
-#define ROWS_AT_ONCE(tensor) (TRANSPOSES(tensor) ? 2 : 1)
-#define PLACES(tensor, rows) ((rows) / ROWS_AT_ONCE(tensor) * ROW_CHUNKS(tensor))
-#define COPY_ROUNDS(tensor, rows) DIVIDE_UP(PLACES(tensor, rows), GROUP_ITEMS)
-
-/* Large tiles go to local memory at once: registers could not hold them. */
-#define MOST_HELD_CHUNKS 8
+/* Larger tiles go to local memory at once: registers could not hold them. */
+#define MOST_HELD_CHUNKS 10
+typedef fetched_chunk held_chunks[MOST_HELD_CHUNKS];
 
 typedef struct tile_copy {
     local_tile to;
-    int tensor, rows;
-    uint4 *held; /* apart, so that compilers see the other fields as constants */
-    uint item;   /* set by each function below */
+    int tensor, rows, columns; /* constants */
+    bool transposes;           /* a constant too */
+    int first_column;          /* of the tensor: a multiple of 16 */
+    fetched_chunk *held;       /* apart, so that compilers see the other fields as constants */
+    uint item;                 /* set by each function below */
 } tile_copy;
 
-/* The (column, row) where this work-item's chunk starts in one round. */
+/* A transposed tile takes two rows at a time, so that each word holds both. Neighbouring work-items then take
+ * neighbouring rows, which keeps their stores in different banks. Otherwise they take neighbouring chunks. */
+#define LOWEST_BIT(n) ((n) & -(n))
+#define ROWS_AT_ONCE(c) ((c).transposes ? 2 : 1)
+#define GRID_ACROSS(c)                                                                                       \
+    ((c).transposes ? GROUP_ITEMS / LOWEST_BIT((c).rows / 2 | GROUP_ITEMS)                                   \
+                    : MAX_OF(LOWEST_BIT((c).columns / 8 | GROUP_ITEMS),                                      \
+                             GROUP_ITEMS / LOWEST_BIT((c).rows | GROUP_ITEMS)))
+#define GRID_ROWS(c) (GROUP_ITEMS / GRID_ACROSS(c) * ROWS_AT_ONCE(c))
+#define ROUNDS_DOWN(c) ((c).rows / GRID_ROWS(c) + ((c).rows % GRID_ROWS(c) != 0))
+#define COPY_ROUNDS(c) (ROUNDS_DOWN(c) * DIVIDE_UP((c).columns / 8, GRID_ACROSS(c)))
+
+/* The (column, row) of this work-item's first chunk, and from there to that of any round. */
+INLINE int2 first_place(tile_copy c) {
+    const uint across = GRID_ACROSS(c), down = GROUP_ITEMS / across;
+    return c.transposes ? (int2)(c.item / down * 8, c.item % down * 2)
+                        : (int2)(c.item % across * 8, c.item / across);
+}
+
+INLINE int2 round_offset(tile_copy c, int round) {
+    return (int2)(round / ROUNDS_DOWN(c) * GRID_ACROSS(c) * 8, round % ROUNDS_DOWN(c) * GRID_ROWS(c));
+}
+
 INLINE int2 chunk_place(tile_copy c, int round) {
-    const uint minor = TRANSPOSES(c.tensor) ? c.rows / 2 : ROW_CHUNKS(c.tensor);
-    const uint index = GROUP_ITEMS % minor == 0 ? c.item : c.item + round * GROUP_ITEMS;
-    const uint major = index / minor + (GROUP_ITEMS % minor == 0 ? round * (GROUP_ITEMS / minor) : 0);
-    return TRANSPOSES(c.tensor) ? (int2)(8 * major, 2 * (index % minor)) : (int2)(8 * (index % minor), major);
+    return first_place(c) + round_offset(c, round);
 }
 
 INLINE bool has_place(tile_copy c, int round) {
-    return (round + 1) * GROUP_ITEMS <= PLACES(c.tensor, c.rows) ||
-           c.item + round * GROUP_ITEMS < PLACES(c.tensor, c.rows);
+    const int2 offset = round_offset(c, round), place = chunk_place(c, round);
+    return (offset.x + GRID_ACROSS(c) * 8 <= c.columns || place.x < c.columns) &&
+           (offset.y + GRID_ROWS(c) <= c.rows || place.y < c.rows);
 }
 
-INLINE int source_column(const work *w, tile_copy c, int2 place) {
-    return place.x + (c.tensor == OPERAND_V ? w->slice * SLICE_DIM : 0);
+INLINE bool has_column(tile_copy c, int d) {
+    return (VALUE_SLICES == 1 && c.columns == DIM_OF(c.tensor)) || d < DIM_OF(c.tensor);
+}
+
+INLINE local ushort *element_at(tile_copy c, int row, int column) {
+    return c.transposes ? tile_at(c.to, column, row) : tile_at(c.to, row, column);
 }
 
 BRANCHING void store_chunks(tile_copy c, int2 place, const uint4 *chunks) {
-    if (!TRANSPOSES(c.tensor)) {
-        *(local uint4 *)tile_at(c.to, place.y, place.x) = chunks[0];
+    if (!c.transposes) {
+        *(local uint4 *)element_at(c, place.y, place.x) = chunks[0];
         return;
     }
     uint first[4], second[4];
     vstore4(chunks[0], 0, first);
     vstore4(chunks[1], 0, second);
     EACH(n, 4) {
-        *(local uint *)tile_at(c.to, place.x + 2 * n, place.y) = (first[n] & 0xffff) | second[n] << 16;
-        *(local uint *)tile_at(c.to, place.x + 2 * n + 1, place.y) =
+        *(local uint *)element_at(c, place.y, place.x + 2 * n) = (first[n] & 0xffff) | second[n] << 16;
+        *(local uint *)element_at(c, place.y, place.x + 2 * n + 1) =
             first[n] >> 16 | (second[n] & 0xffff0000);
     }
 }
 
-/* Any other type is rounded to the unit's on its way. */
-INLINE uint4 load_any_chunk(const work *w, int tensor, int index, int d) {
-    global const uchar *row = input_row(w, tensor, index);
-    if (TYPE_OF(tensor) != COMPUTE_TYPE) {
-        const float8 x = load_float8(tensor, row, d, takes_wide_loads(w, tensor, 8));
-        return (uint4)(pack_pair(COMPUTE_TYPE, x.s0, x.s1), pack_pair(COMPUTE_TYPE, x.s2, x.s3),
-                       pack_pair(COMPUTE_TYPE, x.s4, x.s5), pack_pair(COMPUTE_TYPE, x.s6, x.s7));
-    }
-    return as_uint4(load_bits8(row, d, DIM_OF(tensor), takes_wide_loads(w, tensor, 8)));
-}
-
-BRANCHING uint4 load_checked_chunk(const work *w, int tensor, int index, int d) {
-    const ushort8 bits = as_ushort8(load_any_chunk(w, tensor, index, d));
-    const ushort8 exponent = (ushort8)(COMPUTE_TYPE == TYPE_F16 ? 0x7c00 : 0x7f80);
-    const bool suspect = tensor == OPERAND_V && dense_given(w) && any((bits & exponent) == exponent);
-    return suspect && !tile_sees(w, index) ? 0 : as_uint4(bits);
-}
-
-/* For rows of any alignment or type, and for values that need a look. */
+/* For rows of any alignment or type. */
 INLINE void copy_at_once(const work *w, tile_copy c, key_ranges keys, int first) {
     NO_UNROLL
-    for (int round = 0; round < COPY_ROUNDS(c.tensor, c.rows) && has_place(c, round); round++) {
+    for (int round = 0; round < COPY_ROUNDS(c); round++) {
         const int2 place = chunk_place(c, round);
-        const int d = source_column(w, c, place);
+        const int d = c.first_column + place.x;
+        if (!has_place(c, round))
+            continue;
         uint4 chunks[2];
-        EACH(n, ROWS_AT_ONCE(c.tensor)) {
+        EACH(n, ROWS_AT_ONCE(c)) {
             const int index = first + place.y + n;
-            chunks[n] = d < DIM_OF(c.tensor) && is_needed(w, c.tensor, keys, index)
-                            ? load_checked_chunk(w, c.tensor, index, d)
+            chunks[n] = has_column(c, d) && is_needed(w, c.tensor, keys, index)
+                            ? load_chunk(w, c.tensor, input_row(w, c.tensor, index), d)
                             : 0;
         }
         store_chunks(c, place, chunks);
     }
 }
 
-BRANCHING bool is_deferred(const work *w, tile_copy c, int first) {
-#ifndef COPIES_IN_BACKGROUND
-    if (COPY_ROUNDS(c.tensor, c.rows) * ROWS_AT_ONCE(c.tensor) > MOST_HELD_CHUNKS)
-        return false;
+#define HOLDS_KEYS(c) (IS_K((c).tensor) || IS_V((c).tensor))
+
+#ifdef COPIES_IN_BACKGROUND
+#define IN_BACKGROUND(c) (TYPE_OF((c).tensor) == COMPUTE_TYPE)
+#else
+#define IN_BACKGROUND(c) false
 #endif
-    if (DECODES && c.tensor == OPERAND_Q) /* whose rows are no fixed stride apart */
+
+INLINE bool is_deferred(const work *w, tile_copy c) {
+    if (!IN_BACKGROUND(c) && COPY_ROUNDS(c) * ROWS_AT_ONCE(c) > MOST_HELD_CHUNKS)
         return false;
-    return TYPE_OF(c.tensor) == COMPUTE_TYPE && takes_wide_loads(w, c.tensor, 8) &&
-           !(c.tensor == OPERAND_V && is_mixed(w, first));
+    /* Packed heads' queries are no fixed stride apart. */
+    return (HOLDS_KEYS(c) || !DECODES) && can_fetch_chunks(w, c.tensor);
 }
 
-INLINE void request_chunks(const work *w, tile_copy c, key_ranges keys, int first, bool all_needed) {
-    const bool scattered = KEYS_MAY_SCATTER && c.tensor != OPERAND_Q;
-    const int2 start = chunk_place(c, 0);
+INLINE fetched_chunk *held_chunk(tile_copy c, int round, int n) {
+    return &c.held[(round * ROWS_AT_ONCE(c) + n) % MOST_HELD_CHUNKS];
+}
+
+/* One lookup in the page table serves a run of this many keys, where the pages hold whole runs. */
+#define PAGE_RUN(c) (16 % GRID_ROWS(c) == 0 || GRID_ROWS(c) % 16 == 0 ? 16 : 1)
+
+INLINE bool lies_in_runs(const work *w, tile_copy c) {
+    if (WITH_PAGES && given(w, OPERAND_PAGES))
+        return w->args.page_size.value % PAGE_RUN(c) == 0;
+    return !(WITH_RING && w->args.ring_turn.value);
+}
+
+/* A `whole` tile lies in runs, and all its rows are needed. */
+INLINE void request_chunks(const work *w, tile_copy c, key_ranges keys, int first, bool whole) {
+    const int type = TYPE_OF(c.tensor);
+    const bool scatters = KEYS_MAY_SCATTER && HOLDS_KEYS(c);
+    const int2 start = first_place(c);
     const key_ranges own = counted_from(rows_needed(w, c.tensor, keys), first + start.y);
-    global const uchar *origin =
-        scattered ? start_of(w, c.tensor)
-                  : input_row(w, c.tensor, first + start.y) + 2 * source_column(w, c, start);
-    EACH(round, COPY_ROUNDS(c.tensor, c.rows))
-        EACH(n, ROWS_AT_ONCE(c.tensor)) {
-            const int2 place = chunk_place(c, round);
-            const int down = place.y + n - start.y;
-            const bool in_row = DIM_OF(c.tensor) % (8 * ROW_CHUNKS(c.tensor)) == 0 ||
-                                source_column(w, c, place) < DIM_OF(c.tensor);
-            const bool needed = in_row && has_place(c, round) && (all_needed || SEES(own, down));
-            global const uchar *from = origin;
-            if (!scattered)
-                from += down * (long)row_stride(w, c.tensor) + 2 * (place.x - start.x);
-            else if (needed)
-                from = key_row(w, c.tensor, first + place.y + n) + 2 * source_column(w, c, place);
+    global const uchar *run = 0;
+    EACH(step, ROUNDS_DOWN(c))
+        EACH(n, ROWS_AT_ONCE(c)) {
+            const int down = step * GRID_ROWS(c) + n, in_run = !scatters ? down
+                                                               : whole   ? down % PAGE_RUN(c)
+                                                                         : 0;
+            const bool needed =
+                (c.rows % GRID_ROWS(c) == 0 || start.y + down < c.rows) && (whole || SEES(own, down));
+            if (in_run == 0 && (needed || !scatters))
+                run = input_row(w, c.tensor, first + start.y + down);
+            EACH(across, COPY_ROUNDS(c) / ROUNDS_DOWN(c)) {
+                const int round = across * ROUNDS_DOWN(c) + step;
+                const int2 place = chunk_place(c, round);
+                const int d = c.first_column + place.x;
+                const bool wanted = needed && has_place(c, round) && has_column(c, d);
+                global const uchar *from = block_of(type, run + in_run * (long)row_stride(w, c.tensor), d);
+                const fetched_chunk zeros = {0, 0};
+                if (!IN_BACKGROUND(c))
+                    *held_chunk(c, round, n) = wanted ? fetch_chunk(type, from, d) : zeros;
 #ifdef COPIES_IN_BACKGROUND
-            if (has_place(c, round))
-                start_background_copy(tile_at(c.to, place.y, place.x), from, needed);
-#else
-            c.held[(round * ROWS_AT_ONCE(c.tensor) + n) % MOST_HELD_CHUNKS] =
-                needed ? *(global const uint4 *)from : 0;
+                else if (has_place(c, round))
+                    start_background_copy(element_at(c, place.y, place.x), from, wanted);
 #endif
+            }
         }
 }
 
-/* Starts copying the rows from `first`. Nobody may be reading the tile. */
+/* Starts copying the rows from `first`, a multiple of 16. Nobody may be reading the tile. */
 INLINE void start_copy(const work *w, tile_copy c, key_ranges keys, int first) {
     c.item = fresh_item_id(first);
-    if (!is_deferred(w, c, first))
+    if (!is_deferred(w, c))
         copy_at_once(w, c, keys, first);
-    else if (c.tensor != OPERAND_Q && covers(keys, first, first + c.rows))
+    else if (HOLDS_KEYS(c) && covers(keys, first, first + c.rows) && lies_in_runs(w, c))
         request_chunks(w, c, keys, first, true);
     else
         request_chunks(w, c, keys, first, false);
 }
 
-INLINE void finish_copy(const work *w, tile_copy c, int first) {
-#ifdef COPIES_IN_BACKGROUND
-    await_background_copies();
-#else
+/* Returns a probe of this work-item's chunks, which costs nothing unless it is used. */
+INLINE uint finish_copy(const work *w, tile_copy c, int first) {
     c.item = fresh_item_id(first);
-    if (is_deferred(w, c, first)) {
-        EACH(round, COPY_ROUNDS(c.tensor, c.rows)) {
-            if (has_place(c, round))
-                store_chunks(c, chunk_place(c, round),
-                             &c.held[round * ROWS_AT_ONCE(c.tensor) % MOST_HELD_CHUNKS]);
-        }
-    }
+#ifdef COPIES_IN_BACKGROUND
+    if (IN_BACKGROUND(c))
+        await_background_copies();
 #endif
+    if (!is_deferred(w, c))
+        return ~0U;
+    uint probe = 0;
+    EACH(round, COPY_ROUNDS(c)) {
+        const int2 place = chunk_place(c, round);
+        if (!has_place(c, round))
+            continue;
+        uint4 chunks[2];
+        EACH(n, ROWS_AT_ONCE(c)) {
+            chunks[n] = IN_BACKGROUND(c) ? *(local const uint4 *)element_at(c, place.y, place.x)
+                                         : convert_chunk(TYPE_OF(c.tensor), *held_chunk(c, round, n),
+                                                         c.first_column + place.x);
+            probe = probe_chunk(probe, chunks[n]);
+        }
+        if (!IN_BACKGROUND(c))
+            store_chunks(c, place, chunks);
+    }
+    return probe;
+}
+
+/* In place of both, where the rows are already in a tile that is not transposed, from its column `offset`. */
+INLINE uint copy_from_tile(tile_copy c, local_tile from, int offset, int first) {
+    c.item = fresh_item_id(first);
+    uint probe = 0;
+    EACH(round, COPY_ROUNDS(c)) {
+        const int2 place = chunk_place(c, round);
+        const int d = c.first_column + place.x;
+        if (!has_place(c, round))
+            continue;
+        uint4 chunks[2];
+        EACH(n, ROWS_AT_ONCE(c)) {
+            chunks[n] = has_column(c, d) ? *(local const uint4 *)tile_at(from, place.y + n, offset + d) : 0;
+            probe = probe_chunk(probe, chunks[n]);
+        }
+        store_chunks(c, place, chunks);
+    }
+    return probe;
+}
+
+/* After a probe that is not 0, and before the barrier. See tile_sees. */
+INLINE void zero_hidden_rows(const work *w, tile_copy c, int first) {
+    c.item = fresh_item_id(first);
+    NO_UNROLL
+    for (int n = 0; n < COPY_ROUNDS(c) * ROWS_AT_ONCE(c); n++) {
+        const int2 place = chunk_place(c, n / ROWS_AT_ONCE(c)) + (int2)(0, n % ROWS_AT_ONCE(c));
+        if (!has_place(c, n / ROWS_AT_ONCE(c)))
+            continue;
+        bool finite = true;
+        EACH(e, 8)
+            finite &= is_finite_element(*element_at(c, place.y, place.x + e));
+        if (finite || tile_sees(w, first + place.y))
+            continue;
+        EACH(e, 8)
+            *element_at(c, place.y, place.x + e) = 0;
+    }
 }
 
 #endif

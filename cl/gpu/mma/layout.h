@@ -1,22 +1,35 @@
 /* What a work-item holds in a kernel for a matrix unit. accumulator.h says what these names mean.
  * Each subgroup takes a run of the tile's rows, in fragments, and the unit's layout deals those to its lanes.
- */
+ *
+ * Where there are more subgroups than fragments of rows, a team of them shares each. Its members split the
+ * depth of Q K' and the columns of the accumulator, and each takes the whole softmax. */
 #ifndef CLATTN_GPU_MMA_LAYOUT_H
 #define CLATTN_GPU_MMA_LAYOUT_H
 
 #include "cl/gpu/mma/emulated.h"
 #include "cl/gpu/mma/transposed.h"
 
-#define SUBGROUP_ROWS (TILE_ROWS / (GROUP_ITEMS / UNIT_LANES))
+#define TEAM_SIZE MAX_OF(1, GROUP_ITEMS / UNIT_LANES * UNIT_ROWS / TILE_ROWS)
+#define MEMBER_ITEMS (GROUP_ITEMS / TEAM_SIZE) /* those that are the same member of their teams */
+#define MEMBER_COLUMNS (SLICE_DIM / TEAM_SIZE)
+#define SUBGROUP_ROWS (TILE_ROWS / (MEMBER_ITEMS / UNIT_LANES))
 #define ROW_FRAGMENTS (SUBGROUP_ROWS / UNIT_ROWS)
 #define ITEM_ROWS (ROW_FRAGMENTS * LANE_ROWS)
 #define ITEM_KEYS (TILE_KEYS / 16 * LANE_COLUMNS)
-#define ITEM_VALUES (SLICE_DIM / 16 * LANE_COLUMNS)
+#define ITEM_VALUES (MEMBER_COLUMNS / 16 * LANE_COLUMNS)
 #define ACC_WIDTH C_FLOATS
 #define WEIGHT_TYPE COMPUTE_TYPE
 
+INLINE int team_member(uint item) {
+    return TEAM_SIZE > 1 ? item / MEMBER_ITEMS : 0;
+}
+
+INLINE int first_row_of_subgroup(uint item) {
+    return (item - team_member(item) * MEMBER_ITEMS) / UNIT_LANES * SUBGROUP_ROWS;
+}
+
 INLINE int fragment_row(int m) {
-    return item_id() / UNIT_LANES * SUBGROUP_ROWS + m * UNIT_ROWS;
+    return first_row_of_subgroup(item_id()) + m * UNIT_ROWS;
 }
 
 INLINE int item_row(int r) {
@@ -28,12 +41,13 @@ INLINE int item_key(int n) {
 }
 
 INLINE int item_value(int n) {
-    return item_key(n);
+    return team_member(item_id()) * MEMBER_COLUMNS + item_key(n);
 }
 
 INLINE int2 first_acc(uint item) {
     const uint lane = item % UNIT_LANES;
-    return (int2)(lane_column(lane, 0), item / UNIT_LANES * SUBGROUP_ROWS + lane_row(lane, 0));
+    return (int2)(team_member(item) * MEMBER_COLUMNS + lane_column(lane, 0),
+                  first_row_of_subgroup(item) + lane_row(lane, 0));
 }
 
 #endif
