@@ -41,8 +41,9 @@ enum {
 };
 
 INLINE global float *partial_of(const work *w, int i, int split) {
-    const ulong row =
-        ((ulong)w->b * w->args.heads + w->h) * partial_rows_per_head(&w->args, w->args.grid.few) + i;
+    const ulong row = ((ulong)(w->b - w->args.grid.first_sequence) * w->args.heads + w->h) *
+                          partial_rows_per_head(&w->args, w->args.grid.few) +
+                      i;
     return (global float *)start_of(w, OPERAND_WORKSPACE) +
            (row * w->args.grid.splits + split) * PARTIAL_FLOATS;
 }

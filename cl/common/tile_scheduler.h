@@ -47,12 +47,12 @@ BRANCHING void find_work(work *w, uint group_id) {
     const uint tile_rank = rank / grid.parts;
     const uint span = grid.gqa_group * grid.bundle, heads = (uint)w->args.heads / span;
     const uint band_start = tile_rank / (grid.band * grid.tiles) * grid.band;
-    const uint band = min(grid.band, (grid.packed ? 1 : w->args.batch) * heads - band_start);
+    const uint band = min(grid.band, (grid.packed ? 1 : grid.sequences) * heads - band_start);
     const uint within = tile_rank - band_start * grid.tiles;
     const uint head = band_start + within % band;
 
     uint tile = within / band;
-    w->b = head / heads;
+    w->b = grid.first_sequence + head / heads;
     if (grid.packed) {
         w->b = sequence_of_packed_tile(w, tile);
         tile =

@@ -4,6 +4,7 @@
  *
  *     ITEM_ROWS        queries, at item_row(r)
  *     ITEM_KEYS        scores of each, at item_key(n)
+ *     KEY_RUN          how many of those at a time are neighbours
  *     ITEM_VALUES      columns of each one's accumulator, at item_value(n), in vectors of ACC_WIDTH
  *     first_acc        the (column, row) of any work-item's first element of the accumulator
  *     ROW_PEERS        the bits in which the ids of the work-items that share a query differ
@@ -15,15 +16,10 @@
 
 #include "cl/common/block_mask.h"
 #include "cl/common/softmax.h"
+#include "cl/gpu/dense_tile.h"
 #include "cl/gpu/dropout_tile.h"
 #include "cl/gpu/subgroup.h"
 #include "cl/shared/row_record.h"
-
-#ifdef UNIT_LANES
-#include "cl/gpu/mma/layout.h"
-#else
-#include "cl/gpu/fma_layout.h"
-#endif
 
 /* Weights that are rounded to f16 vanish below 2^-25, and a million of those are 3% of a row. So row_max is
  * set this far below its scores. With RESCALE_THRESHOLD, weights then reach 2^15, which f16 just holds. */
@@ -89,8 +85,14 @@ INLINE void finish_tile_scores(const work *w, accumulator *t, score_terms terms,
             t->scores[r][n] = finish_score(terms, t->scores[r][n] * terms.dot_scale,
                                            distance - (item_key(n) - item_key(0)));
     }
-    const bool mixed = is_mixed(w, tile);
-    if (!mixed && covers(seen_by_all, tile, tile + TILE_KEYS))
+    const bool mixed = is_mixed(w, tile), pair_by_pair = mixed && !takes_dense_tile(w, tile);
+    if (mixed && !pair_by_pair) {
+        EACH(r, ITEM_ROWS) {
+            FIND_ROW(head, i, w, item_row(r));
+            apply_dense_rules(head, i, first_key, t->scores[r]);
+        }
+    }
+    if (!pair_by_pair && covers(seen_by_all, tile, tile + TILE_KEYS))
         return;
     const int2 corner = fresh_corner(w, tile);
     EACH(r, ITEM_ROWS) {
@@ -99,9 +101,9 @@ INLINE void finish_tile_scores(const work *w, accumulator *t, score_terms terms,
         EACH(n, ITEM_KEYS) {
             const int offset = item_key(n) - item_key(0);
             const bool in_range = SEES(own, offset);
-            const float term = mixed      ? pair_term(head, in_range, i, first_key + offset)
-                               : in_range ? 0
-                                          : -INFINITY;
+            const float term = pair_by_pair ? pair_term(head, in_range, i, first_key + offset)
+                               : in_range   ? 0
+                                            : -INFINITY;
             t->scores[r][n] = ADD_TERM(t->scores[r][n], term);
         }
     }

@@ -47,6 +47,16 @@ BRANCHING int view_offset(const work *w) {
     return is_view ? (uint)bytes / BLOCK_BYTES(K_TYPE) * BLOCK_ELEMENTS(K_TYPE) : -1;
 }
 
+/* In decoding, a subgroup whose rows all lie past the last query only helps to copy. An emulated product
+ * needs every work-item. */
+INLINE bool has_rows(const work *w) {
+#if DECODES && !defined(EMULATED)
+    return w->first_row + fragment_row(0) < w->seq.q_len * (int)packed_heads(w);
+#else
+    return true;
+#endif
+}
+
 /* The keys that a work-group walks over, from `begin`. */
 typedef struct own_keys {
     tile_keys keys;
@@ -121,8 +131,10 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
             if (v_in_k < 0)
                 start_copy(w, v, keys.any, tile);
             draw_dropped(w, w->first_row, tile, TILE_KEYS, dropped);
-            mma_qk(t.scores, q, k_tile, scratch);
-            share_dots(&t, parts);
+            if (has_rows(w)) {
+                mma_qk(t.scores, q, k_tile, scratch);
+                share_dots(&t, parts);
+            }
 
             const uint probe = v_in_k < 0 ? finish_copy(w, v, tile) : copy_from_tile(v, k_tile, v_in_k, tile);
             if (is_mixed(w, tile) && probe)
@@ -130,11 +142,13 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
             group_barrier(); /* V has arrived, and K is free */
             const int following = next_shown_tile(w, TILE_ROWS, keys.any, tile + TILE_KEYS);
             start_copy(w, k, keys.any, following);
-            gather_dots(&t, parts);
-            finish_tile_scores(w, &t, terms, keys.all, records, tile);
-            tile_softmax(&t, scratch);
-            drop_weights(w, &t, dropped);
-            mma_pv((float *)t.acc, t.scores, v_tile, scratch);
+            if (has_rows(w)) {
+                gather_dots(&t, parts);
+                finish_tile_scores(w, &t, terms, keys.all, records, tile);
+                tile_softmax(&t, scratch);
+                drop_weights(w, &t, dropped);
+                mma_pv((float *)t.acc, t.scores, v_tile, scratch);
+            }
             tile = following;
         }
         reduce_row_sums(&t, scratch);

@@ -28,6 +28,8 @@ typedef struct tile_grid {
     u32 parts;  /* work-groups that share one tile: slices of its value columns, times splits of its keys */
     u32 splits; /* the most that any sequence has */
     int serves, few;
+    /* Split-KV takes a large batch in rounds of sequences, which use the same workspace in turn. */
+    u32 first_sequence, sequences;
     u32 groups;
     u32 first_group; /* of this launch, when a call takes several */
     /* A walk that is too long for one launch is cut into legs of this many tiles. The last takes the rest. */

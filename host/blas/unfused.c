@@ -132,6 +132,7 @@ static clattn_status enqueue(cl_program program, const layer *l, chain *ch, cons
                          .tile_rows = (u32)c->args.q_len,
                          .tiles = 1,
                          .band = 1,
+                         .sequences = (u32)c->args.batch,
                          .groups = (u32)heads};
 
     TRY(OPENCL(error, clGetCommandQueueInfo, r.queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &r.device,

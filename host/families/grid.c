@@ -9,6 +9,8 @@ enum {
     SPLITS_PER_UNIT = 8, /* enough to keep a GPU's memory busy with one sequence */
     BUNDLES_PER_UNIT = 2,
     MOST_SPLITS = 256,
+    ROUND_BYTES = 36 << 20, /* of partial results: enough to fill a large GPU */
+    MOST_ROUNDS = 32,
     RAGGED_TILES = 4,     /* two ranges of keys have three ragged ends */
     SOFTMAX_PRODUCTS = 16 /* what a pair's weight costs */
 };
@@ -36,16 +38,17 @@ uint64_t attention_pause_bytes(const recipe *r, const target *t, const layer *l,
     return pause_bytes(r, t, walk_of_attention(r, l, c, 1));
 }
 
-/* Completes a grid that has its gqa_group, rows and parts. `lines` is the tiles' heads in one sequence, and
- * `rows` those of each. */
+/* Completes a grid that has its gqa_group, rows, parts and sequences. `lines` is the tiles' heads in one
+ * sequence, and `rows` those of each. */
 static clattn_status deal_tiles(const target *t, const call *c, int lines, i64 rows, bool may_pack,
                                 tile_grid *grid, clattn_error *error) {
     const i64 padded_tiles = DIVIDE_UP(rows, grid->tile_rows);
     const i64 packed_rows = (i64)c->args.q_tokens * grid->gqa_group;
     const i64 packed_tiles = packed_rows / grid->tile_rows + c->args.batch;
-    grid->packed = may_pack && has_operand(c, OPERAND_CU_Q) && packed_tiles / c->args.batch < padded_tiles;
+    grid->packed = may_pack && grid->sequences == (u32)c->args.batch && has_operand(c, OPERAND_CU_Q) &&
+                   packed_tiles / c->args.batch < padded_tiles;
     const i64 tile_count = grid->packed ? packed_tiles : padded_tiles,
-              heads = (i64)lines * (grid->packed ? 1 : c->args.batch);
+              heads = (i64)lines * (grid->packed ? 1 : grid->sequences);
     const i64 per_head = tile_count * grid->parts;
     if (greater(packed_rows, (i64)c->args.q_len * grid->gqa_group) > CLATTN_MAX_LENGTH)
         return FAIL(error, CLATTN_TOO_LARGE,
@@ -76,18 +79,42 @@ static int most_splits(const recipe *r, const target *t, const layer *l, const c
     const int keys = r->tiles.size[TILE_KEYS];
     const i64 tile_count =
         lesser(most_keys(c, r->few) / keys + RAGGED_TILES, DIVIDE_UP(c->args.kv_len, keys));
-    const i64 per_unit = t->info.kind == CLATTN_CPU ? GROUPS_PER_UNIT : SPLITS_PER_UNIT;
-    const i64 wanted = lesser(MOST_SPLITS, DIVIDE_UP(per_unit * t->info.compute_units, l->kv_heads));
     /* A work-group on a matrix unit is heavier, and has partial results for twice the queries. */
-    const i64 device_splits = r->compute_type ? DIVIDE_UP(wanted, 2) : wanted;
+    const i64 per_unit =
+        (t->info.kind == CLATTN_CPU ? GROUPS_PER_UNIT : SPLITS_PER_UNIT) / (r->compute_type ? 2 : 1);
+    const i64 device_splits = lesser(MOST_SPLITS, DIVIDE_UP(per_unit * t->info.compute_units, l->kv_heads));
     return (int)greater(1, lesser(device_splits, DIVIDE_UP(tile_count, r->tiles.size[TILE_SPLIT] / keys)));
 }
 
+static i64 partial_bytes_of_sequence(const recipe *r, const target *t, const layer *l, const call *c) {
+    const i64 splits = most_splits(r, t, l, c),
+              rows = (i64)l->heads * partial_rows_per_head(&c->args, r->few);
+    return splits == 1 ? 0 : rows * splits * (l->value_dim + AFTER_ACC_FLOATS) * (i64)sizeof(float);
+}
+
+/* Not rounded to whole sequences, so that a smaller call never needs more. */
 uint64_t partial_bytes(const recipe *r, const target *t, const layer *l, const call *c) {
-    const int splits = most_splits(r, t, l, c);
-    const u64 rows = (u64)c->args.batch * (u64)l->heads * (u64)partial_rows_per_head(&c->args, r->few);
-    const u64 row_bytes = (u64)splits * (u64)(l->value_dim + AFTER_ACC_FLOATS) * sizeof(float);
-    return splits == 1 ? 0 : rows > INT64_MAX / row_bytes ? INT64_MAX : rows * row_bytes;
+    const i64 each = partial_bytes_of_sequence(r, t, l, c), batch = c->args.batch;
+    if (each && batch > INT64_MAX / each)
+        return INT64_MAX;
+    return (uint64_t)lesser(batch * each, greater(ROUND_BYTES, DIVIDE_UP(batch, MOST_ROUNDS) * each));
+}
+
+static u32 sequences_per_round(const recipe *r, const target *t, const layer *l, const call *c) {
+    const i64 each = partial_bytes_of_sequence(r, t, l, c), batch = c->args.batch;
+    if (!each)
+        return (u32)batch;
+    const i64 rounds = DIVIDE_UP(batch, (i64)partial_bytes(r, t, l, c) / each);
+    return (u32)DIVIDE_UP(batch, rounds);
+}
+
+bool next_round(const call *c, schedule *s) {
+    tile_grid *grid = &s->grid;
+    const u32 groups_of_sequence = grid->groups / grid->sequences;
+    grid->first_sequence += grid->sequences;
+    grid->sequences = (u32)lesser(grid->sequences, c->args.batch - (i64)grid->first_sequence);
+    grid->groups = groups_of_sequence * grid->sequences;
+    return grid->sequences > 0;
 }
 
 int even_tile_rows(const recipe *r, int rows, i64 least_tiles) {
@@ -120,6 +147,7 @@ clattn_status schedule_attention(const recipe *r, const target *t, const layer *
                     .grid = {.gqa_group = (u32)gqa_group,
                              .tile_rows = (u32)even_tile_rows(r, c->args.q_len, least_tiles),
                              .splits = (u32)most_splits(r, t, l, c),
+                             .sequences = sequences_per_round(r, t, l, c),
                              .serves = serves,
                              .few = few}};
     s->grid.parts = s->grid.splits * (u32)r->slices;
@@ -160,6 +188,7 @@ clattn_status schedule_row_work(const recipe *r, const target *t, const call *c,
                     .grid = {.gqa_group = (u32)work.gqa_group,
                              .bundle = 1,
                              .tile_rows = (u32)work.tile_rows,
+                             .sequences = (u32)c->args.batch,
                              .parts = (u32)work.parts,
                              .splits = (u32)work.parts}};
     if (!c->args.batch || !work.rows)
@@ -182,6 +211,7 @@ clattn_status schedule_combining(const recipe *r, const target *t, const call *c
                              .tile_rows = 1,
                              .parts = 1,
                              .splits = split->splits,
+                             .sequences = split->sequences,
                              .serves = split->serves,
                              .few = split->few}};
     s->per_launch = groups_per_launch(r, t, c, 0);

@@ -11,6 +11,10 @@ enum { GROUPS_PER_UNIT = 4 }; /* enough to even out tiles of different weight */
 clattn_status schedule_attention(const recipe *r, const target *t, const layer *l, const call *c, int serves,
                                  int few, schedule *s, clattn_error *error);
 
+/* That schedule, and its combining, are for the first round of sequences. This moves either on to the next,
+ * or returns false after the last. */
+bool next_round(const call *c, schedule *s);
+
 /* A bound on the keys that `queries` neighbouring queries see. */
 i64 most_keys(const call *c, int queries);
 

@@ -4,13 +4,9 @@
 
 extern const char gpu_mma_source[];
 
-/* The first two take paths that wait for each load, which decode:gpu does not. */
+/* decode:gpu does not wait for each load of those. */
 static const char *drawback_in_decoding(const layer *l) {
-    if (l->k_type != operand_type(l) || l->v_type != operand_type(l))
-        return "would have to convert K or V";
-    if (allows_dense_rules(l))
-        return "is not made for a dense mask, a bias or mask_fn";
-    return greater(l->head_dim, l->value_dim) > 128 ? "is not made for head sizes above 128" : NULL;
+    return l->k_type == CLATTN_F32 || l->v_type == CLATTN_F32 ? "is not made for K or V in f32" : NULL;
 }
 
 /* The members of a team each take whole fragments of the columns. */

@@ -1,6 +1,7 @@
 /* The built-in tile sizes. */
 #include <string.h>
 
+#include "cl/shared/types.h"
 #include "host/core/text.h"
 #include "host/families/family.h"
 
@@ -74,33 +75,37 @@ static const preset presets[] = {
     {"decode:mma:rdna", "", ANY, "rows=64 keys=32 items=128 values=128 q_local=1 split=512"},
 };
 
-/* With dropout these come first, where the rows above leave no registers for it. */
-static const preset dropout_presets[] = {
-    {"tiled", "dpas16", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
-    {"tiled", "dpas8", ANY, "rows=128 keys=32 items=256 across=8 depth=16 values=128"},
-    {"tiled", "intel", ANY, "rows=32 keys=64 items=256 across=16 depth=32 values=128"},
-    {"tiled", "nvidia", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
-    {"backward:gpu", "nvidia", ANY, "rows=64 keys=32 items=256 across=16 depth=16 values=128"},
-    {"mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0"},
-    {"mma:dpas16", "", ANY, "rows=128 keys=16 items=128 values=128 q_local=1"},
+/* What takes registers that the rows above do not always leave. */
+enum { DROPOUT = 1, F32_OUTPUT = 2, DENSE_RULES = 4, QUANTISED_KEYS = 8 };
+
+static unsigned burdens_of(const layer *l) {
+    return (l->features & CLATTN_WITH_DROPOUT ? DROPOUT : 0) | (l->type == CLATTN_F32 ? F32_OUTPUT : 0) |
+           (allows_dense_rules(l) ? DENSE_RULES : 0) |
+           (IS_QUANTISED(l->k_type) || IS_QUANTISED(l->v_type) ? QUANTISED_KEYS : 0);
+}
+
+/* These come first for a layer with any of the burdens. */
+static const struct {
+    unsigned burdens;
+    preset row;
+} lighter_presets[] = {
+    {DROPOUT, {"tiled", "dpas16", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"}},
+    {DROPOUT, {"tiled", "dpas8", ANY, "rows=128 keys=32 items=256 across=8 depth=16 values=128"}},
+    {DROPOUT, {"tiled", "intel", ANY, "rows=32 keys=64 items=256 across=16 depth=32 values=128"}},
+    {DROPOUT, {"tiled", "nvidia", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"}},
+    {DROPOUT, {"backward:gpu", "nvidia", ANY, "rows=64 keys=32 items=256 across=16 depth=16 values=128"}},
+    {DROPOUT, {"mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0"}},
+    {DROPOUT, {"mma:dpas16", "", ANY, "rows=128 keys=16 items=128 values=128 q_local=1"}},
+    {F32_OUTPUT, {"mma:nvidia", "sm_90", 64, "rows=128 keys=64 items=128 values=128 q_local=0"}},
+    {F32_OUTPUT | DENSE_RULES | QUANTISED_KEYS,
+     {"mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0"}},
 };
 
-/* And these with f32 queries, where storing an f32 output leaves too few. */
-static const preset f32_presets[] = {
-    {"mma:nvidia", "sm_90", 64, "rows=128 keys=64 items=128 values=128 q_local=0"},
-    {"mma:nvidia", "sm_90", 128, "rows=64 keys=64 items=128 values=128 q_local=0"},
-};
-
-/* Row n of the tables that hold for the layer, or NULL past the last. */
+/* Row n of those that hold for the layer, or NULL past the last. */
 static const preset *preset_at(const layer *l, size_t n) {
-    const size_t for_dropout = l->features & CLATTN_WITH_DROPOUT ? LENGTH_OF(dropout_presets) : 0;
-    const size_t for_f32 = l->type == CLATTN_F32 ? LENGTH_OF(f32_presets) : 0;
-    if (n < for_dropout)
-        return &dropout_presets[n];
-    n -= for_dropout;
-    if (n < for_f32)
-        return &f32_presets[n];
-    n -= for_f32;
+    for (size_t row = 0; row < LENGTH_OF(lighter_presets); row++)
+        if (lighter_presets[row].burdens & burdens_of(l) && n-- == 0)
+            return &lighter_presets[row].row;
     return n < LENGTH_OF(presets) ? &presets[n] : NULL;
 }
 

@@ -47,11 +47,14 @@ static clattn_status enqueue_kernel(const kernel_set *set, compiled_kernel *k, c
     const target *t = &set->device->target;
     schedule attending, combining;
     TRY(schedule_attention(&k->recipe, t, &set->layer, c, serves, few, &attending, error));
-    TRY(launch_kernel(k, KERNEL_ATTEND, ch, c, &attending, error));
     if (attending.grid.splits == 1)
-        return CLATTN_OK;
+        return launch_kernel(k, KERNEL_ATTEND, ch, c, &attending, error);
     TRY(schedule_combining(&k->recipe, t, c, &attending, &combining, error));
-    return launch_kernel(k, KERNEL_COMBINE, ch, c, &combining, error);
+    do {
+        TRY(launch_kernel(k, KERNEL_ATTEND, ch, c, &attending, error));
+        TRY(launch_kernel(k, KERNEL_COMBINE, ch, c, &combining, error));
+    } while (next_round(c, &attending) && next_round(c, &combining));
+    return CLATTN_OK;
 }
 
 static clattn_status enqueue_softmax(const kernel_set *set, chain *ch, const call *c, clattn_error *error) {

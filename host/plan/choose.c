@@ -93,6 +93,10 @@ static clattn_status choose_forward(clattn_device *device, const layer *l, const
         return INVALID(why, "backend is given beside kernel or tiles: give only one");
     if (options->tiles && !options->kernel)
         return INVALID(why, "tiles is given without the kernel that it is for");
+    if (options->backend && options->decode_kernel)
+        return INVALID(why, "backend is given beside decode_kernel: give only one");
+    if (options->decode_kernel)
+        TRY(require_feature(l, CLATTN_WITH_DECODE, "decode_kernel", why));
     if (options->backward_tiles)
         TRY(require_feature(l, CLATTN_WITH_BACKWARD, "backward_tiles", why));
     if (options->backend)
@@ -103,6 +107,8 @@ static clattn_status choose_forward(clattn_device *device, const layer *l, const
     }
     const family *f = NULL;
     TRY(find_family(options->kernel, &device->target, &f, why));
+    if (f->decodes && options->decode_kernel)
+        return INVALID(why, "kernel %s decodes, so decode_kernel cannot be given beside it", f->name);
     return compile_as_asked(device, l, f, options->tiles, k, why);
 }
 
@@ -140,6 +146,16 @@ static clattn_status add_decode(kernel_set *set, clattn_error *why) {
     return CLATTN_OK;
 }
 
+static clattn_status add_named_decode(kernel_set *set, const char *name, clattn_error *why) {
+    const family *f = NULL;
+    TRY(find_family(name, &set->device->target, &f, why));
+    if (!f->decodes)
+        return INVALID(why, "decode_kernel is '%s', which is not a decode kernel", name);
+    TRY(compile_as_asked(set->device, &set->layer, f, NULL, &set->decode, why));
+    log_choice(set->decode);
+    return CLATTN_OK;
+}
+
 static clattn_status add_backward(kernel_set *set, const clattn_plan_options *options, clattn_error *why) {
     layer l = set->layer;
     l.features &= ~(uint32_t)(CLATTN_WITH_PAGES | CLATTN_WITH_RING);
@@ -156,7 +172,9 @@ clattn_status choose_kernels(kernel_set *set, const clattn_plan_options *options
     TRY(choose_forward(set->device, l, options, &set->forward, why));
     log_choice(set->forward);
     TRY(compile_small_kernels(set, why)); /* while their checks have only one kernel to run beside */
-    if (l->features & CLATTN_WITH_DECODE && !options->kernel && !options->backend)
+    if (options->decode_kernel)
+        TRY(add_named_decode(set, options->decode_kernel, why));
+    else if (l->features & CLATTN_WITH_DECODE && !options->kernel && !options->backend)
         TRY(add_decode(set, why));
     return l->features & CLATTN_WITH_BACKWARD ? add_backward(set, options, why) : CLATTN_OK;
 }

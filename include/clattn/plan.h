@@ -24,7 +24,7 @@ enum {
     CLATTN_WITH_PAGES = 1 << 4,
     CLATTN_WITH_RING = 1 << 5,
     /* Adds a decode kernel, with split-KV, for sequences that have only a few queries. Calls may then need a
-     * workspace. A plan that names its kernel uses only that kernel. */
+     * workspace. A plan that names its kernel uses only that kernel, unless it names decode_kernel too. */
     CLATTN_WITH_DECODE = 1 << 6,
     CLATTN_WITH_MERGE = 1 << 7,    /* for clattn_merge */
     CLATTN_WITH_BACKWARD = 1 << 8, /* for clattn_backward */
@@ -81,6 +81,9 @@ typedef struct clattn_plan_options {
      * By default, only the weights and the values of quantised K and V may be rounded, to `type`. */
     clattn_type compute_type;
     int32_t reserved; /* must be 0 */
+
+    /* Like `kernel`, but for the one that CLATTN_WITH_DECODE adds. Its name starts with "decode". */
+    const char *decode_kernel;
 } clattn_plan_options;
 
 /* The first plan for a given layer and device compiles its kernels, which takes seconds, and checks them

@@ -143,6 +143,7 @@ class PlanOptions(Sized):
         ("mask_fn backward_tiles", c_char_p),
         ("compute_type", c_int),
         ("reserved", c_int32),
+        ("decode_kernel", c_char_p),
     )
 
 

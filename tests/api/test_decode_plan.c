@@ -82,6 +82,60 @@ static void a_long_cache_needs_its_whole_workspace(void **state) {
     trial_free(&t);
 }
 
+static void its_kernels_can_be_named(void **state) {
+    clattn_plan_options options = serving_options;
+    options.kernel = "simple";
+    layer alone = layer_open(NULL, options);
+    assert_string_equal(alone.decode.kernel, "");
+    layer_close(&alone);
+
+    options.decode_kernel = "decode";
+    layer both = layer_open(NULL, options);
+    assert_string_equal(both.info.kernel, "simple");
+    assert_string_equal(both.decode.kernel, ((const layer *)*state)->decode.kernel);
+    each_sequence_is_served_by_one_of_the_kernels(&(void *){&both});
+    layer_close(&both);
+}
+
+static void assert_refuses_plan(const layer *l, clattn_plan_options options, const char *cause) {
+    clattn_plan *plan = NULL;
+    options.size = sizeof options;
+    assert_refused(clattn_plan_create(l->device, &options, &plan, &last_error), CLATTN_INVALID_ARGUMENT,
+                   cause);
+}
+
+static void a_decode_kernel_must_fit_the_other_options(void **state) {
+    clattn_plan_options options = serving_options;
+    options.decode_kernel = "tiled";
+    assert_refuses_plan(*state, options, "not a decode kernel");
+    options.decode_kernel = "decoder";
+    assert_refuses_plan(*state, options, "'decoder' is none of");
+    options.kernel = options.decode_kernel = "decode";
+    assert_refuses_plan(*state, options, "cannot be given beside");
+    options.kernel = NULL;
+    options.features &= ~(uint32_t)CLATTN_WITH_DECODE;
+    assert_refuses_plan(*state, options, "decode_kernel needs CLATTN_WITH_DECODE");
+}
+
+/* Its partial results would take over 50 MB. Rounds of unequal size reuse a smaller workspace. */
+static void a_large_batch_is_taken_in_rounds(void **state) {
+    enum { BATCH = 7, HEADS = 128, VALUE_DIM = 512, QUERIES = 8, KEYS = 1100, LEAST_SPLITS = 4 };
+    layer l = layer_open(
+        NULL, (clattn_plan_options){
+                  .heads = HEADS, .kv_heads = 1, .head_dim = 2, .value_dim = VALUE_DIM, .kernel = "decode"});
+    sequence sequences[BATCH];
+    for (int b = 0; b < BATCH; b++)
+        sequences[b] = (sequence){.q_len = b == 1 ? QUERIES : 1, .kv_len = b == 1 ? 9 : KEYS - 100 * b};
+    trial t = trial_of(&l, sequences, BATCH, 1);
+    trial_stage(&t);
+    uint64_t bytes = 0;
+    assert_ok(clattn_workspace_size(l.plan, &t.args, &bytes, &last_error));
+    assert_in_range(bytes, 1, sizeof(float) * BATCH * HEADS * QUERIES * LEAST_SPLITS * VALUE_DIM - 1);
+    trial_run(&t);
+    trial_finish(&t);
+    layer_close(&l);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_names_its_second_kernel),
@@ -90,6 +144,9 @@ int main(void) {
         cmocka_unit_test(each_sequence_is_served_by_one_of_the_kernels),
         cmocka_unit_test(batch_invariance),
         cmocka_unit_test(a_long_cache_needs_its_whole_workspace),
+        cmocka_unit_test(its_kernels_can_be_named),
+        cmocka_unit_test(a_decode_kernel_must_fit_the_other_options),
+        cmocka_unit_test(a_large_batch_is_taken_in_rounds),
     };
     return cmocka_run_group_tests(tests, set_up_serving_layer, tear_down_layer);
 }

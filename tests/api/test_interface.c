@@ -76,6 +76,7 @@ static const pin structs[] = {
     FIELD(clattn_plan_options, backward_tiles, 80, const char *),
     FIELD(clattn_plan_options, compute_type, 88, clattn_type),
     FIELD(clattn_plan_options, reserved, 92, int32_t),
+    FIELD(clattn_plan_options, decode_kernel, 96, const char *),
 
     STRUCT(clattn_plan_info, 152, 9),
     FIELD(clattn_plan_info, size, 0, size_t),

@@ -4,6 +4,8 @@
 #include "harness/checks.h"
 #include "harness/generate.h"
 
+#include <string.h>
+
 static trial paged_trial(const layer *l, int page_size, mask_rules rules) {
     static const sequence sequences[] = {
         {.q_len = 1, .kv_len = 193}, {.q_len = 12, .kv_len = 96}, {.q_len = 2}, {.q_len = 3, .kv_len = 47}};
@@ -83,4 +85,38 @@ void long_caches_with_sinks(void **state) {
     if (l->options.features & CLATTN_WITH_RING)
         keys.arrangement = (arrangement){.keys = RING, .ring_slots = smallest_ring(&keys.problem)};
     trial_check_visible_keys(&keys);
+}
+
+/* As in MLA, V is some of K's columns. */
+static void check_values_from_column(trial t, int column) {
+    const tensor *k = &t.problem.k, *v = &t.problem.v;
+    for (size_t row = 0; row < tensor_count(v) / v->columns; row++)
+        memcpy(v->values + row * v->columns, k->values + row * k->columns + column,
+               v->columns * sizeof *v->values);
+    trial_place_all(&t, (placement){0});
+    trial_stage(&t);
+    const storage *keys = &t.stored[K];
+    t.args.v =
+        (clattn_tensor){.buffer = keys->view.buffer,
+                        .offset = keys->view.offset + clattn_type_bytes(t.layer->options.k_type, column),
+                        .layout = CLATTN_STRIDED,
+                        .batch_stride = keys->strides[0],
+                        .head_stride = keys->strides[1],
+                        .row_stride = keys->strides[2]};
+    trial_run(&t);
+    trial_finish(&t);
+}
+
+/* The keys that the mask hides are NaN. A kernel need not treat a view at an odd column specially. */
+void values_inside_the_keys(void **state) {
+    const layer *l = *state;
+    const int last = l->options.head_dim - l->options.value_dim, columns[] = {0, 3, last};
+    for (int n = 0; n < COUNT(columns); n++) {
+        check_values_from_column(long_cache(l, (mask_rules){.causal = true}), columns[n]);
+        trial t = paged_trial(l, 16, (mask_rules){.window = 131});
+        t.problem.mask = tensor_new(1, 1, 1, t.problem.k.rows);
+        for (int key = 0; key < t.problem.k.rows; key++)
+            t.problem.mask.values[key] = key % 5 != 0;
+        check_values_from_column(t, columns[n]);
+    }
 }

@@ -31,6 +31,7 @@ void pages_of_any_size(void **state);
 void pages_hidden_by_the_dense_mask(void **state);
 void rings_around_each_wrap(void **state);
 void long_caches_with_sinks(void **state);
+void values_inside_the_keys(void **state);
 
 /* summaries.c */
 void patchy_dense_masks(void **state);

@@ -23,6 +23,7 @@ typedef struct kernel_case {
     struct CMUnitTest test;
     uint32_t needs; /* features */
     bool uses_mask_fn;
+    bool has_latent; /* V must fit inside K */
     purpose purpose; /* of the layers that it runs on */
     bool is_forward_only;
 } kernel_case;
@@ -52,6 +53,7 @@ static const kernel_case cases[] = {
      .is_forward_only = true},
     {CASE(rings_around_each_wrap), .needs = CLATTN_WITH_RING, .is_forward_only = true},
     {CASE(long_caches_with_sinks), .is_forward_only = true},
+    {CASE(values_inside_the_keys), .needs = ALL_FEATURES, .has_latent = true, .is_forward_only = true},
     {CASE(patchy_dense_masks), .needs = CLATTN_WITH_MASK},
     {CASE(patchy_biases), .needs = CLATTN_WITH_BIAS},
     {CASE(documents_by_mask_fn), .uses_mask_fn = true},
@@ -123,6 +125,8 @@ static bool kernel_takes(const clattn_plan_options *o) {
 static bool case_applies(const kernel_case *c, const clattn_plan_options *o, purpose of_layer) {
     bool fits =
         c->purpose == of_layer || (c->purpose == GENERAL && of_layer != MILLION && of_layer != LONG_SUMS);
+    if (c->has_latent && !(o->value_dim && o->value_dim < o->head_dim && o->v_type == o->k_type))
+        return false;
     return fits && !(c->needs & ~o->features) && (!c->uses_mask_fn || o->mask_fn) &&
            !(c->is_forward_only && o->features & CLATTN_WITH_BACKWARD);
 }

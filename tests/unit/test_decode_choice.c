@@ -25,14 +25,15 @@ static void assert_decodes_with(const char *name, clattn_plan_options options) {
     assert_string_equal(automatic_family(&h100, &l, true, 0)->name, name);
 }
 
-static void the_unit_decodes_keys_that_it_takes_as_they_are(void **state) {
+static void the_unit_decodes_all_that_it_may_multiply_but_f32_keys(void **state) {
     const char *const unit = "decode:mma:nvidia", *const scalar = "decode:gpu";
     assert_decodes_with(unit, (clattn_plan_options){.type = CLATTN_BF16, .features = CLATTN_WITH_PAGES});
     assert_decodes_with(unit, (clattn_plan_options){.k_type = CLATTN_F16, .compute_type = CLATTN_F16});
+    assert_decodes_with(unit, (clattn_plan_options){.type = CLATTN_F16, .k_type = CLATTN_Q8_0});
+    assert_decodes_with(unit, (clattn_plan_options){.type = CLATTN_F16, .features = CLATTN_WITH_BIAS});
+    assert_decodes_with(unit, (clattn_plan_options){.type = CLATTN_F16, .head_dim = 256});
     assert_decodes_with(scalar, (clattn_plan_options){.k_type = CLATTN_F16});
-    assert_decodes_with(scalar, (clattn_plan_options){.type = CLATTN_F16, .k_type = CLATTN_Q8_0});
-    assert_decodes_with(scalar, (clattn_plan_options){.type = CLATTN_F16, .features = CLATTN_WITH_BIAS});
-    assert_decodes_with(scalar, (clattn_plan_options){.type = CLATTN_F16, .head_dim = 256});
+    assert_decodes_with(scalar, (clattn_plan_options){.compute_type = CLATTN_F16});
 }
 
 /* It takes any type, so a program that names it must go on getting it. */
@@ -82,7 +83,7 @@ static void it_takes_no_more_workspace_than_the_scalar_kernel(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_unit_decodes_keys_that_it_takes_as_they_are),
+        cmocka_unit_test(the_unit_decodes_all_that_it_may_multiply_but_f32_keys),
         cmocka_unit_test(the_name_decode_means_the_scalar_kernel),
         cmocka_unit_test(one_work_group_reads_each_key_and_all_cores_have_work),
         cmocka_unit_test(it_takes_no_more_workspace_than_the_scalar_kernel),

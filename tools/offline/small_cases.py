@@ -54,7 +54,7 @@ CASES = [
     Case("mma:cdna", "bf16", "rows=16 keys=16 items=64"),
     Case("mma:dpas8", "f16", "rows=16 keys=16 items=16", head_dim=7, all_features=True),
     Case("mma:dpas16", "bf16", "rows=32 keys=16 items=32"),
-    Case("decode:mma:dpas8", "f16", "rows=16 keys=16 items=16 split=16", head_dim=7),
+    Case("decode:mma:dpas8", "f16", "rows=16 keys=16 items=32 split=16", head_dim=7),  # in teams
     Case("decode:gpu", "f16", "rows=2 keys=8 items=16 across=2 split=32"),
     Case(
         "decode:gpu",

@@ -85,6 +85,7 @@ INLINE void load_matrices(uint *words, local_tile t, uint index, bool transposed
 /* Queries are the rows of A, and 16 columns take two instructions. */
 #define LANE_ROWS 2
 #define LANE_COLUMNS 4
+#define KEY_RUN 2
 #define ROW_PEERS 3
 #define VALUES_PAIRED 1
 #define VALUES_TRANSPOSED 0

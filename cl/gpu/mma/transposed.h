@@ -10,6 +10,7 @@
 
 #define LANE_ROWS 1
 #define LANE_COLUMNS (16 * UNIT_ROWS / UNIT_LANES)
+#define KEY_RUN (VALUES_PAIRED ? LANE_COLUMNS : 1)
 #define ROW_PEERS (UNIT_LANES - UNIT_ROWS)
 
 struct query_fragment {

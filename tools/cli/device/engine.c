@@ -97,12 +97,29 @@ static bool load_clblast(const clattn_backend **backend, clattn_error *error) {
     return true;
 }
 
+/* A matrix unit's two kernels are one schedule, so its name brings both. --tiles is for one alone. */
+static const char *decode_kernel_beside(const engine_flags *flags) {
+    static const char prefix[] = "decode:";
+    if (!flags->kernel || flags->tiles)
+        return NULL;
+    if (strcmp(flags->kernel, "mma") == 0)
+        return "decode:mma";
+    for (size_t n = 0; clattn_kernel_name(n); n++) {
+        const char *name = clattn_kernel_name(n);
+        if (strncmp(name, "decode:mma", strlen("decode:mma")) == 0 &&
+            strcmp(name + strlen(prefix), flags->kernel) == 0)
+            return name;
+    }
+    return NULL;
+}
+
 bool engine_choose_kernel(const engine *on, clattn_plan_options *layer, clattn_error *error) {
     layer->tiles = on->flags.tiles;
     layer->backward_tiles = layer->features & CLATTN_WITH_BACKWARD ? on->flags.backward_tiles : NULL;
     if (on->flags.kernel && strcmp(on->flags.kernel, clblast_name) == 0)
         return load_clblast(&layer->backend, error);
     layer->kernel = on->flags.kernel;
+    layer->decode_kernel = layer->features & CLATTN_WITH_DECODE ? decode_kernel_beside(&on->flags) : NULL;
     return true;
 }
 
@@ -122,7 +139,8 @@ bool engine_plan(const engine *on, const clattn_plan_options *layer, described_p
 bool engine_plan_problem(const engine *on, const problem *work, described_plan *plan, scope *owner,
                          clattn_error *error) {
     clattn_plan_options layer = work->layer;
-    if (!on->flags.kernel && sequences_query_range(&work->args).fewest <= clattn_max_decode_queries())
+    if ((!on->flags.kernel || decode_kernel_beside(&on->flags)) &&
+        sequences_query_range(&work->args).fewest <= clattn_max_decode_queries())
         layer.features |= CLATTN_WITH_DECODE;
     return engine_plan(on, &layer, plan, owner, error);
 }

@@ -34,7 +34,7 @@ bool engine_is_gpu(const engine *on);
 /* Refuses a problem whose tensors the device cannot hold, before the results are allocated. */
 bool check_fits(const engine *on, const problem *work, clattn_error *error);
 
-/* Sets the kernel or backend and the tiles in `layer`. */
+/* Sets the kernels or backend and the tiles in `layer`. */
 bool engine_choose_kernel(const engine *on, clattn_plan_options *layer, clattn_error *error);
 
 typedef struct described_plan {
@@ -45,7 +45,7 @@ typedef struct described_plan {
 bool engine_plan(const engine *on, const clattn_plan_options *layer, described_plan *plan, scope *owner,
                  clattn_error *error);
 
-/* The same with the decode kernel as well, if the problem has work for it and no kernel is named. */
+/* The same with the decode kernel as well, if the problem has work for it and --kernel allows one. */
 bool engine_plan_problem(const engine *on, const problem *work, described_plan *plan, scope *owner,
                          clattn_error *error);
 

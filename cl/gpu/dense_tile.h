@@ -1,0 +1,91 @@
+/* The dense mask and the bias of a whole tile, for a GPU. No branch stands between the loads, and a work-item
+ * takes each KEY_RUN of neighbouring keys in one, where the rows are aligned for that. */
+#ifndef CLATTN_GPU_DENSE_TILE_H
+#define CLATTN_GPU_DENSE_TILE_H
+
+#include "cl/common/dense_mask.h"
+
+#ifdef UNIT_LANES
+#include "cl/gpu/mma/layout.h"
+#else
+#include "cl/gpu/fma_layout.h"
+#endif
+
+/* Pairs that the structured rules hide are read too, so they must exist. mask_fn may not be asked about them.
+ */
+INLINE bool takes_dense_tile(const work *w, int tile) {
+    return (WITH_MASK || WITH_BIAS) && !(WITH_MASK_FN && w->args.with_mask_fn) &&
+           tile + TILE_KEYS <= w->seq.kv_len;
+}
+
+INLINE bool runs_aligned(const work *w, int tensor, int element_bytes) {
+    const int bytes = min(16, KEY_RUN * element_bytes);
+    return KEY_RUN > 1 && rows_aligned(w, tensor, bytes) && w->seq.left_pad * element_bytes % bytes == 0;
+}
+
+INLINE void load_run(uint *words, global const uchar *from, int bytes) {
+    if (bytes == 2)
+        words[0] = *(global const ushort *)from;
+    if (bytes == 4)
+        words[0] = *(global const uint *)from;
+    if (bytes == 8)
+        vstore2(*(global const uint2 *)from, 0, words);
+    EACH(n, bytes / 16)
+        vstore4(((global const uint4 *)from)[n], n, words);
+}
+
+INLINE float bias_in_run(const uint *words, int e) {
+    if (BIAS_TYPE == TYPE_F16)
+        return vload_half(e, (const half *)words);
+    return as_float(BIAS_TYPE == TYPE_F32 ? words[e]
+                    : e % 2               ? words[e / 2] & 0xffff0000
+                                          : widen_bf16(words[e / 2]));
+}
+
+/* In both, `first` is the entry of the work-item's first key. */
+INLINE void add_bias(float *scores, global const uchar *first, bool aligned) {
+    EACH(run, ITEM_KEYS / KEY_RUN) {
+        global const uchar *from = first + ROW_BYTES(BIAS_TYPE, item_key(run * KEY_RUN) - item_key(0));
+        uint words[KEY_RUN];
+        if (aligned)
+            load_run(words, from, ROW_BYTES(BIAS_TYPE, KEY_RUN));
+        EACH(e, KEY_RUN) {
+            const float bias = aligned ? bias_in_run(words, e) : load_element(BIAS_TYPE, from, e);
+            scores[run * KEY_RUN + e] = ADD_TERM(scores[run * KEY_RUN + e], bias);
+        }
+    }
+}
+
+INLINE void apply_mask(float *scores, global const uchar *first, bool aligned) {
+    EACH(run, ITEM_KEYS / KEY_RUN) {
+        global const uchar *from = first + (item_key(run * KEY_RUN) - item_key(0));
+        uint words[KEY_RUN];
+        if (aligned)
+            load_run(words, from, KEY_RUN);
+        EACH(e, KEY_RUN) {
+            const bool shown = aligned ? words[e / 4] & 0xffU << e % 4 * 8 : from[e];
+            scores[run * KEY_RUN + e] = shown ? scores[run * KEY_RUN + e] : -INFINITY;
+        }
+    }
+}
+
+/* For a work-item's scores of query i. A query past the sequence's end takes the last one's entries. */
+INLINE void apply_dense_rules(const work *w, int i, int first_key, float *scores) {
+    const int row = min(i, w->seq.q_len - 1), column = w->seq.left_pad + first_key;
+    if (WITH_BIAS && given(w, OPERAND_BIAS)) {
+        global const uchar *first = block_of(BIAS_TYPE, pair_row(w, OPERAND_BIAS, row), column);
+        if (runs_aligned(w, OPERAND_BIAS, BLOCK_BYTES(BIAS_TYPE)))
+            add_bias(scores, first, true);
+        else
+            add_bias(scores, first, false);
+    }
+    if (WITH_MASK && given(w, OPERAND_MASK)) {
+        global const uchar *first = pair_row(w, OPERAND_MASK, row) + column;
+        if (runs_aligned(w, OPERAND_MASK, 1))
+            apply_mask(scores, first, true);
+        else
+            apply_mask(scores, first, false);
+    }
+}
+
+#endif
