@@ -9,6 +9,9 @@ from assembly import Compiled, Instruction, excerpt, number
 from recipe import Recipe
 from script import ToolError, run
 
+# They take no slot of an execution unit. Other vendors encode the like inside their instructions.
+HINTS = ("s_waitcnt", "s_wait_", "s_delay_alu", "s_nop", "s_clause")
+
 
 def read_instruction(line: str, lanes: int) -> Instruction:
     if label := re.match(r"(\.L\w+):", line):
@@ -23,6 +26,8 @@ def read_instruction(line: str, lanes: int) -> Instruction:
         scalar_products=2 if line.startswith("v_pk_fma_f32") else len(singles),
         matrix_products=math.prod(map(int, shape.groups())) / lanes if shape else 0,
         loads_local=line.startswith(("ds_read", "ds_load")),
+        is_barrier=line.startswith("s_barrier"),
+        issues=bool(re.match(r"[a-z]\w+(\s|$)", line)) and not line.startswith(HINTS),
     )
 
 

@@ -1,7 +1,7 @@
 """What every vendor's module reports about a compiled kernel, and how its inner loops are found."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from script import ToolError
@@ -17,6 +17,8 @@ class Instruction:
     scalar_products: float = 0
     matrix_products: float = 0
     loads_local: bool = False
+    is_barrier: bool = False
+    issues: bool = False  # not a label, a comment or a directive
 
 
 @dataclass(frozen=True)
@@ -72,35 +74,56 @@ def find_predecessors(blocks: list[list[Instruction]]) -> list[set[int]]:
     return predecessors
 
 
-def find_loops(blocks: list[list[Instruction]]) -> list[set[int]]:
-    """The natural loops. A jump backwards is not enough: compilers move rare blocks out of line."""
+def reach(edges: list[set[int]], starts: Iterable[int], avoided: set[int]) -> set[int]:
+    """The blocks that `edges` lead to from `starts`, on paths that enter none of `avoided`."""
+    found: set[int] = set()
+    waiting = list(starts)
+    while waiting:
+        if (n := waiting.pop()) not in found and n not in avoided:
+            found.add(n)
+            waiting += edges[n]
+    return found
+
+
+def find_loops(blocks: list[list[Instruction]]) -> dict[int, set[int]]:
+    """The natural loops, by head. A jump backwards is not enough: compilers move rare blocks out of line."""
     predecessors = find_predecessors(blocks)
-
-    def leading_to(tail: int, avoided: int) -> set[int]:
-        found, waiting = {avoided}, [tail]
-        while waiting:
-            if (n := waiting.pop()) not in found:
-                found.add(n)
-                waiting += predecessors[n]
-        return found
-
-    loops = []
+    loops = {}
     for head, tails in enumerate(predecessors):
-        bodies = [body for tail in tails if 0 not in (body := leading_to(tail, head)) - {head}]
+        bodies = [body for tail in tails if 0 not in (body := reach(predecessors, [tail], {head}))]
         if bodies:
-            loops.append(set().union(*bodies))
+            loops[head] = {head}.union(*bodies)
     return loops
+
+
+def multiplying_loops(
+    code: list[Instruction], products: Callable[[Instruction], float]
+) -> list[list[Instruction]]:
+    """The innermost loops that both multiply and load from local memory."""
+    blocks = split_blocks(code)
+    candidates = []
+    for loop in find_loops(blocks).values():
+        body = [instruction for n in loop for instruction in blocks[n]]
+        if any(map(products, body)) and any(i.loads_local for i in body):
+            candidates.append((loop, body))
+    return [body for loop, body in candidates if not any(other < loop for other, _ in candidates)]
 
 
 def products_per_load(code: list[Instruction]) -> list[float]:
     """A ratio for each innermost loop that both multiplies and loads from local memory."""
-    blocks = split_blocks(code)
     on_matrix_unit = any(i.matrix_products for i in code)
-    candidates = []
-    for loop in find_loops(blocks):
-        body = [instruction for n in loop for instruction in blocks[n]]
-        products = sum(i.matrix_products if on_matrix_unit else i.scalar_products for i in body)
-        loads = sum(i.loads_local for i in body)
-        if products and loads:
-            candidates.append((loop, products / loads))
-    return [ratio for loop, ratio in candidates if not any(other < loop for other, _ in candidates)]
+
+    def products(i: Instruction) -> float:
+        return i.matrix_products if on_matrix_unit else i.scalar_products
+
+    loops = multiplying_loops(code, products)
+    return [sum(map(products, body)) / sum(i.loads_local for i in body) for body in loops]
+
+
+def count_scalar_products(code: list[Instruction]) -> int:
+    """The loops that multiply matrices without the matrix unit. A softmax has multiply-adds too, but a few
+    for each score, where a product has one for each element of the head."""
+    loops = multiplying_loops(code, lambda i: i.scalar_products)
+    return sum(
+        8 * sum(i.scalar_products for i in body) > sum(i.matrix_products for i in body) for body in loops
+    )

@@ -11,14 +11,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from assembly import Compiled, products_per_load
-from build_cases import FULL, HEADS, TARGETS, USUAL, Case, every_case
-from recipe import Recipe, read_recipe
-from script import ToolError, make_parser
+from build_cases import FULL, HEADS, USUAL, Case, every_case
+from recipe import MAIN_KERNELS, Recipe, read_recipe
+from script import ToolError, add_keep_flag, make_parser
+from targets import compile_for
 
 COLUMNS = "Target | Kernel | Type | Head | Tiles | Registers | Local KiB | Occupancy | Multiply-adds per load"
-
-# Of a family's kernels, those that do the work, which get a row. The others only must not spill.
-MAIN_KERNELS = ("attend", "query_gradients", "key_gradients")
 
 
 @dataclass(frozen=True)
@@ -48,12 +46,12 @@ def table_row(case: Case, recipe: Recipe, name: str, compiled: Compiled) -> str:
     return f"| {' | '.join(map(str, cells))} |"
 
 
-def check(case: Case, build: Path, tiles: str, folder: Path) -> Outcome:
+def check(case: Case, args: argparse.Namespace, folder: Path) -> Outcome:
     try:
-        recipe = read_recipe(build, case.target, case.dtype, case.head, case.features, case.family, tiles)
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "kernel.cl").write_text(recipe.source)
-        kernels = TARGETS[case.target].build(case.target, recipe, folder)
+        recipe = read_recipe(
+            args.build, case.target, case.dtype, case.head, case.features, case.family, args.tiles
+        )
+        kernels = compile_for(case.target, recipe, folder)
     except ToolError as error:
         return Outcome([str(error)])
     if case.features == "all":
@@ -74,7 +72,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--full", action="store_true", help="more types, and training on every target")
     parser.add_argument("--dim", nargs="+", type=head_name, default=HEADS, help="head sizes: 128, 192/128")
     parser.add_argument("--tiles", default="", help="in place of the built-in ones: 'rows=64 keys=32'")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the assembly in DIR/CASE/kernel.s")
+    add_keep_flag(parser)
     parser.add_argument("--jobs", type=int, default=1, help="builds at a time")
     args = parser.parse_args()
     if args.jobs < 1:
@@ -92,7 +90,7 @@ def main() -> int:
     failures = []
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.jobs) as pool:
         root = args.keep or Path(scratch)
-        outcomes = pool.map(lambda case: check(case, args.build, args.tiles, root / str(case)), cases)
+        outcomes = pool.map(lambda case: check(case, args, root / str(case)), cases)
         for case, outcome in zip(cases, outcomes, strict=True):
             for row in outcome.rows:
                 print(row, flush=True)

@@ -1,39 +1,10 @@
 """What is compiled for which GPU."""
 
 import itertools
-from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
-import amd
-import intel
-import nvidia
-from assembly import Compiled
-from recipe import Recipe
+from targets import ONE_PER_VENDOR, TARGETS
 
-
-@dataclass(frozen=True)
-class Target:
-    build: Callable[[str, Recipe, Path], dict[str, Compiled]]
-    has_matrix_unit: bool = True  # stated here, so that a library that overlooks one fails
-
-
-TARGETS = {
-    "sm_80": Target(nvidia.build),
-    "sm_86": Target(nvidia.build),
-    "sm_89": Target(nvidia.build),
-    "sm_90": Target(nvidia.build),
-    "sm_120": Target(nvidia.build),
-    "gfx90a": Target(amd.build),
-    "gfx942": Target(amd.build),
-    "gfx1030": Target(amd.build, has_matrix_unit=False),
-    "gfx1100": Target(amd.build),
-    "gfx1151": Target(amd.build),
-    "gfx1201": Target(amd.build),
-    "tgllp": Target(intel.build, has_matrix_unit=False),
-    "dg2": Target(intel.build),
-    "pvc": Target(intel.build),
-}
 FAMILIES = ["tiled", "mma", "backward:gpu", "backward:mma", "decode:gpu", "decode:mma", "weights", "drafts"]
 # As names.c has them. With all features, a kernel only has to compile.
 TYPES = ["f16", "bf16", "f32", "q8_0", "f32_in_f16", "f32_over_q8_0"]
@@ -66,12 +37,9 @@ def every_case(heads: list[str]) -> list[Case]:
 
 
 # Patterns for the names of cases. Where there is no matrix unit, f16 and bf16 go to tiled.
-ONE_PER_VENDOR = "(sm_90|gfx1100|pvc)"
 USUAL = [
     r".*-mma-(f16-128|bf16-64)-plain",
     r".*-tiled-(f32-128|f16-64)-plain",
-    rf"{ONE_PER_VENDOR}-mma-f32_in_f16-128-plain",
-    rf"{ONE_PER_VENDOR}-decode:mma-f16-128-pages",
     r".*-backward:gpu-bf16-128-plain",
     rf"{ONE_PER_VENDOR}-(mma-bf16|tiled-f32|decode:gpu-f16)-128-dropout",
     rf"{ONE_PER_VENDOR}-(backward:gpu|weights|drafts)-f16-128-drafts",

@@ -10,6 +10,9 @@ from script import run
 # Of one Xe-core: threads with the usual 128 registers, KiB of local memory.
 LIMITS = {"tgllp": (112, 128), "dg2": (128, 128), "pvc": (64, 128)}
 
+# They only wait for registers. Other vendors encode the like inside their instructions.
+HINTS = ("sync.nop", "sync.allrd", "sync.allwr")
+
 
 def read_instruction(line: str, lanes: int) -> Instruction:
     if label := re.match(r"(L\d+):", line):
@@ -28,6 +31,8 @@ def read_instruction(line: str, lanes: int) -> Instruction:
         scalar_products=share if name == "mad" and ":f" in operands else 0,
         matrix_products=2 * int(shape[1]) * int(shape[2]) * share if shape else 0,
         loads_local=name.startswith("send") and bool(re.search(load, operands)),
+        is_barrier=name == "sync.bar",
+        issues=name not in HINTS,
     )
 
 

@@ -39,6 +39,8 @@ def read_instruction(line: str) -> Instruction:
         scalar_products=name == "FFMA",
         matrix_products=16 * 8 * 16 / LANES if operation.startswith("HMMA.16816") else 0,
         loads_local=name in ("LDS", "LDSM"),
+        is_barrier=name == "BAR",
+        issues=True,
     )
 
 

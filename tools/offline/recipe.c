@@ -1,5 +1,4 @@
-/* Prints what the library would compile on a GPU that is not here: a line each for the family's name, its
- * tiles, its work-items, the names of its kernels and its build options, then the source.
+/* Prints what the library would compile on a GPU that is not here.
  *
  *     clattn-recipe ARCHITECTURE TYPE HEAD [FEATURES [KERNEL [TILES]]]
  */
@@ -9,6 +8,7 @@
 #include "host/core/text.h"
 #include "host/families/backward.h"
 #include "tools/offline/names.h"
+#include "tools/offline/print.h"
 
 /* The kernels that have no family and no tiles. */
 static bool find_small_recipe(const char *name, const target *t, const layer *l, recipe *r) {
@@ -64,11 +64,5 @@ int main(int argc, char **argv) {
         (void)fprintf(stderr, "clattn-recipe: %s\n", error.message);
         return 2;
     }
-    char text[TILES_TEXT_BYTES];
-    format_tiles(&r.tiles, text);
-    char kernels[256] = "";
-    for (int role = 0; role < KERNEL_ROLE_COUNT; role++)
-        if (r.kernels[role])
-            append_text(kernels, sizeof kernels, " %s", r.kernels[role]);
-    return printf("%s\n%s\n%d\n%s\n%s\n%s", r.name, text, r.items, kernels, r.options, r.source) < 0;
+    return !print_recipe(&r);
 }

@@ -49,6 +49,10 @@ def make_parser(description: str | None, only: str) -> argparse.ArgumentParser:
     return parser
 
 
+def add_keep_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the assembly in DIR/CASE/kernel.s")
+
+
 def exit_with(main: Callable[[], int]) -> NoReturn:
     try:
         sys.exit(main())

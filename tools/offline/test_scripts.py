@@ -14,7 +14,7 @@ def errors_of(script: str, *flags: str) -> str:
 
 class Refusals(unittest.TestCase):
     def test_bad_flags(self) -> None:
-        for script in ("build.py", "races.py", "remove_barriers.py"):
+        for script in ("build.py", "races.py", "remove_barriers.py", "roofline.py"):
             self.assertIn("error: argument --only: missing )", errors_of(script, "--only=("))
         self.assertIn("--jobs must be at least 1", errors_of("build.py", "--jobs=0"))
 
