@@ -65,6 +65,8 @@ function(add_cmocka_test name)
         ENVIRONMENT "${CLATTN_TEST_ENVIRONMENT};${test_ENVIRONMENT}")
 endfunction()
 
+add_cmocka_test(unit/backward_choice LIBRARIES clattn_internal)
+target_link_options(test_backward_choice PRIVATE LINKER:--wrap=load_kernel)
 add_cmocka_test(unit/blocks)
 add_cmocka_test(unit/build_options LIBRARIES clattn_internal)
 add_cmocka_test(unit/compute_type LIBRARIES clattn_internal)

@@ -29,7 +29,7 @@
  *     LOCAL_SCRATCH      defined if those tiles go in local memory, and not on the stack
  *     NATIVE_PAIRS       defined if the CPU has the dot product of AVX512-BF16
  *
- * The matrix unit, for gpu/mma.cl
+ * The matrix unit, for gpu/mma.cl and gpu/backward_mma.cl
  *     UNIT_<NAME>        which one: see gpu/mma/instruction.h
  *     UNIT_LANES         the work-items that issue an instruction together
  *     UNIT_ROWS          the queries in their fragment
@@ -44,6 +44,7 @@
  *     TILE_ACROSS        GPU kernels: work-items that share a query, or in decoding a key
  *     TILE_DEPTH         GPU kernels: columns in local memory at once. CPU decoding: cache lines ahead
  *     TILE_Q_LOCAL       mma: 1 keeps Q in local memory, 0 in registers
+ *     TILE_V_LOCAL       backward:mma: the same for dout. In key_gradients, the two are for K and V.
  *     TILE_LANES         CPU kernels: floats per register
  *     TILE_VECTORS       CPU kernels: registers across a panel of queries
  *     TILE_BLOCK         CPU kernels: keys or value columns in a block of registers, or in decoding rows
@@ -96,7 +97,7 @@
 #error "Q_TYPE, K_TYPE, V_TYPE and BIAS_TYPE must be defined"
 #endif
 #if (WITH_SOFTCAP | WITH_ALIBI | WITH_MASK | WITH_BIAS | WITH_MASK_FN | WITH_PAGES | WITH_RING |             \
-     WITH_DROPOUT | WITH_DRAFTS | BACKWARD | TILE_PAIRS | TILE_Q_LOCAL) > 1
+     WITH_DROPOUT | WITH_DRAFTS | BACKWARD | TILE_PAIRS | TILE_Q_LOCAL | TILE_V_LOCAL) > 1
 #error "a switch must be 0 or 1"
 #endif
 #if VALUE_SLICES * SLICE_DIM < VALUE_DIM

@@ -45,6 +45,7 @@
 #define UNIT_ROWS 16
 #define EMULATED
 #define TILE_Q_LOCAL 0
+#define TILE_V_LOCAL 0
 #endif
 
 #endif

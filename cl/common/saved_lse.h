@@ -12,8 +12,29 @@
  * result. */
 #define SCALES_QUERIES (LANES > 1)
 
-/* A pair's score with the same roundings as the kernel's own. */
-INLINE float repeat_score(const work *w, score_terms terms, int i, int j, float term) {
+/* A matrix unit adds in an order of its own, and may truncate. Its dot product is taken to be within this
+ * share, which is 16 last places, of the one that is added up in order. */
+#if BACKWARD && defined(UNIT_LANES)
+#define DOT_SLACK 0x1p-19F
+#else
+#define DOT_SLACK 0
+#endif
+
+/* An element of Q or K as the kernel multiplies it. */
+INLINE float load_operand(int type, global const uchar *row, int d) {
+    const float element = load_element(type, row, d);
+#ifdef UNIT_LANES
+    if (type != COMPUTE_TYPE) {
+        const uint pair = pack_pair(COMPUTE_TYPE, element, 0);
+        return COMPUTE_TYPE == TYPE_F16 ? vload_half(0, (const half *)&pair) : as_float(widen_bf16(pair));
+    }
+#endif
+    return element;
+}
+
+/* A pair's score with the same roundings as the kernel's own, from a dot product that is lowered by the share
+ * `slack`. */
+INLINE float repeat_score(const work *w, score_terms terms, int i, int j, float term, float slack) {
 #if BACKWARD
     if (term == -INFINITY)
         return term;
@@ -22,7 +43,9 @@ INLINE float repeat_score(const work *w, score_terms terms, int i, int j, float 
     float product = 0;
     NO_UNROLL
     for (int d = 0; d < HEAD_DIM; d++)
-        product += load_element(Q_TYPE, q, d) * before * load_element(K_TYPE, k, d);
+        product += load_operand(Q_TYPE, q, d) * before * load_operand(K_TYPE, k, d);
+    if (slack != 0)
+        product *= 1 - copysign(slack, product * terms.score_per_dot);
     return score_from(w, terms, i, j, product * after, term);
 #else
     return score_of_pair(w, terms, i, j, term);
@@ -48,11 +71,27 @@ typedef struct recount {
     float highest;
 } recount;
 
-INLINE void count_score(recount *c, float score) {
+INLINE void count_score(recount *c, float score, float ceiling) {
+    score = score > ceiling ? ceiling : score;
     c->highest = fmax(c->highest, score);
     raise_max(&c->recent, lagging_max(c->recent, score));
     c->recent.row_sum += weight_of(score, finite_max(c->recent.row_max));
     carry_row_sum(&c->earlier, &c->recent);
+}
+
+/* Query i's softmax, in which no score exceeds `ceiling`. */
+INLINE recount recount_row(const work *w, int i, int draft_steps, float slack, float ceiling) {
+    const score_terms terms = score_terms_of(w);
+    const key_ranges keys = disjoint(keys_of_query(&w->seq, i));
+    recount count = {empty_softmax(), empty_softmax(), -INFINITY};
+    for (int j = next_tile(keys, 0, 1); j < keys.near_end; j = next_tile(keys, j + 1, 1))
+        count_score(&count, repeat_score(w, terms, i, j, pair_term(w, true, i, j), slack), ceiling);
+    for (int step = 0; step < draft_steps; step++) {
+        const int j = draft_key(&w->args, &w->seq, step, i);
+        count_score(&count, score_of_pair(w, terms, i, j, stored_term(w, i, j)), ceiling);
+    }
+    raise_max(&count.earlier, count.highest);
+    return count;
 }
 
 /* A row with a coarse lse takes its softmax again, slowly, if it `matters`. */
@@ -63,16 +102,10 @@ BRANCHING row_scale scale_of_row(const work *w, int i, int draft_steps, bool mat
     if (!matters || !isfinite(lse) || fabs(lse) < COARSE_LSE)
         return lse == sink || lse == -INFINITY ? keyless : plain;
 
-    const score_terms terms = score_terms_of(w);
-    const key_ranges keys = disjoint(keys_of_query(&w->seq, i));
-    recount count = {empty_softmax(), empty_softmax(), -INFINITY};
-    for (int j = next_tile(keys, 0, 1); j < keys.near_end; j = next_tile(keys, j + 1, 1))
-        count_score(&count, repeat_score(w, terms, i, j, pair_term(w, true, i, j)));
-    for (int step = 0; step < draft_steps; step++) {
-        const int j = draft_key(&w->args, &w->seq, step, i);
-        count_score(&count, score_of_pair(w, terms, i, j, stored_term(w, i, j)));
-    }
-    raise_max(&count.earlier, count.highest);
+    /* Where the kernel's scores cannot be repeated exactly, the base is the least that the highest may be.
+     * saved_weight then gives that one its full weight, however it was rounded. */
+    const float ceiling = DOT_SLACK != 0 ? recount_row(w, i, draft_steps, DOT_SLACK, INFINITY).highest : INFINITY;
+    const recount count = recount_row(w, i, draft_steps, 0, ceiling);
     const float row_sum = FIRST_LANE(count.earlier.row_sum);
     const row_result own = normalise_row(w, i, count.highest, row_sum);
     const row_scale exact = {FIRST_LANE(finite_max(count.highest)), own.factor, 1 - own.factor * row_sum};

@@ -23,6 +23,18 @@ INLINE uint swap_lanes(uint value, uint flip, local uint *scratch) {
 #endif
 }
 
+/* Tells the compiler so, which then keeps `value`, and all that follows from it, in scalar registers. */
+INLINE int same_in_all_lanes(int value) {
+#if SUBGROUP_LANES && defined(TARGET_AMD)
+    return __builtin_amdgcn_readfirstlane(value);
+#elif SUBGROUP_LANES && defined(TARGET_INTEL)
+    return sub_group_broadcast(value, 0);
+#elif SUBGROUP_LANES
+    __asm__ volatile("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(value));
+#endif
+    return value;
+}
+
 enum { TAKE_MAX, TAKE_SUM };
 
 INLINE float reduced(int how, float a, float b) {

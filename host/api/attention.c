@@ -26,7 +26,7 @@ clattn_status clattn_workspace_size(const clattn_plan *plan, const clattn_args *
     call c;
     TRY(describe_mask(args, &c, error));
     *bytes = forward_workspace(&plan->set, &c);
-    return check_fits(plan->set.device, "the workspace", *bytes, error);
+    return check_buffer_size(plan->set.device, "the workspace", *bytes, error);
 }
 
 clattn_status clattn_summarise(clattn_plan *plan, const clattn_args *args, const clattn_launch *launch,
@@ -47,5 +47,5 @@ clattn_status clattn_summary_size(const clattn_plan *plan, const clattn_args *ar
     call c;
     TRY(describe_visibility(&plan->set.layer, args, &c, error));
     *bytes = block_mask_bytes(&plan->set, &c);
-    return check_fits(plan->set.device, "the summary", *bytes, error);
+    return check_buffer_size(plan->set.device, "the summary", *bytes, error);
 }

@@ -35,5 +35,5 @@ clattn_status clattn_backward_workspace_size(const clattn_plan *plan, const clat
     call c;
     TRY(describe_backward_extents(&plan->set.layer, args, gradients, &c, error));
     *bytes = backward_workspace(&plan->set, &c);
-    return check_fits(plan->set.device, "the workspace", *bytes, error);
+    return check_buffer_size(plan->set.device, "the workspace", *bytes, error);
 }

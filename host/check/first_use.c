@@ -50,7 +50,7 @@ static clattn_status check_on_noise(kernel_set set, int q_len, int window, check
     /* Every plan that builds this kernel shares the verdict, so only what the kernel really rounds to counts.
      */
     if (l->compute_type)
-        l->compute_type = set.forward ? set.forward->recipe.compute_type : CLATTN_TYPE_DEFAULT;
+        l->compute_type = (set.forward ? set.forward : set.backward)->recipe.compute_type;
     const int kv_len = q_len + window + LEFT_PAD + KEEP_FIRST + GAP + TAIL;
     const size_t pairs = elements_of(HEADS, q_len, kv_len), rows = elements_of(HEADS, q_len, 1);
 

@@ -6,6 +6,9 @@
 enum { MOST_SPLIT_BYTES = 1 << 30 }; /* that further splits may take, on a CPU with many cores */
 
 const family *backward_family(const target *t, const family *forward) {
+    for (size_t n = 0; n < mma_family_count; n++)
+        if (forward == &mma_families[n] || forward == &decode_mma_families[n])
+            return &backward_mma_families[n];
     const bool for_any = !forward || forward == &simple_family;
     return (for_any ? suits_cpu(NULL, t) : forward->suits == suits_cpu) ? &backward_cpu_family
                                                                         : &backward_gpu_family;
@@ -82,7 +85,7 @@ static clattn_status schedule_tiles(const recipe *r, const target *t, const laye
     const row_work work = {.gqa_group = of_queries ? 1 : l->heads / l->kv_heads,
                            .rows = of_queries ? c->args.q_len : c->args.kv_len,
                            .tile_rows = r->tiles.size[TILE_ROWS],
-                           .parts = r->slices,
+                           .parts = of_queries && r->query_slices ? r->query_slices : r->slices,
                            .may_pack = of_queries};
     TRY(schedule_row_work(r, t, c, work, s, error));
     cut_walk(r, t, c, walk_of(r, l, c, role), s);

@@ -43,6 +43,7 @@ typedef struct recipe {
     int items;         /* per work-group */
     int row_step;      /* a launch may use fewer rows per tile, in steps of this */
     int slices;        /* work-groups that share one tile's value columns */
+    int query_slices;  /* those of query_gradients, if they are fewer; otherwise 0 */
     int local_bytes;   /* the kernel asserts this figure, as it does pause_quads */
     double slowness;   /* against a tuned kernel in float32: it bounds the work of one launch */
     int pause_quads;   /* that a work-item keeps between the legs of a walk; 0 if it has no legs */
@@ -98,7 +99,7 @@ bool suits_pairs(const target *t, const layer *l);
 extern const family simple_family, blocked_family, tiled_family, decode_cpu_family, decode_gpu_family;
 extern const family backward_cpu_family, backward_gpu_family;
 /* Each has a family for every matrix unit. */
-extern const family mma_families[], decode_mma_families[];
+extern const family mma_families[], decode_mma_families[], backward_mma_families[];
 extern const size_t mma_family_count;
 
 /* All forward families; NULL past the last. */
@@ -135,6 +136,9 @@ void allow_legs(const target *t, int pause_quads, recipe *r);
 
 /* The local memory of cl/gpu/dropout_tile.h. */
 int dropped_bytes(const layer *l, const tiles *sizes);
+
+/* That of one query in query_states, of cl/gpu/backward_pairs.h. */
+enum { QUERY_STATE_BYTES = sizeof(key_ranges) + 3 * sizeof(float) };
 
 /* Splits the value columns evenly into slices of at most TILE_VALUES, each a multiple of `unit` wide. */
 int value_slice_width(const layer *l, const tiles *sizes, int unit);

@@ -21,8 +21,7 @@ static int local_bytes(const family *f, const layer *l, const tiles *sizes) {
     const int *size = sizes->size, pitch = size[TILE_DEPTH] + 4;
     const int keys = size[TILE_KEYS] * pitch, values = size[TILE_DEPTH] * slice_width(f, l, sizes);
     const int queries = f->differentiates ? (int)greater(size[TILE_ROWS], size[TILE_KEYS]) : size[TILE_ROWS];
-    const int per_query =
-        (int)(f->differentiates ? sizeof(key_ranges) + 3 * sizeof(float) : sizeof(row_record));
+    const int per_query = f->differentiates ? QUERY_STATE_BYTES : (int)sizeof(row_record);
     return ROUND_UP((size[TILE_ROWS] * pitch + (int)greater(keys, values)) * (int)sizeof(float) +
                         queries * per_query + dropped_bytes(l, sizes),
                     16);

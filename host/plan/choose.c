@@ -156,11 +156,34 @@ static clattn_status add_named_decode(kernel_set *set, const char *name, clattn_
     return CLATTN_OK;
 }
 
+/* Sizes that backward:gpu has select it, whatever the forward kernel. */
+static bool is_for_backward_gpu(const target *t, const layer *l, const char *text) {
+    tiles sizes;
+    return text && preset_tiles(&backward_gpu_family, t, l, 0, &sizes) &&
+           parse_tiles(text, &sizes, NULL) == CLATTN_OK;
+}
+
+/* Only a matrix unit's kernel has another to fall back to. */
+static clattn_status choose_backward(clattn_device *device, const layer *l, const family *f, const char *text,
+                                     compiled_kernel **k, clattn_error *why) {
+    if (f->variant && is_for_backward_gpu(&device->target, l, text))
+        f = &backward_gpu_family;
+    const clattn_status status = compile_as_asked(device, l, f, text, k, why);
+    if (!f->variant || text || !worth_another_try(status))
+        return status;
+    if (status == CLATTN_UNSUPPORTED)
+        log_line(&device->log, CLATTN_LOG_INFO, "not using the matrix unit: %s", why->message);
+    else
+        log_line(&device->log, CLATTN_LOG_WARNING, "%s; falling back to kernel %s", why->message,
+                 backward_gpu_family.name);
+    return compile_as_asked(device, l, &backward_gpu_family, NULL, k, why);
+}
+
 static clattn_status add_backward(kernel_set *set, const clattn_plan_options *options, clattn_error *why) {
     layer l = set->layer;
     l.features &= ~(uint32_t)(CLATTN_WITH_PAGES | CLATTN_WITH_RING);
     const family *f = backward_family(&set->device->target, set->forward->family);
-    TRY(compile_as_asked(set->device, &l, f, options->backward_tiles, &set->backward, why));
+    TRY(choose_backward(set->device, &l, f, options->backward_tiles, &set->backward, why));
     log_choice(set->backward);
     return CLATTN_OK;
 }

@@ -4,7 +4,8 @@
 
 #include "cl/shared/dialect.h"
 
-clattn_status check_fits(const clattn_device *device, const char *what, uint64_t bytes, clattn_error *error) {
+clattn_status check_buffer_size(const clattn_device *device, const char *what, uint64_t bytes,
+                                clattn_error *error) {
     const clattn_device_info *info = &device->target.info;
     if (bytes > info->max_buffer_bytes)
         return FAIL(error, CLATTN_TOO_LARGE,
@@ -15,7 +16,7 @@ clattn_status check_fits(const clattn_device *device, const char *what, uint64_t
 
 clattn_status create_buffer(clattn_device *device, const char *what, uint64_t bytes, cl_mem *buffer,
                             clattn_error *error) {
-    TRY(check_fits(device, what, bytes, error));
+    TRY(check_buffer_size(device, what, bytes, error));
     cl_int code = CL_SUCCESS;
     *buffer = clCreateBuffer(device->context, CL_MEM_READ_WRITE, bytes, NULL, &code);
     if (code != CL_SUCCESS) {
@@ -39,7 +40,7 @@ static uint64_t size_class(uint64_t bytes) {
 }
 
 clattn_status acquire_buffer(clattn_device *device, uint64_t bytes, cl_mem *buffer, clattn_error *error) {
-    TRY(check_fits(device, "the buffer", bytes, error));
+    TRY(check_buffer_size(device, "the buffer", bytes, error));
     const uint64_t most = device->target.info.max_buffer_bytes;
     bytes = size_class(bytes) < most ? size_class(bytes) : most;
     *buffer = take_idle(&device->pool, bytes);

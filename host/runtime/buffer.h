@@ -5,7 +5,8 @@
 #include "host/runtime/device.h"
 
 /* Refuses, with the sizes, what one buffer of this device cannot hold. */
-clattn_status check_fits(const clattn_device *device, const char *what, uint64_t bytes, clattn_error *error);
+clattn_status check_buffer_size(const clattn_device *device, const char *what, uint64_t bytes,
+                                clattn_error *error);
 
 /* A buffer that stays out of the pool. */
 clattn_status create_buffer(clattn_device *device, const char *what, uint64_t bytes, cl_mem *buffer,

@@ -43,7 +43,7 @@ static clattn_status check_sizes(const transfer *t, clattn_error *error) {
     const clattn_device_info *info = &t->device->target.info;
     uint64_t total = 0;
     for (int n = 0; n < t->count; n++) {
-        TRY(check_fits(t->device, t->regions[n].name, bytes_of(&t->regions[n]), error));
+        TRY(check_buffer_size(t->device, t->regions[n].name, bytes_of(&t->regions[n]), error));
         total += bytes_of(&t->regions[n]);
     }
     if (!info->shares_host_memory && total > info->global_bytes)
@@ -87,7 +87,7 @@ clattn_status begin_transfer(transfer *t, call *c, clattn_error *error) {
             own.read |= packed; /* tokens of no sequence must come back as they were */
             add_region(t, own);
         } else if (o->span && !o->buffer) {
-            TRY(check_fits(t->device, o->name, o->span, error));
+            TRY(check_buffer_size(t->device, o->name, o->span, error));
             TRY(acquire_buffer(t->device, o->span, &t->scratch[n], error));
             o->buffer = t->scratch[n];
         }

@@ -70,7 +70,8 @@ typedef struct clattn_plan_options {
     const char *mask_fn;
 
     /* Like `tiles`, but for the backward kernel. That is "backward:gpu" if the forward kernel is one for
-     * GPUs, and "backward:cpu" if it is one for CPUs. */
+     * GPUs, and "backward:cpu" if it is one for CPUs. Beside "mma" it is usually "backward:mma", but sizes
+     * without q_local or v_local select "backward:gpu". */
     const char *backward_tiles;
 
     /* Allows kernels to round Q, K, V and the weights to this type for their products. Sums stay in f32. With

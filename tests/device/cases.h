@@ -49,6 +49,7 @@ void drafts_under_every_option(void **state);
 /* gradients.c */
 void gradients_repeat_bit_for_bit(void **state);
 void gradients_of_parts_add_up(void **state);
+void gradients_of_any_size(void **state);
 
 /* addresses.c */
 void addresses_past_4_gib(void **state);

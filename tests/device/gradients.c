@@ -5,6 +5,7 @@
 #include "harness/generate.h"
 
 #include <float.h>
+#include <math.h>
 
 static const operand gradients[] = {DQ, DK, DV, DSINKS};
 
@@ -92,4 +93,57 @@ void gradients_of_parts_add_up(void **state) {
     check_parts(l, false);
     if (l->options.features & CLATTN_WITH_BIAS)
         check_parts(l, true);
+}
+
+/* The allowance is never less than that for a largest value of 1, which a small gradient would pass as 0. */
+static void magnify(trial *t, operand which) {
+    const tensor *got = result_tensor(&t->got, which), *expected = result_tensor(&t->expected, which);
+    double largest = 0;
+    for (size_t n = 0; n < tensor_count(expected); n++)
+        largest = fmax(largest, fabs(expected->values[n]));
+    for (size_t n = 0; n < tensor_count(expected); n++) {
+        got->values[n] /= largest;
+        expected->values[n] /= largest;
+    }
+}
+
+/* Rows of up to `size`, of which the first half are `early` times as large. */
+static void fill_rows(trial *t, tensor *rows, clattn_type type, double size, double early) {
+    *rows = randomised(&t->random, *rows, type, -size, size);
+    for (size_t n = 0; n < tensor_count(rows); n++)
+        rows->values[n] *= (int)(n / rows->columns % rows->rows) < rows->rows / 2 ? early : 1;
+}
+
+typedef struct magnitudes {
+    double q_and_k, v, dout, early, sink;
+} magnitudes;
+
+/* The scale keeps the scores near 1. */
+static void check_magnitudes(const layer *l, magnitudes of) {
+    const clattn_plan_options *o = &l->options;
+    trial t = trial_new(l, 1, 2 * KEYS, 2 * KEYS, 1);
+    problem *p = &t.problem;
+    fill_rows(&t, &p->q, type_in_scores(l, o->type), of.q_and_k, 1);
+    fill_rows(&t, &p->k, type_in_scores(l, o->k_type), of.q_and_k, 1);
+    fill_rows(&t, &p->v, o->v_type, of.v, of.early);
+    fill_rows(&t, &p->dout, o->type, of.dout, of.early);
+    p->scale = (float)(1 / (of.q_and_k * of.q_and_k * sqrt(o->head_dim)));
+    if (of.sink) {
+        add_sinks(&t);
+        tensor_fill(&p->sinks, of.sink);
+    }
+    t.without_dsinks = true;
+    trial_evaluate(&t);
+    for (int n = 0; gradients[n] != DSINKS; n++)
+        magnify(&t, gradients[n]);
+    trial_compare(&t);
+    trial_free(&t);
+}
+
+/* f16 holds every input and every result here. It does not hold the scores' gradients, which are first too
+ * small and then too large, and grow on the way. Nor does it hold the weights that a high sink leaves. */
+void gradients_of_any_size(void **state) {
+    check_magnitudes(*state, (magnitudes){.q_and_k = 0x1p-13, .v = 0x1p-9, .dout = 0x1p-9, .early = 1});
+    check_magnitudes(*state, (magnitudes){.q_and_k = 0x1p13, .v = 0x1p13, .dout = 0x1p13, .early = 0x1p-5});
+    check_magnitudes(*state, (magnitudes){.q_and_k = 1, .v = 16, .dout = 0x1p15, .early = 1, .sink = 18});
 }

@@ -17,7 +17,10 @@ static const char usage[] =
 /* A plan gets these by naming the forward kernel beside them. */
 static const struct {
     const char *name, *beside;
-} backward_kernels[] = {{"backward:cpu", "blocked"}, {"backward:gpu", "tiled"}};
+} backward_kernels[] = {{"backward:cpu", "blocked"},           {"backward:gpu", "tiled"},
+                        {"backward:mma:nvidia", "mma:nvidia"}, {"backward:mma:cdna", "mma:cdna"},
+                        {"backward:mma:rdna3", "mma:rdna3"},   {"backward:mma:rdna4", "mma:rdna4"},
+                        {"backward:mma:dpas8", "mma:dpas8"},   {"backward:mma:dpas16", "mma:dpas16"}};
 
 typedef struct kernel_case {
     struct CMUnitTest test;
@@ -65,6 +68,7 @@ static const kernel_case cases[] = {
     {CASE(drafts_under_every_option), .needs = ALL_FEATURES},
     {CASE(gradients_repeat_bit_for_bit), .needs = CLATTN_WITH_BACKWARD},
     {CASE(gradients_of_parts_add_up), .needs = CLATTN_WITH_BACKWARD},
+    {CASE(gradients_of_any_size), .needs = CLATTN_WITH_BACKWARD},
     {CASE(addresses_past_4_gib), .needs = ALL_FEATURES},
     {CASE(a_million_keys), .is_forward_only = true},
     {CASE(a_million_queries), .purpose = MILLION},
@@ -87,6 +91,7 @@ typedef struct request {
 
 /* cmocka passes nothing to a group's set-up. */
 static clattn_plan_options next_options;
+static const char *requested_kernel;
 
 static int set_up_next_layer(void **state) {
     set_up_layer(state, next_options);
@@ -97,9 +102,11 @@ static int set_up_next_layer(void **state) {
                   describe_device(clattn_device_id(l->device)).name, clattn_type_name(o->type),
                   clattn_type_name(o->k_type), clattn_type_name(o->v_type), o->head_dim, o->value_dim,
                   o->features);
-    if (o->features & CLATTN_WITH_BACKWARD)
-        print_message("%s (%s)\n", l->backward.kernel, l->backward.tiles);
-    return 0;
+    if (!(o->features & CLATTN_WITH_BACKWARD))
+        return 0;
+    print_message("%s (%s)\n", l->backward.kernel, l->backward.tiles);
+    /* A plan that has fallen back to another kernel must not pass for this one. */
+    return strcmp(l->backward.kernel, requested_kernel) != 0;
 }
 
 static clattn_plan_options options_for(const request *r, const layer_under_test *l) {
@@ -115,11 +122,15 @@ static clattn_plan_options options_for(const request *r, const layer_under_test 
     return o;
 }
 
-/* Matrix units multiply only in f16 and bf16, and quantised keys have no gradient. */
+/* Quantised keys have no gradient. Matrix units multiply only in f16 and bf16, round no dout to f16, and take no
+ * head over 256 backward. */
 static bool kernel_takes(const clattn_plan_options *o) {
-    if (o->features & CLATTN_WITH_BACKWARD)
-        return !is_quantised(format_of(o->k_type));
-    return !strstr(o->kernel, "mma") || o->type || o->compute_type;
+    const bool on_unit = strstr(o->kernel, "mma");
+    if (!(o->features & CLATTN_WITH_BACKWARD))
+        return !on_unit || o->type || o->compute_type;
+    if (is_quantised(format_of(o->k_type)) || is_quantised(format_of(o->v_type)))
+        return false;
+    return !on_unit || ((o->type || o->compute_type == CLATTN_BF16) && o->head_dim <= 256);
 }
 
 static bool case_applies(const kernel_case *c, const clattn_plan_options *o, purpose of_layer) {
@@ -146,6 +157,7 @@ static bool names_layers(const char *list) {
 static bool kernel_passes(const request *r) {
     int ran = 0;
     bool passed = true;
+    requested_kernel = r->kernel;
     for (const layer_under_test *l = layers; l < layers + layer_count; l++) {
         next_options = options_for(r, l);
         if (!is_listed(l, r->layers) || !kernel_takes(&next_options))

@@ -11,7 +11,9 @@ static const family *family_number(size_t index) {
     size_t count = 0;
     while (family_at(count))
         count++;
-    index %= count + 2;
+    index %= count + 2 + mma_family_count;
+    if (index >= count + 2)
+        return &backward_mma_families[index - count - 2];
     return index < count ? family_at(index) : index == count ? &backward_cpu_family : &backward_gpu_family;
 }
 

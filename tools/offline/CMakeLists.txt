@@ -17,8 +17,9 @@ endif()
 if(CLATTN_BUILD_STATIC AND NOT APPLE)
     add_executable(clattn-substitute ../cli/main.c substitute.c)
     clattn_configure_target(clattn-substitute)
-    target_link_libraries(clattn-substitute PRIVATE clattn_cli_parts)
+    target_link_libraries(clattn-substitute PRIVATE clattn_internal clattn_cli_parts)
     target_link_options(clattn-substitute PRIVATE
-        LINKER:--wrap=clCreateProgramWithSource,--wrap=clReleaseMemObject,--wrap=clEnqueueWriteBuffer)
+        LINKER:--wrap=clCreateProgramWithSource,--wrap=clReleaseMemObject,--wrap=clEnqueueWriteBuffer
+        LINKER:--wrap=check_attention)
     set_target_properties(clattn-substitute PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 endif()

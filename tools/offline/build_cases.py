@@ -27,6 +27,8 @@ class Case:
 def plans_choose(case: Case) -> bool:
     if case.family.startswith("backward") and "q8_0" in case.dtype:
         return False
+    if case.family == "backward:mma" and (case.dtype == "f32_in_f16" or case.head == "576x512"):
+        return False
     on_matrix_unit = TARGETS[case.target].has_matrix_unit and case.dtype != "f32"
     return case.family != "tiled" if on_matrix_unit else "mma" not in case.family
 
@@ -41,6 +43,7 @@ USUAL = [
     r".*-mma-(f16-128|bf16-64)-plain",
     r".*-tiled-(f32-128|f16-64)-plain",
     r".*-backward:gpu-bf16-128-plain",
+    rf"{ONE_PER_VENDOR}-backward:mma-f16-64-plain",
     rf"{ONE_PER_VENDOR}-(mma-bf16|tiled-f32|decode:gpu-f16)-128-dropout",
     rf"{ONE_PER_VENDOR}-(backward:gpu|weights|drafts)-f16-128-drafts",
     rf"{ONE_PER_VENDOR}-mma-bf16-128-all",
@@ -52,6 +55,7 @@ FULL = [
     r".*-decode:mma-(f16-128-pages|f32_in_f16-64-plain|bf16-128-all)",
     r".*-(mma|tiled)-(f16|bf16|f32|f32_in_f16)-(64|128)-plain",
     r".*-(mma-bf16-(64|128)|tiled-f32-128|decode:gpu-f16-128)-dropout",
+    r".*-backward:mma-(b?f16-(64|128)-plain|bf16-((192x128|256)-plain|128-(bias|dropout|all)))",
     r".*-(backward:gpu-f32-64|decode:gpu-f32-128)-plain",
     r".*-(backward:gpu|weights|drafts)-f16-128-drafts",
     r".*-(mma-bf16|tiled-f32|backward:gpu-f32)-128-all",

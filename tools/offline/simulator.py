@@ -13,9 +13,9 @@ from barrier_sites import EXCHANGE_FILES, without_exchange_fences
 from numpy.typing import ArrayLike
 from recipe import read_recipe
 from script import require
-from small_cases import LEAST_TILES, Case, Limits
+from small_cases import Case, Limits
 
-QUERIES, DRAFT_STEPS = 5, 2
+DRAFT_STEPS = 2
 
 # Oclgrind 21.10 knows neither the `freeze` that the optimiser makes nor the alias scopes that inlining does.
 PLAIN_BUILD = ("--build-options", "-cl-opt-disable -Dalways_inline=")
@@ -30,17 +30,19 @@ def source_of(build: Path, case: Case) -> str:
 def write_problem(case: Case, folder: Path) -> list[str]:
     """Returns the flags of `clattn run`."""
     noise = np.random.default_rng(0).standard_normal
-    rows = {"q": QUERIES, "k": case.keys, "v": case.keys} | ({"dout": QUERIES} if case.is_backward else {})
+    rows = {"q": case.queries, "k": case.keys, "v": case.keys} | (
+        {"dout": case.queries} if case.is_backward else {}
+    )
     arrays: dict[str, ArrayLike] = {name: noise((count, case.head_dim)) for name, count in rows.items()}
     flags, results = ["--dtype", case.dtype, "--causal"], ["out", "lse"]
     if case.is_backward:
-        flags += ["--kernel=tiled", "--tiles", LEAST_TILES, "--backward-tiles", case.tiles]
+        flags += [*case.forward_flags, "--backward-tiles", case.tiles]
         results += ["dq"]
     else:
         flags += ["--kernel", case.kernel, "--tiles", case.tiles]
     if case.all_features:
-        arrays |= {"bias": noise((QUERIES, case.keys)), "alibi": noise(1), "sinks": noise(1)}
-        arrays["mask"] = noise((QUERIES, case.keys)) > -1
+        arrays |= {"bias": noise((case.queries, case.keys)), "alibi": noise(1), "sinks": noise(1)}
+        arrays["mask"] = noise((case.queries, case.keys)) > -1
         flags += ["--softcap=5", "--dropout=0.25"]
     if case.all_features and case.is_backward:
         flags += [f"--draft-steps={DRAFT_STEPS}"]
@@ -73,7 +75,7 @@ def split_reports(lines: Iterable[str]) -> Iterator[str]:
 def simulate(build: Path, case: Case, source: str, *checks: str) -> Generator[str, None, None]:
     """Yields Oclgrind's reports as they come, races always among them, and then any error of clattn's, such
     as a wrong result. Closing it ends the run. The cache starts empty, so the plan compiles `source` and
-    checks it."""
+    usually checks it."""
     executable = build.resolve() / "clattn-substitute"
     require("oclgrind")
     require(executable)
@@ -82,6 +84,7 @@ def simulate(build: Path, case: Case, source: str, *checks: str) -> Generator[st
         (folder / "kernel.cl").write_text(source)
         command = [
             *("env", f"XDG_CACHE_HOME={folder}", "CLATTN_SUBSTITUTE=kernel.cl"),
+            *(() if case.is_checked else ("CLATTN_UNCHECKED=1",)),
             *("oclgrind", "--data-races", *checks, *PLAIN_BUILD, *device_flags(case.limits)),
             *("--num-threads", "1", "--max-errors", "1000000", "--log", "/dev/stdout"),
             *(str(executable), "run", "--device=Oclgrind"),

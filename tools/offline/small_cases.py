@@ -23,6 +23,12 @@ class Case:
     all_features: bool = False
     limits: Limits | None = None
     keys: int = 21
+    queries: int = 5
+
+    @property
+    def is_checked(self) -> bool:
+        """A backward twin's check would take minutes, so it has a problem of two tiles each way instead."""
+        return not (self.is_twin and self.is_backward)
 
     @property
     def is_twin(self) -> bool:
@@ -32,15 +38,20 @@ class Case:
     def is_backward(self) -> bool:
         return self.kernel.startswith("backward")
 
+    @property
+    def forward_flags(self) -> list[str]:
+        """For the forward pass that a backward case needs, which also decides the matrix unit."""
+        if not self.is_twin:
+            return ["--kernel=tiled", "--tiles=rows=1 keys=4 items=4 across=4 depth=4"]
+        sizes = [size for size in self.tiles.split() if not size.startswith("v_local")]
+        return ["--kernel", self.kernel.removeprefix("backward:"), "--tiles", " ".join(sizes)]
+
     def __str__(self) -> str:
         notes = ", all features" * self.all_features + f", {self.keys} keys" * (self.keys != Case.keys)
         if self.limits:
             notes += f", within {self.limits.items} work-items and {self.limits.local_kib} KiB"
         return f"{self.kernel} {self.dtype}-{self.head_dim} [{self.tiles}]{notes}"
 
-
-# For the forward pass that a backward case needs.
-LEAST_TILES = "rows=1 keys=4 items=4 across=4 depth=4"
 
 # Tiles are small, but leave tiled two pieces in each product, and some twins two subgroups.
 CASES = [
@@ -73,5 +84,16 @@ CASES = [
         all_features=True,
         limits=SMALL,
     ),
+    # One unit that sums a transposed tile, and the one that does not.
+    Case(
+        "backward:mma:dpas8",
+        "f16",
+        "rows=16 keys=16 items=16 q_local=1 v_local=1",
+        head_dim=7,
+        all_features=True,
+        keys=53,
+        queries=17,
+    ),
+    Case("backward:mma:nvidia", "bf16", "rows=16 keys=16 items=32 q_local=0 v_local=0", queries=17),
     Case("simple", "f32", "rows=4", head_dim=7, all_features=True, limits=SMALL),
 ]

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <clattn/base.h>
+#include "host/check/first_use.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker dictates the names */
 __typeof__(clCreateProgramWithSource) __real_clCreateProgramWithSource, __wrap_clCreateProgramWithSource;
@@ -22,6 +22,13 @@ cl_program __wrap_clCreateProgramWithSource(cl_context context, cl_uint count, c
     if (strncmp(strings[0], source, strcspn(source, "\n")) != 0)
         return __real_clCreateProgramWithSource(context, count, strings, lengths, status);
     return __real_clCreateProgramWithSource(context, 1, (const char *[]){source}, &length, status);
+}
+
+/* With CLATTN_UNCHECKED set, only the command's own problem runs. */
+__typeof__(check_attention) __real_check_attention, __wrap_check_attention;
+
+clattn_status __wrap_check_attention(compiled_kernel *k, const kernel_set *beside, clattn_error *error) {
+    return getenv("CLATTN_UNCHECKED") ? CLATTN_OK : __real_check_attention(k, beside, error);
 }
 
 /* Oclgrind takes a buffer for uninitialised past the size of a released one whose place it has, or of the

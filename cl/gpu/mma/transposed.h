@@ -64,7 +64,7 @@ INLINE query_fragment pack_weights(const float *weights, int pitch, emulation_sc
     query_fragment f;
     EACH(n, LANE_COLUMNS / 2) {
         f.words[n] = pack_pair(COMPUTE_TYPE, weights[2 * n], weights[2 * n + 1]);
-#if COMPUTE_TYPE == TYPE_BF16 && !defined(READS_BLOCKS)
+#if COMPUTE_TYPE == TYPE_BF16 && !defined(READS_BLOCKS) && !BACKWARD
         /* AMD has no instruction for that. A NaN weight shows in row_sum, so plain rounding will do.
          */
         f.words[n] =
