@@ -2,14 +2,6 @@
 # What the stages that check GPU kernels share. docs/gpu-checks.md describes them.
 source .ci/common.sh
 
-use_gpu_compilers() {
-    command -v ptxas >/dev/null || install_from_conda 'cuda-nvcc-tools=13' bin/ptxas
-    command -v nvdisasm >/dev/null || install_from_conda 'cuda-nvdisasm=13' bin/nvdisasm
-    install_from_conda 'rocm-device-libs=6.4' lib/amdgcn/bitcode/ocml.bc # later ones need a later clang
-    install_packages clang-19 libclc-19 intel-opencl-icd libigc-tools libigc-dev
-    export PATH=$PATH:$tools/bin ROCM_DEVICE_LIB_PATH=$tools/lib/amdgcn/bitcode
-}
-
 # Leaves the loader one driver, and fails unless that is of the named platform.
 use_only_driver() {
     local platform=$2

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from assembly import Compiled, products_per_load
-from build_cases import FULL, HEADS, USUAL, Case, every_case
+from build_cases import FULL, HEADS, KNOWN_SPILLS, USUAL, Case, every_case
 from recipe import MAIN_KERNELS, Recipe, read_recipe
 from script import ToolError, add_keep_flag, make_parser
 from targets import compile_for
@@ -25,8 +25,15 @@ class Outcome:
     rows: list[str] = field(default_factory=list)
 
 
+def judge_spills(case: Case, kernels: dict[str, Compiled]) -> list[str]:
+    spills = [f"{name}: {n} {kind}" for name, k in kernels.items() for kind, n in k.spills.items() if n]
+    if re.fullmatch("|".join(KNOWN_SPILLS), str(case)):
+        return [] if spills else ["it does not spill: take it out of KNOWN_SPILLS"]
+    return spills
+
+
 def find_faults(case: Case, name: str, compiled: Compiled) -> list[str]:
-    faults = [f"{amount} {kind}" for kind, amount in compiled.spills.items() if amount]
+    faults = []
     if name in MAIN_KERNELS:
         if "mma" in case.family and not any(instruction.matrix_products for instruction in compiled.code):
             faults.append("no matrix instruction")
@@ -57,7 +64,8 @@ def check(case: Case, args: argparse.Namespace, folder: Path) -> Outcome:
     if case.features == "all":
         return Outcome([])
     return Outcome(
-        [fault for name, compiled in kernels.items() for fault in find_faults(case, name, compiled)],
+        judge_spills(case, kernels)
+        + [fault for name, compiled in kernels.items() for fault in find_faults(case, name, compiled)],
         [table_row(case, recipe, name, kernels[name]) for name in MAIN_KERNELS if name in kernels],
     )
 

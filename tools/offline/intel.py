@@ -8,7 +8,17 @@ from recipe import Recipe
 from script import run
 
 # Of one Xe-core: threads with the usual 128 registers, KiB of local memory.
-LIMITS = {"tgllp": (112, 128), "dg2": (128, 128), "pvc": (64, 128)}
+LIMITS = {
+    "tgllp": (112, 128),
+    "mtl": (128, 128),
+    "dg2": (128, 128),
+    "pvc": (64, 128),
+    "lnl": (64, 128),
+    "bmg": (64, 128),
+}
+
+# Debian 12's ocloc does not know these. .ci/gpu-compilers.sh installs a later one as ocloc-newer.
+NEWER_DEVICES = {"mtl": "mtl-h", "lnl": "lnl-m", "bmg": "bmg-g21"}
 
 # They only wait for registers. Other vendors encode the like inside their instructions.
 HINTS = ("sync.nop", "sync.allrd", "sync.allwr")
@@ -68,10 +78,12 @@ def read_kernel(name: str, target: str, items: int, ze_info: str, code: str) -> 
 
 
 def build(target: str, recipe: Recipe, folder: Path) -> dict[str, Compiled]:
-    ocloc = f"ocloc compile -file kernel.cl -device {target} --format zebin -output kernel -output_no_suffix"
-    run(*ocloc.split(), "-options", " ".join(recipe.options), folder=folder)
+    ocloc, device = ("ocloc-newer", NEWER_DEVICES[target]) if target in NEWER_DEVICES else ("ocloc", target)
+    flags = f"-file kernel.cl -device {device} --format zebin -output kernel -output_no_suffix"
+    run(ocloc, "compile", *flags.split(), "-options", " ".join(recipe.options), folder=folder)
     (folder / "dump").mkdir(exist_ok=True)
-    run("ocloc", "disasm", "-file", "kernel", "-device", target, "-dump", "dump/", folder=folder)
+    binary = "kernel.bin" if target in NEWER_DEVICES else "kernel"
+    run(ocloc, "disasm", "-file", binary, "-device", device, "-dump", "dump/", folder=folder)
     ze_info = (folder / "dump/.ze_info").read_text()
     listings = {name: (folder / f"dump/.text.{name}.asm").read_text() for name in recipe.kernels}
     (folder / "kernel.s").write_text("".join(f"// {name}\n{code}" for name, code in listings.items()))

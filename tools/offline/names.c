@@ -23,8 +23,11 @@ static const struct {
     {"gfx1151", DIALECT_AMD, 40, 20, 64, 256, 0, false},      /* Radeon 8060S */
     {"gfx1201", DIALECT_AMD, 64, 32, 64, 256, 0, false},      /* RX 9070 XT */
     {"tgllp", DIALECT_INTEL, 6, 96, 64, 512, 8, false},       /* Iris Xe */
+    {"mtl", DIALECT_INTEL, 8, 128, 64, 1024, 8, false},       /* Core Ultra 7 155H */
     {"dg2", DIALECT_INTEL, 32, 512, 64, 1024, 8, true},       /* Arc A770 */
     {"pvc", DIALECT_INTEL, 56, 448, 128, 1024, 16, true},     /* Max 1100 */
+    {"lnl", DIALECT_INTEL, 8, 64, 128, 1024, 16, true},       /* Arc 140V */
+    {"bmg", DIALECT_INTEL, 20, 160, 128, 1024, 16, true},     /* Arc B580 */
 };
 
 clattn_status read_gpu(const char *architecture, gpu *g, clattn_error *error) {

@@ -30,8 +30,11 @@ TARGETS = {
     "gfx1151": Target(amd.build),
     "gfx1201": Target(amd.build),
     "tgllp": Target(intel.build, has_matrix_unit=False),
+    "mtl": Target(intel.build, has_matrix_unit=False),
     "dg2": Target(intel.build),
     "pvc": Target(intel.build),
+    "lnl": Target(intel.build),
+    "bmg": Target(intel.build),
 }
 ONE_PER_VENDOR = "(sm_90|gfx1100|pvc)"
 
