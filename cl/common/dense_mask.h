@@ -59,7 +59,7 @@ INLINE float column_term(const work *w, key_ranges keys, int i, int column) {
  * A key that the dense rules hide from all of them is still loaded, and may hold NaN, which a weight of zero
  * would not cancel. So a kernel that finds a value that is not finite asks this, and zeroes it if not. */
 BRANCHING bool tile_sees(const work *w, int j) {
-    const int rows = min((int)w->args.grid.tile_rows, w->seq.q_len * (int)packed_heads(w) - w->first_row);
+    const int rows = min((int)w->args.grid.tile_rows, rows_with_queries(w));
     NO_UNROLL
     for (int row = 0; row < rows; row++) {
         FIND_ROW(own, i, w, row);

@@ -22,19 +22,17 @@ INLINE int sequence_of_packed_tile(const work *w, uint tile) {
     return low;
 }
 
-/* When two kernels share a call, the one for many queries runs first, and zeroes the rows of the other's
- * padded sequences. */
 INLINE void find_sequence(work *w) {
 #define TABLE_OF(name) table_of(w, OPERAND_##name),
     const sequence_tables tables = {FOR_EACH_SEQUENCE_TABLE(TABLE_OF)};
     sequence s = sequence_at(&w->args, &tables, w->b);
-    const bool few = s.q_len <= w->args.grid.few;
-    if (w->args.grid.serves == SERVES_FEW)
-        s.rows = s.q_len = few ? s.q_len : 0;
-    if (w->args.grid.serves == SERVES_MANY && few) {
-        s.rows = s.rows > s.q_len ? s.rows : 0;
-        s.q_len = 0;
-    }
+    const call_share share = w->args.grid.share;
+    const bool is_left = s.q_len <= share.leaves;
+    if (share.most)
+        s.rows = is_left || s.q_len > share.most ? 0 : s.q_len;
+    else if (is_left && s.rows == s.q_len)
+        s.rows = 0;
+    s.q_len = is_left ? 0 : min(s.q_len, s.rows);
     w->seq = s;
 }
 
@@ -74,6 +72,11 @@ INLINE bool is_idle(const work *w) {
 /* The heads that share a tile's rows: a constant wherever it can be. */
 INLINE uint packed_heads(const work *w) {
     return DECODES ? w->args.grid.gqa_group : 1;
+}
+
+/* The rows from the tile's first to the sequence's last query. They may be more than the tile has. */
+INLINE int rows_with_queries(const work *w) {
+    return w->seq.q_len * (int)packed_heads(w) - w->first_row;
 }
 
 /* The work of the head that the work-group's row `row` belongs to. `i` receives its query. */

@@ -43,7 +43,7 @@ INLINE void find_dots(const work *w, side s, tile_pair at, int query_tensor, int
         group_barrier();
         if (d + TILE_DEPTH < DIM_OF(key_tensor))
             fetch_rows(w, s, at, query_tensor, key_tensor, d + TILE_DEPTH, &next);
-        fma_qk(dots, m->left, m->right);
+        fma_qk(ITEM_ROWS, dots, m->left, m->right);
     }
 }
 
@@ -72,7 +72,7 @@ INLINE void add_rows(const work *w, tile_pair at, int tensor, pair_values weight
         group_barrier();
         if (row + TILE_DEPTH < TILE_KEYS)
             fetch_summed(w, tensor, at.readable, first + row + TILE_DEPTH, &next);
-        fma_pv((float4(*)[ITEM_VALUES / 4]) sums, m->left, m->right);
+        fma_pv(ITEM_ROWS, (float4(*)[ITEM_VALUES / 4]) sums, m->left, m->right);
     }
 }
 

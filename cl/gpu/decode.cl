@@ -11,7 +11,9 @@
  *     for Q K'           TILE_ACROSS neighbours share a key, and leave their parts in local memory
  *     for the softmax    each keeps one row, and takes some of its keys
  *     for P V            each keeps eight columns of every row's acc, and takes some of the keys
- *     after a stretch    each gathers those for some columns, into long sums */
+ *     after a stretch    each gathers those for some columns, into long sums
+ *
+ * The first values of a tile are requested before its softmax, so that memory is busy meanwhile. */
 #include "cl/common/split_kv.h"
 #include "cl/gpu/subgroup.h"
 
@@ -88,8 +90,13 @@ INLINE bool matters(local const shared_memory *m, int key, float nothing) {
     return found;
 }
 
-/* A key that is not needed gives way to the tile's first that may be read. That costs no memory traffic, and
- * leaves no branch between the loads. With dense rules, `weights` holds each pair's term. */
+/* Before the softmax. With dense rules, `weights` then holds each pair's term. */
+INLINE bool is_seen(const work *w, key_ranges keys, int tile, int key, local const shared_memory *m) {
+    return dense_given(w) ? matters(m, key, -INFINITY) : SEES(keys, tile + key);
+}
+
+/* A key that is not seen gives way to the tile's first that may be read. That costs no memory traffic, and
+ * leaves no branch between the loads. */
 INLINE void score_keys(const work *w, key_ranges keys, int tile, bool aligned, local shared_memory *m) {
     const uint item = fresh_item_id(tile);
     const int team = item / TILE_ACROSS, part = item % TILE_ACROSS;
@@ -97,7 +104,7 @@ INLINE void score_keys(const work *w, key_ranges keys, int tile, bool aligned, l
     float dots[TEAM_KEYS][TILE_ROWS];
     EACH(n, TEAM_KEYS) {
         const int key = team + n * KEY_TEAMS;
-        const bool needed = dense_given(w) ? matters(m, key, -INFINITY) : SEES(keys, tile + key);
+        const bool needed = is_seen(w, keys, tile, key, m);
         rows[n] = key_row(w, OPERAND_K, needed ? tile + key : next_tile(keys, tile, 1));
         EACH(row, TILE_ROWS)
             dots[n][row] = 0;
@@ -158,30 +165,50 @@ INLINE void rescale_acc(local const shared_memory *m, float8 *acc, gathered_acc 
     }
 }
 
-/* A key without weight is not read: it may be hidden, and hold NaN. */
-INLINE void accumulate_chunks(const work *w, int tile, bool aligned, local const shared_memory *m,
-                              float8 *acc) {
+/* This work-item's first (column, key) of V. One that takes no part has no key in the tile. */
+INLINE int2 first_chunk(const work *w, int tile) {
     const uint item = fresh_item_id(tile);
     const int team = item / VALUE_CHUNKS, d = w->slice * SLICE_DIM + item % VALUE_CHUNKS * 8;
-    if (team >= VALUE_TEAMS || d >= VALUE_DIM)
-        return;
+    return (int2)(d, team < VALUE_TEAMS && d < VALUE_DIM ? team : TILE_KEYS);
+}
+
+/* A key without weight is not read. The first burst cannot know the weights, and reads the keys that are
+ * seen. */
+INLINE void fetch_burst(const work *w, key_ranges keys, int tile, int2 from, bool is_first, bool aligned,
+                        local const shared_memory *m, raw8 *raw) {
+    EACH(n, VALUE_BURST) {
+        const int key = from.y + n * VALUE_TEAMS;
+        raw[n] = 0;
+        if (key < TILE_KEYS && (is_first ? is_seen(w, keys, tile, key, m) : matters(m, key, 0)))
+            raw[n] = fetch_values(key_row(w, OPERAND_V, tile + key), from.x, aligned);
+    }
+}
+
+INLINE void fetch_first_burst(const work *w, key_ranges keys, int tile, local const shared_memory *m,
+                              raw8 *raw) {
+    if (takes_wide_loads(w, OPERAND_V, 8))
+        fetch_burst(w, keys, tile, first_chunk(w, tile), true, true, m, raw);
+    else
+        fetch_burst(w, keys, tile, first_chunk(w, tile), true, false, m, raw);
+}
+
+/* `raw` has the first burst. */
+INLINE void accumulate_chunks(const work *w, key_ranges keys, int tile, bool aligned,
+                              local const shared_memory *m, raw8 *raw, float8 *acc) {
     NO_UNROLL
-    for (int first = team; first < TILE_KEYS; first += VALUE_BURST * VALUE_TEAMS) {
-        raw8 raw[VALUE_BURST];
-        EACH(n, VALUE_BURST) {
-            const int key = first + n * VALUE_TEAMS;
-            raw[n] = 0;
-            if (key < TILE_KEYS && matters(m, key, 0))
-                raw[n] = fetch_values(key_row(w, OPERAND_V, tile + key), d, aligned);
-        }
+    for (int2 from = first_chunk(w, tile); from.y < TILE_KEYS;) {
         EACH(n, VALUE_BURST) {
             const int key = TILE_KEYS % (VALUE_BURST * VALUE_TEAMS)
-                                ? min(first + n * VALUE_TEAMS, TILE_KEYS - 1)
-                                : first + n * VALUE_TEAMS;
-            const float8 v = widen_values(raw[n]);
+                                ? min(from.y + n * VALUE_TEAMS, TILE_KEYS - 1)
+                                : from.y + n * VALUE_TEAMS;
+            /* A key that no row sees may hold NaN. */
+            const float8 v = widen_values(matters(m, key, 0) ? raw[n] : (raw8)0);
             EACH(row, TILE_ROWS)
                 acc[row] += m->weights[key][row] * v;
         }
+        from.y += VALUE_BURST * VALUE_TEAMS;
+        if (from.y < TILE_KEYS)
+            fetch_burst(w, keys, tile, from, false, aligned, m, raw);
     }
 }
 
@@ -248,15 +275,17 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
                 score_keys(w, s.keys.any, tile, true, m);
             else
                 score_keys(w, s.keys.any, tile, false, m);
+            raw8 values[VALUE_BURST];
+            fetch_first_burst(w, s.keys.any, tile, m, values);
             group_barrier();
             pair_softmax(&own, i, tile, pair_terms, &state, m);
             carry_row_sum(&earlier, &state);
             group_barrier();
             rescale_acc(m, acc, gathered);
             if (takes_wide_loads(w, OPERAND_V, 8))
-                accumulate_chunks(w, tile, true, m, acc);
+                accumulate_chunks(w, s.keys.any, tile, true, m, values, acc);
             else
-                accumulate_chunks(w, tile, false, m, acc);
+                accumulate_chunks(w, s.keys.any, tile, false, m, values, acc);
             tile = next_tile(s.keys.any, tile + TILE_KEYS, TILE_KEYS);
         }
         gather_acc(acc, gathered, tile, m);

@@ -91,14 +91,16 @@ INLINE void zero_hidden_keys(const work *w, int first_key, fetched *next) {
     }
 }
 
-/* S += Q K' over one piece, or likewise any own rows with the others. */
-INLINE void fma_qk(float dots[ITEM_ROWS][ITEM_KEYS], local const float4 *left, local const float4 *right) {
+/* S += Q K' over one piece, or likewise any own rows with the others. In both products, a work-item takes
+ * its first `rows` rows, which is a constant. */
+INLINE void fma_qk(int rows, float dots[ITEM_ROWS][ITEM_KEYS], local const float4 *left,
+                   local const float4 *right) {
     UNROLL_BY(2)
     for (int d = 0; d < DEPTH4; d++) {
         float4 others[ITEM_KEYS];
         EACH(n, ITEM_KEYS)
             others[n] = right[item_key(n) * PITCH + d];
-        EACH(r, ITEM_ROWS) {
+        EACH_BELOW(r, rows, ITEM_ROWS) {
             const float4 own = left[item_row(r) * PITCH + d];
             EACH(n, ITEM_KEYS)
                 dots[r][n] += own.x * others[n].x;
@@ -124,17 +126,17 @@ INLINE void store_weights(float weights[ITEM_ROWS][ITEM_KEYS], local float4 *lef
 }
 
 /* O += P V over one piece, or likewise any weights with the others' rows. */
-INLINE void fma_pv(float4 acc[ITEM_ROWS][ITEM_VALUES / 4], local const float4 *left,
+INLINE void fma_pv(int rows, float4 acc[ITEM_ROWS][ITEM_VALUES / 4], local const float4 *left,
                    local const float4 *right) {
     NO_UNROLL
     for (int four = 0; four < DEPTH4; four++) {
         float weight[ITEM_ROWS][4];
-        EACH(r, ITEM_ROWS)
+        EACH_BELOW(r, rows, ITEM_ROWS)
             vstore4(left[item_row(r) * PITCH + four], 0, weight[r]);
         EACH(key, 4)
             EACH(n, ITEM_VALUES / 4) {
                 const float4 value = right[(4 * four + key) * SLICE4 + item_key(n)];
-                EACH(r, ITEM_ROWS)
+                EACH_BELOW(r, rows, ITEM_ROWS)
                     acc[r][n] += weight[r][key] * value;
             }
     }

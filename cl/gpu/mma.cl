@@ -16,6 +16,7 @@
 #include "cl/gpu/mma/gemm.h"
 
 #include "cl/gpu/epilogue.h"
+#include "cl/gpu/own_keys.h"
 
 /* Each member of a team leaves its part of the dot products here, and after a barrier all add them up. */
 #define TEAM_QUADS (TEAM_SIZE > 1 ? GROUP_ITEMS * ITEM_ROWS * ITEM_KEYS / 4 : 0)
@@ -51,36 +52,10 @@ BRANCHING int view_offset(const work *w) {
  * needs every work-item. */
 INLINE bool has_rows(const work *w) {
 #if DECODES && !defined(EMULATED)
-    return w->first_row + fragment_row(0) < w->seq.q_len * (int)packed_heads(w);
+    return fragment_row(0) < rows_with_queries(w);
 #else
     return true;
 #endif
-}
-
-/* The keys that a work-group walks over, from `begin`. */
-typedef struct own_keys {
-    tile_keys keys;
-    int begin;
-    bool is_partial;
-} own_keys;
-
-/* A work-group whose split the sequence does not have is left with no rows. */
-INLINE void drop_unused_split(work *w) {
-#if DECODES
-    w->seq.rows = w->split < splits_of(w) ? w->seq.rows : 0;
-#endif
-}
-
-INLINE own_keys find_keys(const work *w) {
-#if DECODES
-    const kv_split s = kv_split_of(w);
-    const key_ranges before_end = {min(s.keys.any.kept_end, s.end), min(s.keys.any.near_begin, s.end),
-                                   min(s.keys.any.near_end, s.end)};
-    const own_keys own = {{before_end, s.keys.all}, s.begin, !s.whole};
-#else
-    const own_keys own = {keys_of_tile(&w->seq, w->first_row, TILE_ROWS), 0, false};
-#endif
-    return own;
 }
 
 SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {

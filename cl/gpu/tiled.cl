@@ -8,10 +8,21 @@
  *                 +-----------------+        +---------------------+
  *
  * Both stay in registers. Q, K, P and V pass through local memory, TILE_DEPTH steps of a product at a time.
- */
+ *
+ * With TILE_SPLIT it is the kernel `decode:tiled`, which packs heads and splits keys as `decode:mma` does. */
 #include "cl/common/legs.h"
 #include "cl/gpu/epilogue.h"
 #include "cl/gpu/fma_gemm.h"
+#include "cl/gpu/own_keys.h"
+
+/* In decoding, a product leaves out a work-item's later rows where no work-item has a query in them. */
+#define OVER_USED_ROWS(w, product, results, left, right)                                                     \
+    if (DECODES && ITEM_ROWS > 1 && rows_with_queries(w) <= DOWN)                                            \
+        product(1, results, left, right);                                                                    \
+    else if (DECODES && ITEM_ROWS > 3 && rows_with_queries(w) <= ITEM_ROWS / 2 * DOWN)                       \
+        product(ITEM_ROWS / 2, results, left, right);                                                        \
+    else                                                                                                     \
+        product(ITEM_ROWS, results, left, right)
 
 INLINE void fetch_keys(const work *w, key_ranges keys, int tile, int d, fetched *next) {
     fetch_piece(w, OWN, OPERAND_Q, keys, w->first_row, d, next);
@@ -64,15 +75,17 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     /* Reductions come between the products, when `left` is free. */
     local uint *const scratch = (local uint *)left;
 
-    FIND_WORK(w);
+    FIND_MOVING_WORK(w);
+    drop_unused_split(w);
     if (MAY_LEAVE_EARLY && is_idle(w))
         return;
     const score_terms terms = score_terms_of(w);
-    const tile_keys keys = keys_of_tile(&w->seq, w->first_row, TILE_ROWS);
+    const own_keys own = find_keys(w);
+    const tile_keys keys = own.keys;
     accumulator t;
     fetched next;
-    start_rows(w, &t, false, records);
-    int tile = next_shown_tile(w, TILE_ROWS, keys.any, 0);
+    start_rows(w, &t, own.is_partial, records);
+    int tile = next_shown_tile(w, TILE_ROWS, keys.any, own.begin);
     if (resumes(w))
         tile = keep_rows(w, RESUME, &t, records, tile);
     hand_over_records();
@@ -93,7 +106,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
                 group_barrier();
                 if (d + TILE_DEPTH < HEAD_DIM)
                     fetch_keys(w, keys.any, tile, d + TILE_DEPTH, &next);
-                fma_qk(t.scores, left, right);
+                OVER_USED_ROWS(w, fma_qk, t.scores, left, right);
             }
 
             fetch_summed(w, OPERAND_V, keys.any, tile, &next);
@@ -113,7 +126,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
                     fetch_summed(w, OPERAND_V, keys.any, tile + key + TILE_DEPTH, &next);
                 else
                     fetch_keys(w, keys.any, following, 0, &next);
-                fma_pv(t.acc, left, right);
+                OVER_USED_ROWS(w, fma_pv, t.acc, left, right);
             }
             tile = following;
         }

@@ -9,8 +9,12 @@
 
 enum { BATCH_AXIS, HEAD_AXIS, ROW_AXIS, STRIDED_AXES };
 
-/* Which sequences a launch serves, by whether they have few queries. */
-enum { SERVES_ALL, SERVES_FEW, SERVES_MANY };
+/* A call's kernels run from the one for the most queries to the one for the fewest. Each serves the sequences
+ * whose own length suits it, and the first also zeroes the rows of the others' padded sequences. */
+typedef struct call_share {
+    short most;   /* queries of a sequence that it serves; 0 for the first kernel, which has no bound */
+    short leaves; /* sequences with up to this many queries are for later kernels */
+} call_share;
 
 /* decode:cpu rounds each key head's rows up to a multiple of this, at most. */
 enum { TALLEST_BLOCK = 4 };
@@ -27,7 +31,8 @@ typedef struct tile_grid {
     u32 heaviest_first;
     u32 parts;  /* work-groups that share one tile: slices of its value columns, times splits of its keys */
     u32 splits; /* the most that any sequence has */
-    int serves, few;
+    int few;    /* only sequences with up to this many queries are split */
+    call_share share;
     /* Split-KV takes a large batch in rounds of sequences, which use the same workspace in turn. */
     u32 first_sequence, sequences;
     u32 groups;

@@ -32,7 +32,9 @@ clattn_status clattn_plan_describe(const clattn_plan *plan, clattn_kernel_kind k
         const recipe *r = &k->recipe;
         own = (clattn_plan_info){.tile_rows = r->tiles.size[TILE_ROWS],
                                  .tile_keys = (int32_t)greater(r->tiles.size[TILE_KEYS], 1),
-                                 .max_queries = kind == CLATTN_DECODE_KERNEL ? r->few : CLATTN_MAX_LENGTH,
+                                 .max_queries = kind == CLATTN_ONE_QUERY_KERNEL ? 1
+                                                : kind == CLATTN_DECODE_KERNEL  ? r->few
+                                                                                : CLATTN_MAX_LENGTH,
                                  .emulated = r->emulated,
                                  .tuned = k->tuned,
                                  .cached = k->program.cached};

@@ -244,8 +244,8 @@ clattn_status check_attention(compiled_kernel *k, const kernel_set *beside, clat
     const bool decodes = k->recipe.few;
     if (k->recipe.pause_quads)
         TRY(check_legs(k, error));
-    /* Few queries reach only the first of a matrix unit's fragments of rows. */
-    if (decodes && k->recipe.compute_type)
+    /* Few queries reach only the first rows of such a tile. */
+    if (k->recipe.packs_queries)
         TRY(check_on_noise(kernel_alone(k), size[TILE_ROWS] / HEADS + FEW_QUERIES, keys, check_scores,
                            error));
     return check_on_noise(kernel_alone(k), decodes ? FEW_QUERIES : size[TILE_ROWS] + 5,

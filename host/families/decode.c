@@ -1,4 +1,5 @@
-/* The two decode kernels. They take any number of queries, and are fast for a few. */
+/* The decode kernels that have a source of their own. They take any number of queries, and are fast for a
+ * few. */
 #include "host/core/text.h"
 #include "host/families/scratch.h"
 
@@ -9,7 +10,7 @@ extern const char cpu_decode_source[], gpu_decode_source[];
 enum { FEW_ON_WIDE_CPU = 24, FEW_ON_CPU = 16, FEW_ON_GPU = 8 };
 
 int32_t clattn_max_decode_queries(void) {
-    return (int32_t)greater(greater(FEW_ON_WIDE_CPU, FEW_ON_CPU), greater(FEW_ON_GPU, FEW_ON_MATRIX_UNIT));
+    return (int32_t)greater(greater(FEW_ON_WIDE_CPU, FEW_ON_CPU), greater(FEW_ON_GPU, FEW_IN_ONE_TILE));
 }
 
 static int power_of_two_from(int count, int most) {
@@ -69,6 +70,11 @@ static int gpu_local_bytes(const layer *l, const tiles *sizes) {
     return ROUND_UP((rows * (ROUND_UP(l->head_dim, 8) + 3) + parts + pairs + size[TILE_ITEMS]) * 4, 16);
 }
 
+/* One query of so many heads already keeps all of decode:tiled's work-items busy. */
+static const char *drawback_on_gpu(const layer *l) {
+    return l->heads / l->kv_heads >= 16 ? "would read each key for several tiles of heads" : NULL;
+}
+
 static void fit_gpu(const family *f, const target *t, const layer *l, tiles *sizes) {
     (void)f;
     int *size = sizes->size;
@@ -122,6 +128,7 @@ const family decode_gpu_family = {.name = "decode:gpu",
                                   .source = gpu_decode_source,
                                   .decodes = true,
                                   .suits = suits_any,
+                                  .drawback = drawback_on_gpu,
                                   .configure = configure_gpu,
                                   .fit = fit_gpu,
                                   .by_head_ratio = 1U << TILE_ROWS,

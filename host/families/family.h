@@ -9,8 +9,8 @@
 /* What every GPU has. */
 enum { PORTABLE_LOCAL_BYTES = 32 * 1024 };
 
-/* The most queries of a sequence that decode:mma serves. */
-enum { FEW_ON_MATRIX_UNIT = 16 };
+/* The most queries of a sequence that decode:mma and decode:tiled serve. */
+enum { FEW_IN_ONE_TILE = 16 };
 
 /* The kernels that a family's program may hold. */
 typedef enum kernel_role {
@@ -49,6 +49,7 @@ typedef struct recipe {
     int pause_quads;   /* that a work-item keeps between the legs of a walk; 0 if it has no legs */
     int leg_tiles;     /* for a check of the legs; otherwise 0, and they follow from the budget */
     int few; /* a decode kernel splits the keys of sequences with this many queries at most; else 0 */
+    bool packs_queries; /* a GPU decode kernel whose tile has rows for all of those */
     bool emulated;
     clattn_type compute_type;               /* what a matrix unit multiplies in; otherwise 0 */
     bool heeds_stop;                        /* it reads the caller's stop itself, between tiles */
@@ -96,7 +97,8 @@ const char *objection_off_cpu(const target *t, const layer *l);
 /* Whether `blocked` multiplies bf16 in pairs unasked. */
 bool suits_pairs(const target *t, const layer *l);
 
-extern const family simple_family, blocked_family, tiled_family, decode_cpu_family, decode_gpu_family;
+extern const family simple_family, blocked_family, tiled_family;
+extern const family decode_cpu_family, decode_gpu_family, decode_tiled_family;
 extern const family backward_cpu_family, backward_gpu_family;
 /* Each has a family for every matrix unit. */
 extern const family mma_families[], decode_mma_families[], backward_mma_families[];

@@ -79,9 +79,9 @@ static int most_splits(const recipe *r, const target *t, const layer *l, const c
     const int keys = r->tiles.size[TILE_KEYS];
     const i64 tile_count =
         lesser(most_keys(c, r->few) / keys + RAGGED_TILES, DIVIDE_UP(c->args.kv_len, keys));
-    /* A work-group on a matrix unit is heavier, and has partial results for twice the queries. */
+    /* A work-group that takes all queries at once is heavier, and has more partial results. */
     const i64 per_unit =
-        (t->info.kind == CLATTN_CPU ? GROUPS_PER_UNIT : SPLITS_PER_UNIT) / (r->compute_type ? 2 : 1);
+        (t->info.kind == CLATTN_CPU ? GROUPS_PER_UNIT : SPLITS_PER_UNIT) / (r->packs_queries ? 2 : 1);
     const i64 device_splits = lesser(MOST_SPLITS, DIVIDE_UP(per_unit * t->info.compute_units, l->kv_heads));
     return (int)greater(1, lesser(device_splits, DIVIDE_UP(tile_count, r->tiles.size[TILE_SPLIT] / keys)));
 }
@@ -137,8 +137,13 @@ static u32 heads_per_bundle(const recipe *r, const target *t, const layer *l, co
     return (u32)bundle;
 }
 
-clattn_status schedule_attention(const recipe *r, const target *t, const layer *l, const call *c, int serves,
-                                 int few, schedule *s, clattn_error *error) {
+/* The most queries of a sequence that the grid serves. */
+static int most_queries(const call *c, const tile_grid *grid) {
+    return grid->share.most ? (int)lesser(grid->share.most, c->args.q_len) : c->args.q_len;
+}
+
+clattn_status schedule_attention(const recipe *r, const target *t, const layer *l, const call *c,
+                                 call_share share, schedule *s, clattn_error *error) {
     const int gqa_group = r->few ? l->heads / l->kv_heads : 1;
     const i64 least_tiles =
         DIVIDE_UP((i64)GROUPS_PER_UNIT * t->info.compute_units, (i64)c->args.batch * l->heads);
@@ -148,11 +153,11 @@ clattn_status schedule_attention(const recipe *r, const target *t, const layer *
                              .tile_rows = (u32)even_tile_rows(r, c->args.q_len, least_tiles),
                              .splits = (u32)most_splits(r, t, l, c),
                              .sequences = sequences_per_round(r, t, l, c),
-                             .serves = serves,
-                             .few = few}};
+                             .few = r->few,
+                             .share = share}};
     s->grid.parts = s->grid.splits * (u32)r->slices;
     cut_walk(r, t, c, walk_of_attention(r, l, c, s->grid.splits), s);
-    const int queries = serves == SERVES_FEW ? (int)lesser(few, c->args.q_len) : c->args.q_len;
+    const int queries = most_queries(c, &s->grid);
     s->grid.bundle = heads_per_bundle(r, t, l, c, &s->grid, queries);
     return deal_tiles(t, c, l->heads / gqa_group / (int)s->grid.bundle, (i64)queries * gqa_group, true,
                       &s->grid, error);
@@ -212,10 +217,8 @@ clattn_status schedule_combining(const recipe *r, const target *t, const call *c
                              .parts = 1,
                              .splits = split->splits,
                              .sequences = split->sequences,
-                             .serves = split->serves,
-                             .few = split->few}};
+                             .few = split->few,
+                             .share = split->share}};
     s->per_launch = groups_per_launch(r, t, c, 0);
-    return deal_tiles(t, c, c->args.heads,
-                      split->serves == SERVES_FEW ? (int)lesser(split->few, c->args.q_len) : c->args.q_len,
-                      true, &s->grid, error);
+    return deal_tiles(t, c, c->args.heads, most_queries(c, split), true, &s->grid, error);
 }

@@ -6,10 +6,9 @@
 
 enum { GROUPS_PER_UNIT = 4 }; /* enough to even out tiles of different weight */
 
-/* For a kernel that attends. `serves` is SERVES_ALL, or its part of a call that two kernels share, where
- * sequences of up to `few` queries count as few. */
-clattn_status schedule_attention(const recipe *r, const target *t, const layer *l, const call *c, int serves,
-                                 int few, schedule *s, clattn_error *error);
+/* For a kernel that attends. With a share of zeros, it serves the whole call. */
+clattn_status schedule_attention(const recipe *r, const target *t, const layer *l, const call *c,
+                                 call_share share, schedule *s, clattn_error *error);
 
 /* That schedule, and its combining, are for the first round of sequences. This moves either on to the next,
  * or returns false after the last. */

@@ -28,11 +28,12 @@ static void fit(const family *f, const target *t, const layer *l, tiles *sizes) 
     const i64 limit = (i64)t->info.local_bytes;
     while (local_bytes(f, t, l, sizes) > limit && size[TILE_KEYS] > 16)
         size[TILE_KEYS] /= 2;
+    /* Each subgroup keeps its share of the accumulator: the rows shrink, and after them the slice. */
     const int fewest_items = unit_of(f)->lanes * 16 / unit_of(f)->rows;
     while ((local_bytes(f, t, l, sizes) > limit || size[TILE_ITEMS] > t->info.max_group_size) &&
            size[TILE_ITEMS] > fewest_items) {
         size[TILE_ITEMS] /= 2;
-        size[TILE_ROWS] /= 2;
+        size[size[TILE_ROWS] > 16 ? TILE_ROWS : TILE_VALUES] /= 2;
     }
     if (local_bytes(f, t, l, sizes) > limit)
         size[TILE_Q_LOCAL] = 0;
@@ -50,7 +51,8 @@ static const char *configure(const family *f, const target *t, const layer *l, r
 
     const int width = value_slice_width(l, &r->tiles, column_step(f, &r->tiles));
     const int dots = size[TILE_KEYS] * team_size(f, &r->tiles);
-    r->few = f->decodes ? FEW_ON_MATRIX_UNIT : 0;
+    r->packs_queries = f->decodes;
+    r->few = f->decodes ? FEW_IN_ONE_TILE : 0;
     r->local_bytes = local_bytes(f, t, l, &r->tiles);
     r->registers = size[TILE_ROWS] * (dots + width + (size[TILE_Q_LOCAL] ? 0 : l->head_dim / 2)) / r->items;
     define_slices(l, width, r);

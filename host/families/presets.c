@@ -30,6 +30,8 @@ static const preset presets[] = {
     {"decode:cpu", "", ANY, "rows=64 keys=32 lanes=8 block=4 depth=128 level=1 split=256"},
     {"decode:gpu", "intel", ANY, "rows=4 keys=64 items=128 across=4 values=576 split=256"},
     {"decode:gpu", "", ANY, "rows=8 keys=128 items=128 across=4 values=576 split=256"},
+    {"decode:tiled", "intel", ANY, "rows=64 keys=16 items=256 across=8 depth=16 values=128 split=512"},
+    {"decode:tiled", "", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128 split=512"},
 
     /* llvmpipe's time to compile grows with what a work-item holds. */
     {"tiled", "llvmpipe", ANY, "rows=16 keys=16 items=256 across=16 depth=16 values=128"},
@@ -64,26 +66,53 @@ static const preset presets[] = {
     {"backward:mma:rdna", "", ANY, "rows=64 keys=16 items=128 values=64 q_local=1 v_local=1"},
     {"backward:mma:dpas", "", ANY, "rows=64 keys=16 items=64 values=64 q_local=1 v_local=1"},
 
+    /* Where one subgroup's registers cannot hold a row of the accumulator, there are more subgroups than
+       fragments of rows, and they work in teams. Only at head 64 do they hold two fragments of RDNA or DPAS.
+     */
     {"mma:nvidia", "", 64, "rows=128 keys=64 items=128 values=128 q_local=0"},
     {"mma:nvidia", "sm_90", 128, "rows=128 keys=64 items=128 values=128 q_local=1"},
-    {"mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0"},
-    {"mma:nvidia", "", ANY, "rows=64 keys=32 items=128 values=256 q_local=1"},
+    {"mma:nvidia", "sm_90", 256, "rows=128 keys=64 items=256 values=256 q_local=1"},
+    {"mma:nvidia", "sm_90", ANY, "rows=64 keys=32 items=256 values=512 q_local=1"},
+    {"mma:nvidia", "", 192, "rows=64 keys=64 items=128 values=192 q_local=0"},
+    {"mma:nvidia", "", 256, "rows=64 keys=16 items=256 values=256 q_local=0"},
+    {"mma:nvidia", "", ANY, "rows=32 keys=16 items=256 values=512 q_local=0"},
     {"mma:cdna", "", 128, "rows=128 keys=32 items=256 values=128 q_local=0"},
-    {"mma:cdna", "", ANY, "rows=64 keys=32 items=256 values=256 q_local=0"},
+    {"mma:cdna", "", 256, "rows=64 keys=32 items=256 values=256 q_local=0"},
+    {"mma:cdna", "", ANY, "rows=64 keys=16 items=256 values=512 q_local=0"},
+    {"mma:rdna", "", 64, "rows=256 keys=32 items=256 values=128 q_local=0"},
     {"mma:rdna", "", 128, "rows=128 keys=32 items=256 values=128 q_local=0"},
-    {"mma:rdna", "", ANY, "rows=64 keys=16 items=128 values=128 q_local=1"},
-    {"mma:dpas", "", ANY, "rows=128 keys=32 items=128 values=128 q_local=1"},
+    {"mma:rdna3", "", 256, "rows=64 keys=16 items=256 values=256 q_local=1"},
+    {"mma:rdna3", "", ANY, "rows=16 keys=16 items=256 values=512 q_local=0"},
+    {"mma:rdna4", "", 256, "rows=64 keys=32 items=256 values=256 q_local=0"},
+    {"mma:rdna4", "", ANY, "rows=32 keys=16 items=256 values=512 q_local=0"},
+    {"mma:dpas", "", 64, "rows=256 keys=16 items=128 values=128 q_local=1"},
+    {"mma:dpas", "", 128, "rows=128 keys=32 items=128 values=128 q_local=1"},
+    {"mma:dpas", "", 192, "rows=128 keys=16 items=128 values=128 q_local=1"},
+    {"mma:dpas", "", 256, "rows=64 keys=16 items=128 values=256 q_local=1"},
+    {"mma:dpas16", "", ANY, "rows=64 keys=16 items=512 values=512 q_local=0"},
+    {"mma:dpas", "", ANY, "rows=32 keys=16 items=256 values=512 q_local=0"},
 
     /* 64 rows hold 16 queries of four heads. Splits are twice as long as decode:gpu's, since they may have
        twice the queries, and the workspace holds them all. On gfx90a, 32 keys would spill. */
     {"decode:mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0 split=512"},
+    {"decode:mma:nvidia", "", 192, "rows=64 keys=32 items=128 values=192 q_local=1 split=512"},
+    {"decode:mma:nvidia", "sm_90", 256, "rows=64 keys=32 items=256 values=256 q_local=0 split=512"},
+    {"decode:mma:nvidia", "sm_90", ANY, "rows=64 keys=32 items=256 values=512 q_local=1 split=512"},
+    {"decode:mma:nvidia", "", 256, "rows=64 keys=16 items=256 values=256 q_local=0 split=512"},
+    {"decode:mma:nvidia", "", ANY, "rows=32 keys=16 items=256 values=512 q_local=0 split=512"},
     {"decode:mma:cdna", "gfx90a", 128, "rows=64 keys=64 items=256 values=128 q_local=0 split=512"},
-    {"decode:mma:cdna", "", ANY, "rows=64 keys=32 items=256 values=128 q_local=0 split=512"},
+    {"decode:mma:cdna", "", 256, "rows=64 keys=32 items=256 values=256 q_local=0 split=512"},
+    {"decode:mma:cdna", "", ANY, "rows=64 keys=16 items=256 values=512 q_local=0 split=512"},
     {"decode:mma:rdna", "", 128, "rows=64 keys=32 items=128 values=128 q_local=0 split=512"},
-    {"decode:mma:dpas8", "", ANY, "rows=64 keys=16 items=64 values=128 q_local=1 split=512"},
-    {"decode:mma:dpas16", "", ANY, "rows=64 keys=32 items=64 values=128 q_local=1 split=512"},
-    {"decode:mma:nvidia", "", ANY, "rows=64 keys=32 items=128 values=128 q_local=1 split=512"},
-    {"decode:mma:rdna", "", ANY, "rows=64 keys=32 items=128 values=128 q_local=1 split=512"},
+    {"decode:mma:rdna3", "", 256, "rows=64 keys=16 items=256 values=256 q_local=1 split=512"},
+    {"decode:mma:rdna3", "", ANY, "rows=16 keys=16 items=256 values=512 q_local=0 split=512"},
+    {"decode:mma:rdna4", "", 256, "rows=64 keys=32 items=256 values=256 q_local=0 split=512"},
+    {"decode:mma:rdna4", "", ANY, "rows=32 keys=16 items=256 values=512 q_local=0 split=512"},
+    {"decode:mma:dpas8", "", 192, "rows=64 keys=16 items=64 values=128 q_local=1 split=512"},
+    {"decode:mma:dpas16", "", 192, "rows=64 keys=32 items=64 values=128 q_local=1 split=512"},
+    {"decode:mma:dpas", "", 256, "rows=64 keys=16 items=256 values=256 q_local=0 split=512"},
+    {"decode:mma:dpas16", "", ANY, "rows=64 keys=16 items=512 values=512 q_local=0 split=512"},
+    {"decode:mma:dpas", "", ANY, "rows=32 keys=16 items=256 values=512 q_local=0 split=512"},
 };
 
 /* What takes registers that the rows above do not always leave. */

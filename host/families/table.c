@@ -5,8 +5,8 @@
 #include "host/families/family.h"
 
 const family *family_at(size_t index) {
-    static const family *const after_mma[] = {&blocked_family, &tiled_family, &simple_family,
-                                              &decode_cpu_family, &decode_gpu_family};
+    static const family *const after_mma[] = {&blocked_family,    &tiled_family,      &simple_family,
+                                              &decode_cpu_family, &decode_gpu_family, &decode_tiled_family};
     if (index < mma_family_count)
         return &mma_families[index];
     index -= mma_family_count;
@@ -24,7 +24,7 @@ const char *clattn_kernel_name(size_t index) {
 /* A name without the part from its colon means the first of those that suits the device, or else the first.
  */
 clattn_status find_family(const char *name, const target *t, const family **found, clattn_error *error) {
-    char names[320] = "mma, decode, decode:mma";
+    char names[384] = "mma, decode, decode:mma";
     *found = NULL;
     for (size_t n = 0; family_at(n); n++) {
         const family *f = family_at(n);

@@ -1,4 +1,4 @@
-/* The float32 kernels for any GPU, forward and backward. */
+/* The float32 kernels for any GPU, forward, decoding and backward. */
 #include "cl/shared/row_record.h"
 #include "host/core/text.h"
 #include "host/families/family.h"
@@ -44,6 +44,14 @@ static void fit(const family *f, const target *t, const layer *l, tiles *sizes) 
         size[TILE_VALUES] /= 2;
 }
 
+static void fit_decode(const family *f, const target *t, const layer *l, tiles *sizes) {
+    int *size = sizes->size;
+    fit(f, t, l, sizes);
+    while (size[TILE_ROWS] / 2 >=
+           greater((i64)FEW_IN_ONE_TILE * (l->heads / l->kv_heads), size[TILE_ITEMS] / size[TILE_ACROSS]))
+        size[TILE_ROWS] /= 2;
+}
+
 static const char *configure(const family *f, const target *t, const layer *l, recipe *r) {
     const int *size = r->tiles.size, across = size[TILE_ACROSS];
     if (across != 4 && across != 8 && across != 16)
@@ -55,13 +63,18 @@ static const char *configure(const family *f, const target *t, const layer *l, r
         return "depth must be a multiple of across, and keys of depth";
     if (f->differentiates && size[TILE_ROWS] % 4)
         return "rows must be a multiple of 4";
+    if (size[TILE_SPLIT] % size[TILE_KEYS])
+        return "split must be a multiple of keys";
 
     const int width = slice_width(f, l, &r->tiles), item_rows = size[TILE_ROWS] * across / size[TILE_ITEMS];
     r->items = size[TILE_ITEMS];
     r->local_bytes = local_bytes(f, l, &r->tiles);
     r->registers = item_rows * ((size[TILE_KEYS] + width) / across * (f->differentiates ? 2 : 1) + 4);
     const int sum_quads = width / across / 4;
-    allow_legs(t, 1 + item_rows * (f->differentiates ? 2 * sum_quads : sum_quads + 2), r);
+    r->packs_queries = f->decodes;
+    r->few = f->decodes ? FEW_IN_ONE_TILE : 0;
+    if (!f->decodes)
+        allow_legs(t, 1 + item_rows * (f->differentiates ? 2 * sum_quads : sum_quads + 2), r);
     const int subgroup = t->info.subgroup_size;
     const layer sliced = sliced_layer(f, l);
     define_slices(&sliced, width, r);
@@ -78,6 +91,15 @@ const family tiled_family = {.name = "tiled",
                              .fit = fit,
                              .search_space =
                                  "rows=32,64,128 keys=32,64,128 items=128,256 across=8,16 depth=16,32"};
+
+const family decode_tiled_family = {.name = "decode:tiled",
+                                    .source = gpu_tiled_source,
+                                    .decodes = true,
+                                    .suits = suits_any,
+                                    .configure = configure,
+                                    .fit = fit_decode,
+                                    .by_head_ratio = 1U << TILE_ROWS,
+                                    .search_space = "keys=32,64,128 items=128,256 depth=16,32"};
 
 const family backward_gpu_family = {.name = "backward:gpu",
                                     .source = gpu_backward_source,

@@ -8,14 +8,39 @@ static bool is_empty(const call *c) {
     return c->args.batch == 0 || c->args.q_len == 0;
 }
 
-static bool needs_decode_kernel(const kernel_set *set, const call *c) {
-    return set->decode &&
-           (!needs_forward_kernel(set, c) || has_operand(c, OPERAND_Q_LENS) || has_operand(c, OPERAND_CU_Q));
+/* A kernel that attends, and the most queries of a sequence that it is given. */
+typedef struct tier {
+    compiled_kernel *kernel;
+    int most;
+} tier;
+
+enum { MOST_TIERS = 3 };
+
+/* The kernels that may have work in this call, from many queries to few. Returns how many there are. */
+static int list_tiers(const kernel_set *set, const call *c, tier *tiers) {
+    const tier all[MOST_TIERS] = {{set->forward, CLATTN_MAX_LENGTH},
+                                  {set->decode, set->decode ? set->decode->recipe.few : 0},
+                                  {set->one_query, 1}};
+    const bool has_lengths = has_operand(c, OPERAND_Q_LENS) || has_operand(c, OPERAND_CU_Q);
+    int count = 0;
+    for (int n = 0; n < MOST_TIERS && all[n].kernel; n++) {
+        if (c->args.q_len <= all[n].most)
+            count = 0;
+        if (count == 0 || has_lengths)
+            tiers[count++] = all[n];
+    }
+    return count;
 }
 
+/* The kernels use it in turn. One that has no work counts too, so that a smaller call never needs more. */
 static uint64_t split_kv_bytes(const kernel_set *set, const call *c) {
-    const compiled_kernel *k = set->decode ? set->decode : set->forward;
-    return partial_bytes(&k->recipe, &set->device->target, &set->layer, c);
+    const compiled_kernel *const kernels[] = {set->forward, set->decode, set->one_query};
+    uint64_t most = 0;
+    for (size_t n = 0; n < LENGTH_OF(kernels) && kernels[n]; n++) {
+        const uint64_t bytes = partial_bytes(&kernels[n]->recipe, &set->device->target, &set->layer, c);
+        most = MAX_OF(most, bytes);
+    }
+    return most;
 }
 
 uint64_t forward_workspace(const kernel_set *set, const call *c) {
@@ -43,10 +68,10 @@ static clattn_status offer_workspace(const kernel_set *set, call *c, cl_mem buff
 }
 
 static clattn_status enqueue_kernel(const kernel_set *set, compiled_kernel *k, chain *ch, const call *c,
-                                    int serves, int few, clattn_error *error) {
+                                    call_share share, clattn_error *error) {
     const target *t = &set->device->target;
     schedule attending, combining;
-    TRY(schedule_attention(&k->recipe, t, &set->layer, c, serves, few, &attending, error));
+    TRY(schedule_attention(&k->recipe, t, &set->layer, c, share, &attending, error));
     if (attending.grid.splits == 1)
         return launch_kernel(k, KERNEL_ATTEND, ch, c, &attending, error);
     TRY(schedule_combining(&k->recipe, t, c, &attending, &combining, error));
@@ -61,13 +86,14 @@ static clattn_status enqueue_softmax(const kernel_set *set, chain *ch, const cal
     compiled_kernel *k = set->forward;
     if (k->backend)
         return k->backend->enqueue(k->program.handle, &set->layer, ch, c, error);
-    if (!needs_decode_kernel(set, c))
-        return enqueue_kernel(set, k, ch, c, SERVES_ALL, k->recipe.few, error);
-    const int few = set->decode->recipe.few;
-    if (!needs_forward_kernel(set, c))
-        return enqueue_kernel(set, set->decode, ch, c, SERVES_ALL, few, error);
-    TRY(enqueue_kernel(set, k, ch, c, SERVES_MANY, few, error));
-    return enqueue_kernel(set, set->decode, ch, c, SERVES_FEW, few, error);
+    tier tiers[MOST_TIERS];
+    const int count = list_tiers(set, c, tiers);
+    for (int n = 0; n < count; n++) {
+        const call_share share = {.most = (short)(n > 0 ? tiers[n].most : 0),
+                                  .leaves = (short)(n + 1 < count ? tiers[n + 1].most : 0)};
+        TRY(enqueue_kernel(set, tiers[n].kernel, ch, c, share, error));
+    }
+    return CLATTN_OK;
 }
 
 clattn_status enqueue_forward(void *owner, chain *ch, const call *c, clattn_error *error) {

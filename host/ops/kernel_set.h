@@ -9,7 +9,8 @@ typedef struct kernel_set {
     clattn_device *device;
     layer layer;
     compiled_kernel *forward;
-    compiled_kernel *decode; /* split-KV, for sequences with few queries, if that is another kernel */
+    compiled_kernel *decode;    /* split-KV, for sequences with few queries, if that is another kernel */
+    compiled_kernel *one_query; /* it takes the sequences of one query from `decode` */
     compiled_kernel *backward;
     compiled_kernel *merge, *weights, *drafts;
 } kernel_set;

@@ -132,17 +132,31 @@ static void log_choice(const compiled_kernel *k) {
              k->recipe.emulated ? " (emulated)" : "", text);
 }
 
+/* decode:gpu reads the keys again for each query, so it keeps only the sequences that have one. */
+static clattn_status add_decode_tiled(kernel_set *set, clattn_error *why) {
+    compiled_kernel *k = NULL;
+    const clattn_status status = choose_tiles(set->device, &set->layer, &decode_tiled_family, &k, why);
+    if (status == CLATTN_OK) {
+        log_choice(k);
+        set->one_query = set->decode;
+        set->decode = k;
+    }
+    return status;
+}
+
 static clattn_status add_decode(kernel_set *set, clattn_error *why) {
     if (!automatic_family(&set->device->target, &set->layer, true, 0))
         return CLATTN_OK;
     log_unused_matrix_unit(set->device, &set->layer, decode_mma_families);
-    const clattn_status status = choose_family(set->device, &set->layer, true, &set->decode, why);
+    clattn_status status = choose_family(set->device, &set->layer, true, &set->decode, why);
     if (status == CLATTN_OK)
         log_choice(set->decode);
+    if (status == CLATTN_OK && set->decode->family == &decode_gpu_family)
+        status = add_decode_tiled(set, why);
     if (!worth_another_try(status))
         return status;
     log_line(&set->device->log, CLATTN_LOG_WARNING, "%s; kernel %s will decode too", why->message,
-             set->forward->recipe.name);
+             (set->decode ? set->decode : set->forward)->recipe.name);
     return CLATTN_OK;
 }
 

@@ -38,7 +38,7 @@ void release_plan(clattn_plan *plan) {
     if (atomic_add(&plan->references, -1) > 1)
         return;
     const kernel_set *set = &plan->set;
-    compiled_kernel *const kernels[] = {set->forward, set->decode,  set->backward,
+    compiled_kernel *const kernels[] = {set->forward, set->decode,  set->one_query, set->backward,
                                         set->merge,   set->weights, set->drafts};
     for (size_t n = 0; n < LENGTH_OF(kernels); n++)
         release_kernel(kernels[n]);
@@ -48,7 +48,10 @@ void release_plan(clattn_plan *plan) {
 }
 
 const compiled_kernel *kernel_of_kind(const clattn_plan *plan, clattn_kernel_kind kind) {
-    return kind == CLATTN_DECODE_KERNEL     ? plan->set.decode
-           : kind == CLATTN_BACKWARD_KERNEL ? plan->set.backward
-                                            : plan->set.forward;
+    const compiled_kernel *const kernels[KERNEL_KIND_COUNT] = {[CLATTN_FORWARD_KERNEL] = plan->set.forward,
+                                                               [CLATTN_DECODE_KERNEL] = plan->set.decode,
+                                                               [CLATTN_BACKWARD_KERNEL] = plan->set.backward,
+                                                               [CLATTN_ONE_QUERY_KERNEL] =
+                                                                   plan->set.one_query};
+    return kernels[kind];
 }

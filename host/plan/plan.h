@@ -16,7 +16,7 @@ clattn_status create_plan(clattn_device *device, const clattn_plan_options *opti
 clattn_plan *retain_plan(clattn_plan *plan);
 void release_plan(clattn_plan *plan);
 
-enum { KERNEL_KIND_COUNT = CLATTN_BACKWARD_KERNEL + 1 };
+enum { KERNEL_KIND_COUNT = CLATTN_ONE_QUERY_KERNEL + 1 };
 
 /* NULL if the plan has none. */
 const compiled_kernel *kernel_of_kind(const clattn_plan *plan, clattn_kernel_kind kind);

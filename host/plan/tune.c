@@ -13,6 +13,8 @@
 #include "host/runtime/tuning_file.h"
 
 enum { MOST_CANDIDATES = 256, FEWEST_RUNS = 3, MOST_RUNS = 50 };
+/* decode:tiled is there for speculative decoding, which checks about this many tokens at once. */
+enum { DRAFTED_QUERIES = 4 };
 /* No GPU has more than 256 for a work-item, and operands need some. */
 enum { MOST_REGISTERS = 224 };
 static const double seconds_per_candidate = 0.25;
@@ -82,7 +84,9 @@ static clattn_status make_problem(search *s, const clattn_tune_options *options,
                 : DIVIDE_UP(rows, (i64)length * l->heads);
     s->args = (clattn_args){.size = sizeof s->args,
                             .batch = options->batch ? options->batch : (int)sequences,
-                            .q_len = decodes ? 1 : length,
+                            .q_len = !decodes                            ? length
+                                     : s->family == &decode_tiled_family ? DRAFTED_QUERIES
+                                                                         : 1,
                             .kv_len = length,
                             .causal = true,
                             .dropout = l->features & CLATTN_WITH_DROPOUT ? 0.1F : 0};

@@ -97,9 +97,11 @@ CLATTN_API clattn_status clattn_plan_create(clattn_device *device, const clattn_
 CLATTN_API void clattn_plan_release(clattn_plan *plan);
 
 typedef enum clattn_kernel_kind {
-    CLATTN_FORWARD_KERNEL = 0, /* every plan has one; it is the named kernel or the backend, if given */
-    CLATTN_DECODE_KERNEL = 1,  /* with CLATTN_WITH_DECODE */
-    CLATTN_BACKWARD_KERNEL = 2 /* with CLATTN_WITH_BACKWARD */
+    CLATTN_FORWARD_KERNEL = 0,  /* every plan has one; it is the named kernel or the backend, if given */
+    CLATTN_DECODE_KERNEL = 1,   /* with CLATTN_WITH_DECODE */
+    CLATTN_BACKWARD_KERNEL = 2, /* with CLATTN_WITH_BACKWARD */
+    /* Some plans with a decode kernel have this too. It then takes the sequences that have one query. */
+    CLATTN_ONE_QUERY_KERNEL = 3
 } clattn_kernel_kind;
 
 /* Describes one of a plan's kernels. If the plan has no such kernel, the strings are empty and the other
@@ -110,7 +112,7 @@ typedef struct clattn_plan_info {
     char tiles[96];
     int32_t tile_rows;   /* the most queries that one work-group takes */
     int32_t tile_keys;   /* the keys that it takes in one step */
-    int32_t max_queries; /* per sequence: CLATTN_MAX_LENGTH, except for CLATTN_DECODE_KERNEL */
+    int32_t max_queries; /* per sequence: CLATTN_MAX_LENGTH, except for the kernels that decode */
     bool emulated;       /* the kernel's matrix unit or instruction is emulated: correct, but slow */
     bool tuned;          /* the sizes came from the tuning file */
     bool cached;         /* the binary came from the cache */

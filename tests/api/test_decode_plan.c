@@ -5,10 +5,15 @@
 #include "harness/generate.h"
 #include "harness/invariance.h"
 
+static bool is_on_cpu(const layer *l) {
+    return describe_device(clattn_device_id(l->device)).kind == CLATTN_CPU;
+}
+
 static void it_names_its_second_kernel(void **state) {
     const layer *l = *state;
-    bool is_cpu = describe_device(clattn_device_id(l->device)).kind == CLATTN_CPU;
-    assert_string_equal(l->decode.kernel, is_cpu ? "decode:cpu" : "decode:gpu");
+    bool is_cpu = is_on_cpu(l);
+    assert_string_equal(l->decode.kernel, is_cpu ? "decode:cpu" : "decode:tiled");
+    assert_string_equal(l->one_query.kernel, is_cpu ? "" : "decode:gpu");
     assert_string_not_equal(l->info.kernel, l->decode.kernel);
     assert_string_not_equal(l->info.tiles, l->decode.tiles);
     assert_in_range(l->decode.max_queries, 1, clattn_max_decode_queries());
@@ -92,7 +97,8 @@ static void its_kernels_can_be_named(void **state) {
     options.decode_kernel = "decode";
     layer both = layer_open(NULL, options);
     assert_string_equal(both.info.kernel, "simple");
-    assert_string_equal(both.decode.kernel, ((const layer *)*state)->decode.kernel);
+    assert_string_equal(both.decode.kernel, is_on_cpu(*state) ? "decode:cpu" : "decode:gpu");
+    assert_string_equal(both.one_query.kernel, "");
     each_sequence_is_served_by_one_of_the_kernels(&(void *){&both});
     layer_close(&both);
 }

@@ -26,7 +26,7 @@ static void missing_arguments(void **state) {
     assert_refused(clattn_plan_create(l->device, &plain_options, NULL, &last_error), invalid, "plan");
     assert_refused(clattn_plan_describe(NULL, CLATTN_FORWARD_KERNEL, &info, &last_error), invalid, "plan");
     assert_refused(clattn_plan_describe(l->plan, CLATTN_FORWARD_KERNEL, NULL, &last_error), invalid, "info");
-    assert_refused(clattn_plan_describe(l->plan, CLATTN_BACKWARD_KERNEL + 1, &info, &last_error), invalid,
+    assert_refused(clattn_plan_describe(l->plan, CLATTN_ONE_QUERY_KERNEL + 1, &info, &last_error), invalid,
                    "kind");
 }
 

@@ -27,8 +27,10 @@ static void the_chosen_kernels_shrink(void **state) {
     layer l = layer_open(NULL, options);
     assert_string_equal(l.info.kernel, "tiled");
     assert_int_equal(items_of(&l.info), 64);
-    assert_string_equal(l.decode.kernel, "decode:gpu");
+    assert_string_equal(l.decode.kernel, "decode:tiled");
     assert_int_equal(items_of(&l.decode), 64);
+    assert_string_equal(l.one_query.kernel, "decode:gpu");
+    assert_int_equal(items_of(&l.one_query), 64);
     check_and_close(&l, 2);
 
     /* The binary that was too large is kept as well, so finding that out again compiles nothing. */

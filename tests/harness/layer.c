@@ -22,9 +22,10 @@ static clattn_plan_options with_defaults(clattn_plan_options o) {
 }
 
 void layer_describe(layer *l) {
-    l->info = l->decode = l->backward = (clattn_plan_info){.size = sizeof l->info};
+    l->info = l->decode = l->one_query = l->backward = (clattn_plan_info){.size = sizeof l->info};
     assert_ok(clattn_plan_describe(l->plan, CLATTN_FORWARD_KERNEL, &l->info, &last_error));
     assert_ok(clattn_plan_describe(l->plan, CLATTN_DECODE_KERNEL, &l->decode, &last_error));
+    assert_ok(clattn_plan_describe(l->plan, CLATTN_ONE_QUERY_KERNEL, &l->one_query, &last_error));
     assert_ok(clattn_plan_describe(l->plan, CLATTN_BACKWARD_KERNEL, &l->backward, &last_error));
     const clattn_plan_info *tested = *l->backward.kernel ? &l->backward : &l->info;
     l->tile_rows = tested->tile_rows;

@@ -28,8 +28,8 @@ extern const clattn_plan_options plain_options, featured_options, training_optio
 typedef struct layer {
     clattn_device *device;
     clattn_plan *plan;
-    clattn_plan_options options;             /* with the documented defaults filled in */
-    clattn_plan_info info, decode, backward; /* its kernels: `info` is the forward one */
+    clattn_plan_options options;                        /* with the documented defaults filled in */
+    clattn_plan_info info, decode, one_query, backward; /* its kernels: `info` is the forward one */
     int tile_rows, tile_keys; /* of the backward kernel if there is one, else of the forward one */
 } layer;
 

@@ -43,9 +43,13 @@ static void the_name_decode_means_the_scalar_kernel(void **state) {
     assert_string_equal(f->name, "decode:gpu");
 }
 
-static void one_work_group_reads_each_key_and_all_cores_have_work(void **state) {
-    const layer l = layer_of((clattn_plan_options){.type = CLATTN_F16});
-    const family *f = automatic_family(&h100, &l, true, 0);
+static void a_large_gqa_group_needs_no_kernel_for_one_query(void **state) {
+    layer l = layer_of((clattn_plan_options){0});
+    l.kv_heads = 2;
+    assert_string_equal(automatic_family(&h100, &l, true, 0)->name, "decode:tiled");
+}
+
+static void assert_reads_keys_once_on_all_cores(const family *f, layer l) {
     tiles sizes;
     recipe r;
     assert_true(preset_tiles(f, &h100, &l, 0, &sizes));
@@ -58,10 +62,16 @@ static void one_work_group_reads_each_key_and_all_cores_have_work(void **state) 
                                  .kv_len = 32768,
                                  .rules = {.causal = true, .left = -1, .right = -1}}};
         schedule s;
-        assert_ok(schedule_attention(&r, &h100, &l, &c, SERVES_ALL, r.few, &s, &last_error));
+        assert_ok(schedule_attention(&r, &h100, &l, &c, (call_share){0}, &s, &last_error));
         assert_int_equal(s.grid.groups, s.grid.splits * (u32)l.kv_heads);
         assert_in_range(s.grid.groups, h100.info.compute_units, INT32_MAX);
     }
+}
+
+static void one_work_group_reads_each_key_and_all_cores_have_work(void **state) {
+    const layer l = layer_of((clattn_plan_options){.type = CLATTN_F16});
+    assert_reads_keys_once_on_all_cores(automatic_family(&h100, &l, true, 0), l);
+    assert_reads_keys_once_on_all_cores(&decode_tiled_family, l);
 }
 
 static uint64_t workspace_of_a_cache(const family *f, const layer *l, int capacity) {
@@ -85,6 +95,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_unit_decodes_all_that_it_may_multiply_but_f32_keys),
         cmocka_unit_test(the_name_decode_means_the_scalar_kernel),
+        cmocka_unit_test(a_large_gqa_group_needs_no_kernel_for_one_query),
         cmocka_unit_test(one_work_group_reads_each_key_and_all_cores_have_work),
         cmocka_unit_test(it_takes_no_more_workspace_than_the_scalar_kernel),
     };

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 from targets import ONE_PER_VENDOR, TARGETS
 
-FAMILIES = ["tiled", "mma", "backward:gpu", "backward:mma", "decode:gpu", "decode:mma", "weights", "drafts"]
+FAMILIES = [
+    *("tiled", "mma", "backward:gpu", "backward:mma", "decode:gpu", "decode:tiled", "decode:mma"),
+    *("weights", "drafts"),
+]
 # As names.c has them. With all features, a kernel only has to compile.
 TYPES = ["f16", "bf16", "f32", "q8_0", "f32_in_f16", "f32_over_q8_0"]
 HEADS = ["64", "128", "192x128", "256", "576x512"]
@@ -30,7 +33,7 @@ def plans_choose(case: Case) -> bool:
     if case.family == "backward:mma" and (case.dtype == "f32_in_f16" or case.head == "576x512"):
         return False
     on_matrix_unit = TARGETS[case.target].has_matrix_unit and case.dtype != "f32"
-    return case.family != "tiled" if on_matrix_unit else "mma" not in case.family
+    return "tiled" not in case.family if on_matrix_unit else "mma" not in case.family
 
 
 def every_case(heads: list[str]) -> list[Case]:

@@ -36,7 +36,7 @@ def read_instruction(line: str, lanes: int) -> Instruction:
     # Older messages name local memory as surface 0xFE, in the last byte of their descriptor.
     load = r"load[\w.]*\.slm" if name == "send.slm" else r"0x\w{6}FE\b.*\bread\b"
     return Instruction(
-        jumps=tuple(re.findall(r"\bL\d+", operands)),
+        jumps=tuple(re.findall(r"\bL\d+", operands.partition("//")[0])),
         falls_through=name != "jmpi" or "f" in predicate,
         scalar_products=share if name == "mad" and ":f" in operands else 0,
         matrix_products=2 * int(shape[1]) * int(shape[2]) * share if shape else 0,

@@ -45,7 +45,7 @@ typedef struct bench {
 } bench;
 
 static bool is_decoding(const problem *work) {
-    return sequences_query_range(&work->args).most <= clattn_max_decode_queries() &&
+    return sequences_most_queries(&work->args) <= clattn_max_decode_queries() &&
            !problem_has(work, TENSOR_DOUT);
 }
 

@@ -47,6 +47,8 @@ static void print_json_row(const measurement *row, const yardsticks *best) {
     json_text(&result, "tiles", row->plan.forward.tiles);
     if (row->plan.decode.kernel[0])
         json_text(&result, "decode_tiles", row->plan.decode.tiles);
+    if (row->plan.one_query.kernel[0])
+        json_text(&result, "one_query_tiles", row->plan.one_query.tiles);
     if (row->plan.backward.kernel[0])
         json_text(&result, "backward_tiles", row->plan.backward.tiles);
     json_number(&result, "calls", 0, row->times.calls);

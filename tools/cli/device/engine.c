@@ -127,12 +127,13 @@ bool engine_plan(const engine *on, const clattn_plan_options *layer, described_p
                  clattn_error *error) {
     clattn_plan_options options = *layer;
     const clattn_plan_info empty = {.size = sizeof empty};
-    *plan = (described_plan){.forward = empty, .decode = empty, .backward = empty};
+    *plan = (described_plan){.forward = empty, .decode = empty, .one_query = empty, .backward = empty};
     return engine_choose_kernel(on, &options, error) &&
            ok(clattn_plan_create(on->device, &options, &plan->handle, error)) &&
            scope_defer(owner, release_plan, plan->handle, error) &&
            ok(clattn_plan_describe(plan->handle, CLATTN_FORWARD_KERNEL, &plan->forward, error)) &&
            ok(clattn_plan_describe(plan->handle, CLATTN_DECODE_KERNEL, &plan->decode, error)) &&
+           ok(clattn_plan_describe(plan->handle, CLATTN_ONE_QUERY_KERNEL, &plan->one_query, error)) &&
            ok(clattn_plan_describe(plan->handle, CLATTN_BACKWARD_KERNEL, &plan->backward, error));
 }
 
@@ -140,7 +141,7 @@ bool engine_plan_problem(const engine *on, const problem *work, described_plan *
                          clattn_error *error) {
     clattn_plan_options layer = work->layer;
     if ((!on->flags.kernel || decode_kernel_beside(&on->flags)) &&
-        sequences_query_range(&work->args).fewest <= clattn_max_decode_queries())
+        sequences_have_queries(&work->args, 1, clattn_max_decode_queries()))
         layer.features |= CLATTN_WITH_DECODE;
     return engine_plan(on, &layer, plan, owner, error);
 }
@@ -151,13 +152,22 @@ bool compute_on_host(clattn_plan *plan, const problem *work, clattn_error *error
             ok(clattn_backward_host(plan, &work->args, &work->gradients, error)));
 }
 
+static void add_name(formatted *names, const char *name) {
+    const size_t length = strlen(names->text);
+    snprintf(names->text + length, sizeof names->text - length, "%s%s", length && *name ? "+" : "", name);
+}
+
 formatted kernels_at_work(const described_plan *plan, const problem *work) {
-    const query_range queries = sequences_query_range(&work->args);
-    const bool decodes = queries.fewest <= plan->decode.max_queries;
-    const bool prefills = !decodes || queries.most > plan->decode.max_queries;
-    formatted names;
-    snprintf(names.text, sizeof names.text, "%s%s%s%s%s", prefills ? plan->forward.kernel : "",
-             prefills && decodes ? "+" : "", decodes ? plan->decode.kernel : "",
-             plan->backward.kernel[0] ? "+" : "", plan->backward.kernel);
+    const clattn_args *args = &work->args;
+    const int32_t few = plan->decode.max_queries, one = plan->one_query.max_queries;
+    const bool decodes = sequences_have_queries(args, 1, few);
+    formatted names = {""};
+    if (!decodes || sequences_have_queries(args, few + 1, INT32_MAX))
+        add_name(&names, plan->forward.kernel);
+    if (sequences_have_queries(args, one + 1, few))
+        add_name(&names, plan->decode.kernel);
+    if (sequences_have_queries(args, 1, one))
+        add_name(&names, plan->one_query.kernel);
+    add_name(&names, plan->backward.kernel);
     return names;
 }

@@ -39,7 +39,7 @@ bool engine_choose_kernel(const engine *on, clattn_plan_options *layer, clattn_e
 
 typedef struct described_plan {
     clattn_plan *handle;
-    clattn_plan_info forward, decode, backward;
+    clattn_plan_info forward, decode, one_query, backward;
 } described_plan;
 
 bool engine_plan(const engine *on, const clattn_plan_options *layer, described_plan *plan, scope *owner,

@@ -18,14 +18,18 @@ int32_t sequence_keys(const clattn_args *args, int32_t sequence) {
     return length_of(args->cu_kv.host, args->kv_lens.host, sequence, args->kv_len);
 }
 
-query_range sequences_query_range(const clattn_args *args) {
-    query_range range = {INT32_MAX, 0};
-    for (int32_t sequence = 0; sequence < args->batch; sequence++) {
-        const int32_t queries = sequence_queries(args, sequence);
-        range.fewest = queries > 0 && queries < range.fewest ? queries : range.fewest;
-        range.most = larger(range.most, queries);
-    }
-    return range;
+int32_t sequences_most_queries(const clattn_args *args) {
+    int32_t most = 0;
+    for (int32_t sequence = 0; sequence < args->batch; sequence++)
+        most = larger(most, sequence_queries(args, sequence));
+    return most;
+}
+
+bool sequences_have_queries(const clattn_args *args, int32_t least, int32_t most) {
+    for (int32_t sequence = 0; sequence < args->batch; sequence++)
+        if (sequence_queries(args, sequence) >= least && sequence_queries(args, sequence) <= most)
+            return true;
+    return false;
 }
 
 key_place sequence_key_place(const clattn_args *args, int32_t sequence, int32_t slot) {
@@ -43,7 +47,7 @@ key_place sequence_key_place(const clattn_args *args, int32_t sequence, int32_t 
 
 void sequences_fit_bounds(clattn_args *args, int32_t least_queries, int32_t least_keys) {
     if (args->cu_q.host)
-        args->q_len = larger(least_queries, sequences_query_range(args).most);
+        args->q_len = larger(least_queries, sequences_most_queries(args));
     if (args->cu_kv.host || (args->kv_lens.host && (args->page_size || args->ring_slots))) {
         args->kv_len = least_keys;
         for (int32_t sequence = 0; sequence < args->batch; sequence++)

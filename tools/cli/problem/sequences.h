@@ -9,12 +9,10 @@ int32_t sequence_queries(const clattn_args *args, int32_t sequence);
 /* With any left padding, if no list gives the length. */
 int32_t sequence_keys(const clattn_args *args, int32_t sequence);
 
-typedef struct query_range {
-    int32_t fewest, most;
-} query_range;
+int32_t sequences_most_queries(const clattn_args *args);
 
-/* Over the sequences that have queries; INT32_MAX and 0 if there are none. */
-query_range sequences_query_range(const clattn_args *args);
+/* Whether any one sequence has from `least` to `most` of them. */
+bool sequences_have_queries(const clattn_args *args, int32_t least, int32_t most);
 
 /* As problem_row takes them. */
 typedef struct key_place {
