@@ -85,27 +85,26 @@ INLINE void finish_tile_scores(const work *w, accumulator *t, score_terms terms,
             t->scores[r][n] = finish_score(terms, t->scores[r][n] * terms.dot_scale,
                                            distance - (item_key(n) - item_key(0)));
     }
-    const bool mixed = is_mixed(w, tile), pair_by_pair = mixed && !takes_dense_tile(w, tile);
-    if (mixed && !pair_by_pair) {
+    if (is_mixed(w, tile) && !takes_dense_tile(w, tile)) {
+        EACH(r, ITEM_ROWS) {
+            FIND_ROW(head, i, w, item_row(r));
+            apply_pair_by_pair(head, i, records[item_row(r)].keys, first_key, t->scores[r]);
+        }
+        return;
+    }
+    if (is_mixed(w, tile)) {
         EACH(r, ITEM_ROWS) {
             FIND_ROW(head, i, w, item_row(r));
             apply_dense_rules(head, i, first_key, t->scores[r]);
         }
     }
-    if (!pair_by_pair && covers(seen_by_all, tile, tile + TILE_KEYS))
+    if (covers(seen_by_all, tile, tile + TILE_KEYS))
         return;
     const int2 corner = fresh_corner(w, tile);
     EACH(r, ITEM_ROWS) {
-        FIND_ROW(head, i, w, item_row(r));
         const key_ranges own = counted_from(records[row_from(corner, r)].keys, first_key);
-        EACH(n, ITEM_KEYS) {
-            const int offset = item_key(n) - item_key(0);
-            const bool in_range = SEES(own, offset);
-            const float term = pair_by_pair ? pair_term(head, in_range, i, first_key + offset)
-                               : in_range   ? 0
-                                            : -INFINITY;
-            t->scores[r][n] = ADD_TERM(t->scores[r][n], term);
-        }
+        EACH(n, ITEM_KEYS)
+            t->scores[r][n] = SEES(own, item_key(n) - item_key(0)) ? t->scores[r][n] : -INFINITY;
     }
 }
 

@@ -88,4 +88,24 @@ INLINE void apply_dense_rules(const work *w, int i, int first_key, float *scores
     }
 }
 
+#define PAIRS_AT_ONCE (ITEM_KEYS % 4 ? ITEM_KEYS : 4)
+
+/* For any other tile, and with the structured rules too: query i sees `keys`. Unrolled, this would take more
+ * registers than the products. So it is a loop, in which the scores move round past its place of work. */
+INLINE void apply_pair_by_pair(const work *w, int i, key_ranges keys, int first_key, float *scores) {
+    NO_UNROLL
+    for (int first = 0; first < ITEM_KEYS; first += PAIRS_AT_ONCE) {
+        float done[PAIRS_AT_ONCE];
+        EACH(n, PAIRS_AT_ONCE) {
+            const int j = first_key + item_key(first + n) - item_key(0);
+            const float term = pair_term(w, SEES(keys, j), i, j);
+            done[n] = ADD_TERM(scores[n], term);
+        }
+        EACH(n, ITEM_KEYS - PAIRS_AT_ONCE)
+            scores[n] = scores[n + PAIRS_AT_ONCE];
+        EACH(n, PAIRS_AT_ONCE)
+            scores[ITEM_KEYS - PAIRS_AT_ONCE + n] = done[n];
+    }
+}
+
 #endif

@@ -57,6 +57,11 @@ INLINE void carry_vector(const work *w, accumulator *t, bool parks, int2 corner,
     FIND_ROW(head, i, w, row_from(corner, r));
     global uchar *row = parking_row(head, t, i);
     const bool exists = i < w->seq.q_len;
+    /* Where no column needs a test, constant offsets from one address take the fewest registers. */
+    if (VALUE_SLICES * SLICE_DIM == VALUE_DIM) {
+        row += ROW_BYTES(PARKED_TYPE(OPERAND_OUT), corner.x);
+        corner.x = 0;
+    }
     if (parks) {
         const acc_vector earlier = exists && t->parkings ? parked_vector(row, corner.x, n) * rescales[r] : 0;
         t->acc[r][n] = park_vector(row, exists, corner.x, n, earlier, t->acc[r][n]);
@@ -152,7 +157,10 @@ INLINE void store_partial(const work *w, const accumulator *t, int r, int i) {
 }
 #endif
 
-INLINE void store_row(const work *w, const accumulator *t, int r, int i) {
+INLINE void store_row(const work *tile_work, const accumulator *t, int2 corner, int r) {
+    FIND_ROW(w, i, tile_work, row_from(corner, r));
+    if (i >= w->seq.rows)
+        return;
 #if DECODES
     if (t->is_partial) {
         store_partial(w, t, r, i);
@@ -171,11 +179,7 @@ INLINE void store_rows(const work *w, accumulator *t, local const row_record *re
     if (DECODES) /* a partial result overwrites what other work-items have parked */
         barrier(CLK_GLOBAL_MEM_FENCE);
     const int2 corner = fresh_corner(w, t->parkings);
-    EACH(r, ITEM_ROWS) {
-        FIND_ROW(head, i, w, row_from(corner, r));
-        if (i < w->seq.rows)
-            store_row(head, t, r, i);
-    }
+    EACH_WRITTEN_OUT(r, ITEM_ROWS, store_row(w, t, corner, r));
 }
 
 #endif

@@ -44,12 +44,15 @@ def read_kernel(name: str, listing: str) -> Compiled:
     entry = excerpt(rf"(?s)^    \.name: +{name}$(.*?\.wavefront_size: +\d+)", listing)
     lanes = number(r"\.wavefront_size: +(\d+)", entry)
     waves = number(r"^; Occupancy: (\d+)", code)
+    # LLVM sometimes reserves a few bytes that no instruction uses.
+    uses_scratch = re.search(r"^\s+(scratch|buffer)_(load|store)", code, re.MULTILINE)
+    scratch = number(r"\.private_segment_fixed_size: +(\d+)", entry) if uses_scratch else 0
     return Compiled(
         registers=number(r"\.vgpr_count: +(\d+)", entry),
         local_bytes=number(r"^; LDSByteSize: (\d+)", code),
         occupancy=f"{waves} of {8 if lanes == 64 else 16}",
         spills={
-            "bytes of scratch": number(r"\.private_segment_fixed_size: +(\d+)", entry),
+            "bytes of scratch": scratch,
             "spilled vector registers": number(r"\.vgpr_spill_count: +(\d+)", entry),
         },
         code=[read_instruction(line, lanes) for line in code.splitlines()],
