@@ -86,15 +86,17 @@ INLINE void finish_tile_scores(const work *w, accumulator *t, score_terms terms,
                                            distance - (item_key(n) - item_key(0)));
     }
     if (is_mixed(w, tile) && !takes_dense_tile(w, tile)) {
+        const int2 corner = fresh_corner(w, tile);
         EACH(r, ITEM_ROWS) {
-            FIND_ROW(head, i, w, item_row(r));
-            apply_pair_by_pair(head, i, records[item_row(r)].keys, first_key, t->scores[r]);
+            FIND_ROW(head, i, w, row_from(corner, r));
+            apply_pair_by_pair(head, i, records[row_from(corner, r)].keys, first_key, t->scores[r]);
         }
         return;
     }
     if (is_mixed(w, tile)) {
+        const int2 corner = fresh_corner(w, tile);
         EACH(r, ITEM_ROWS) {
-            FIND_ROW(head, i, w, item_row(r));
+            FIND_ROW(head, i, w, row_from(corner, r));
             apply_dense_rules(head, i, first_key, t->scores[r]);
         }
     }

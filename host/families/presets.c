@@ -115,19 +115,17 @@ static const preset presets[] = {
     {"decode:mma:rdna3", "", ANY, "rows=16 keys=16 items=256 values=512 q_local=0 split=512"},
     {"decode:mma:rdna4", "", 256, "rows=64 keys=32 items=256 values=256 q_local=0 split=512"},
     {"decode:mma:rdna4", "", ANY, "rows=32 keys=16 items=256 values=512 q_local=0 split=512"},
-    {"decode:mma:dpas8", "", 192, "rows=64 keys=16 items=64 values=128 q_local=1 split=512"},
-    {"decode:mma:dpas16", "", 192, "rows=64 keys=32 items=64 values=128 q_local=1 split=512"},
+    {"decode:mma:dpas", "", 192, "rows=64 keys=16 items=64 values=128 q_local=1 split=512"},
     {"decode:mma:dpas", "", 256, "rows=64 keys=16 items=256 values=256 q_local=0 split=512"},
     {"decode:mma:dpas16", "", ANY, "rows=64 keys=16 items=512 values=512 q_local=0 split=512"},
     {"decode:mma:dpas", "", ANY, "rows=32 keys=16 items=256 values=512 q_local=0 split=512"},
 };
 
 /* What takes registers that the rows above do not always leave. */
-enum { DROPOUT = 1, F32_OUTPUT = 2, DENSE_RULES = 4, QUANTISED_KEYS = 8 };
+enum { DROPOUT = 1, DENSE_RULES = 2, QUANTISED_KEYS = 4 };
 
 static unsigned burdens_of(const layer *l) {
-    return (l->features & CLATTN_WITH_DROPOUT ? DROPOUT : 0) | (l->type == CLATTN_F32 ? F32_OUTPUT : 0) |
-           (allows_dense_rules(l) ? DENSE_RULES : 0) |
+    return (l->features & CLATTN_WITH_DROPOUT ? DROPOUT : 0) | (allows_dense_rules(l) ? DENSE_RULES : 0) |
            (IS_QUANTISED(l->k_type) || IS_QUANTISED(l->v_type) ? QUANTISED_KEYS : 0);
 }
 
@@ -155,9 +153,9 @@ static const struct {
     {DENSE_RULES, {"mma:dpas8", "", 128, "rows=128 keys=16 items=128 values=128 q_local=1"}},
     {DROPOUT | DENSE_RULES | QUANTISED_KEYS,
      {"mma:rdna", "", 64, "rows=128 keys=32 items=256 values=128 q_local=0"}},
-    {F32_OUTPUT, {"mma:nvidia", "sm_90", 64, "rows=128 keys=64 items=128 values=128 q_local=0"}},
-    {F32_OUTPUT | DENSE_RULES | QUANTISED_KEYS,
-     {"mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0"}},
+    {QUANTISED_KEYS, {"mma:nvidia", "sm_90", 128, "rows=256 keys=32 items=256 values=128 q_local=1"}},
+    {DENSE_RULES | QUANTISED_KEYS,
+     {"mma:nvidia", "", 128, "rows=128 keys=64 items=256 values=128 q_local=0"}},
 };
 
 /* Row n of those that hold for the layer, or NULL past the last. */

@@ -47,6 +47,7 @@ USUAL = [
     r".*-tiled-(f32-128|f16-64)-plain",
     r".*-backward:gpu-bf16-128-plain",
     rf"{ONE_PER_VENDOR}-backward:mma-f16-64-plain",
+    r"(gfx1030|tgllp)-decode:tiled-f16-128-pages",
     rf"{ONE_PER_VENDOR}-(mma-bf16|tiled-f32|decode:gpu-f16)-128-dropout",
     rf"{ONE_PER_VENDOR}-(backward:gpu|weights|drafts)-f16-128-drafts",
     rf"{ONE_PER_VENDOR}-mma-bf16-128-all",
@@ -59,7 +60,7 @@ FULL = [
     r".*-(mma|tiled)-(f16|bf16|f32|f32_in_f16)-(64|128)-plain",
     r".*-(mma-bf16-(64|128)|tiled-f32-128|decode:gpu-f16-128)-dropout",
     r".*-backward:mma-(b?f16-(64|128)-plain|bf16-((192x128|256)-plain|128-(bias|dropout|all)))",
-    r".*-(backward:gpu-f32-64|decode:gpu-f32-128)-plain",
+    r".*-(backward:gpu-f32-64|decode:(gpu|tiled)-f32-128)-plain",
     r".*-(backward:gpu|weights|drafts)-f16-128-drafts",
     r".*-(mma-bf16|tiled-f32|backward:gpu-f32)-128-all",
 ]
