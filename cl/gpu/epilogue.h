@@ -57,8 +57,8 @@ INLINE void carry_vector(const work *w, accumulator *t, bool parks, int2 corner,
     FIND_ROW(head, i, w, row_from(corner, r));
     global uchar *row = parking_row(head, t, i);
     const bool exists = i < w->seq.q_len;
-    /* Where no column needs a test, constant offsets from one address take the fewest registers. */
-    if (VALUE_SLICES * SLICE_DIM == VALUE_DIM) {
+    /* For a long row whose columns need no test, offsets from one address take the fewest registers. */
+    if (ITEM_VALUES > 16 && VALUE_SLICES * SLICE_DIM == VALUE_DIM) {
         row += ROW_BYTES(PARKED_TYPE(OPERAND_OUT), corner.x);
         corner.x = 0;
     }

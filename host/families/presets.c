@@ -45,6 +45,7 @@ static const preset presets[] = {
     {"tiled", "intel", ANY, "rows=64 keys=32 items=256 across=8 depth=32 values=128"},
     {"tiled", "nvidia", 64, "rows=64 keys=64 items=128 across=16 depth=16 values=128"},
     {"tiled", "sm_8", ANY, "rows=64 keys=48 items=128 across=16 depth=16 values=128"}, /* 64 keys spill */
+    {"tiled", "sm_12", ANY, "rows=64 keys=48 items=128 across=16 depth=16 values=128"},
     {"tiled", "nvidia", ANY, "rows=64 keys=64 items=128 across=16 depth=16 values=128"},
     {"tiled", "", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
 
