@@ -131,7 +131,7 @@ const command tune_command = {
     .summary = "Find the fastest tile sizes on this device, and save them for later plans",
     .details = "Without --dtype it tunes f32, f16 and bf16, and without --dim head sizes 64 and 128. Each\n"
                "candidate is compiled, checked and timed. Winners go to tuning.txt in the cache folder.\n"
-               "It tunes the forward kernel and the decode kernel, or the one that --kernel names.",
+               "It tunes the forward kernel and the decode kernels, or what --kernel names.",
     .examples = "  clattn tune\n"
                 "  clattn tune --dtype f16 --dim 128 --tokens 8192\n"
                 "  clattn tune --backward --dtype bf16\n"
