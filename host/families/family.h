@@ -118,6 +118,12 @@ clattn_status check_family(const family *f, const target *t, const layer *l, cla
 /* The built-in sizes, best first. Returns false past the last; there is always one. */
 bool preset_tiles(const family *f, const target *t, const layer *l, int index, tiles *sizes);
 
+/* For sizes of which only some are given. Parse those into blank tiles, and the rest are then completed from
+ * the built-in ones. A matrix unit's depend on each other, so it takes the first that are valid beside those
+ * given. */
+tiles blank_tiles(const family *f, const target *t, const layer *l);
+tiles complete_tiles(const family *f, const target *t, const layer *l, tiles given);
+
 clattn_status make_recipe(const family *f, const target *t, const layer *l, const tiles *sizes, recipe *r,
                           clattn_error *error);
 

@@ -97,6 +97,12 @@ static const preset presets[] = {
     {"mma:dpas16", "", ANY, "rows=64 keys=16 items=512 values=512 q_local=0"},
     {"mma:dpas", "", ANY, "rows=32 keys=16 items=256 values=512 q_local=0"},
 
+    /* These need no teams, and complete the sizes of programs that were written for 0.1. */
+    {"mma:nvidia", "", ANY, "rows=64 keys=32 items=128 values=256 q_local=1"},
+    {"mma:cdna", "", ANY, "rows=64 keys=32 items=256 values=256 q_local=0"},
+    {"mma:rdna", "", ANY, "rows=64 keys=16 items=128 values=128 q_local=1"},
+    {"mma:dpas", "", ANY, "rows=128 keys=32 items=128 values=128 q_local=1"},
+
     /* 64 rows hold 16 queries of four heads. Splits are twice as long as decode:gpu's, since they may have
        twice the queries, and the workspace holds them all. On gfx90a, 32 keys would spill. */
     {"decode:mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0 split=512"},
@@ -200,4 +206,33 @@ bool preset_tiles(const family *f, const target *t, const layer *l, int index, t
         }
     }
     return false;
+}
+
+enum { NOT_GIVEN = -1 };
+
+tiles blank_tiles(const family *f, const target *t, const layer *l) {
+    tiles sizes;
+    preset_tiles(f, t, l, 0, &sizes);
+    for (int n = 0; n < TILE_SIZE_COUNT; n++)
+        sizes.size[n] = NOT_GIVEN;
+    return sizes;
+}
+
+static bool complete_from(const family *f, const target *t, const layer *l, int index, tiles given,
+                          tiles *sizes) {
+    if (!preset_tiles(f, t, l, index, sizes))
+        return false;
+    for (int n = 0; n < TILE_SIZE_COUNT; n++)
+        sizes->size[n] = given.size[n] == NOT_GIVEN ? sizes->size[n] : given.size[n];
+    return true;
+}
+
+tiles complete_tiles(const family *f, const target *t, const layer *l, tiles given) {
+    tiles sizes;
+    recipe r;
+    for (int index = 0; f->variant && complete_from(f, t, l, index, given, &sizes); index++)
+        if (make_recipe(f, t, l, &sizes, &r, NULL) == CLATTN_OK)
+            return sizes;
+    complete_from(f, t, l, 0, given, &sizes);
+    return sizes;
 }

@@ -8,9 +8,10 @@
 
 static bool tuned_tiles(const clattn_device *device, const layer *l, const family *f, tiles *sizes) {
     const target *t = &device->target;
-    preset_tiles(f, t, l, 0, sizes);
-    if (!load_tuned_tiles(device, f->name, l, sizes))
+    tiles given = blank_tiles(f, t, l);
+    if (!load_tuned_tiles(device, f->name, l, &given))
         return false;
+    *sizes = complete_tiles(f, t, l, given);
     /* They may have been found for more heads to a key, and be valid only with that many rows. */
     recipe r;
     if (f->by_head_ratio && make_recipe(f, t, l, sizes, &r, NULL) != CLATTN_OK)
@@ -52,12 +53,13 @@ static clattn_status compile_as_asked(clattn_device *device, const layer *l, con
     TRY(check_family(f, &device->target, l, why));
     if (!text)
         return choose_tiles(device, l, f, k, why);
-    tiles sizes;
-    preset_tiles(f, &device->target, l, 0, &sizes);
-    recipe r;
+    tiles given = blank_tiles(f, &device->target, l);
     clattn_error cause;
+    const clattn_status parsed = parse_tiles(text, &given, &cause);
+    const tiles sizes = complete_tiles(f, &device->target, l, given);
+    recipe r;
     /* Both messages start with the word "tiles". */
-    if (parse_tiles(text, &sizes, &cause) != CLATTN_OK ||
+    if (parsed != CLATTN_OK ||
         make_recipe(f, &device->target, l, &sizes, &r, &cause) == CLATTN_INVALID_ARGUMENT)
         return INVALID(why, "%s%s", f->differentiates ? "backward_" : "", cause.message);
     return compile_tiles(device, l, f, &sizes, NULL, k, why);

@@ -25,6 +25,7 @@ static void assert_plan_fits(const target *t, clattn_plan_options options) {
     assert_ptr_equal(forward, &tiled_family);
     assert_fits(forward, t, &l);
     assert_fits(automatic_family(t, &l, true, 0), t, &l);
+    assert_fits(&decode_tiled_family, t, &l);
     assert_fits(backward_family(t, forward), t, &l);
     assert_in_range(make_plain_recipe(&merge_kernel, t, &l).items, 1, t->info.max_group_size);
 }

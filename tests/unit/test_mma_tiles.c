@@ -1,0 +1,78 @@
+/* The tile sizes of the kernels for matrix units, where the built-in ones are not taken as they stand. */
+#include "harness/checks.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "host/families/family.h"
+
+static target gpu_with(const family *f, int local_kib, int items) {
+    target t = {.info = {.kind = CLATTN_DISCRETE_GPU,
+                         .local_bytes = (uint64_t)local_kib * 1024,
+                         .max_group_size = items}};
+    snprintf(t.info.matrix_unit, sizeof t.info.matrix_unit, "%s", strrchr(f->name, ':') + 1);
+    return t;
+}
+
+static layer layer_of(int head_dim, int value_dim, uint32_t features) {
+    const clattn_plan_options options = {
+        .heads = 1, .head_dim = head_dim, .value_dim = value_dim, .type = CLATTN_F16, .features = features};
+    layer l;
+    assert_ok(describe_layer(&options, &l, &last_error));
+    return l;
+}
+
+static void assert_valid(const family *f, const target *t, const layer *l, const tiles *sizes) {
+    recipe r;
+    if (make_recipe(f, t, l, sizes, &r, &last_error) != CLATTN_OK)
+        fail_with("head sizes %d and %d: %s", l->head_dim, l->value_dim, last_error.message);
+}
+
+static void assert_built_in_sizes_fit(const family *f, int local_kib, int items) {
+    const target t = gpu_with(f, local_kib, items);
+    for (int dim = 1; dim <= CLATTN_MAX_HEAD_DIM; dim++) {
+        for (int n = 0; n < 4; n++) {
+            const layer l = layer_of(dim, n % 2 ? dim : CLATTN_MAX_HEAD_DIM + 1 - dim,
+                                     n / 2 ? CLATTN_WITH_BIAS | CLATTN_WITH_DROPOUT : 0);
+            tiles sizes;
+            assert_true(preset_tiles(f, &t, &l, 0, &sizes));
+            assert_valid(f, &t, &l, &sizes);
+        }
+    }
+}
+
+static void built_in_sizes_shrink_to_the_device(void **state) {
+    for (size_t unit = 0; unit < mma_family_count; unit++) {
+        for (int items = 64; items <= 1024; items *= 4) {
+            assert_built_in_sizes_fit(&mma_families[unit], 48, items);
+            assert_built_in_sizes_fit(&decode_mma_families[unit], 48, items);
+        }
+    }
+}
+
+static void assert_completes(const char *kernel, int head_dim, const char *text, const char *expected) {
+    const family *f = NULL;
+    assert_ok(find_family(kernel, &(target){0}, &f, &last_error));
+    const target t = gpu_with(f, 64, 256);
+    const layer l = layer_of(head_dim, head_dim, 0);
+    tiles given = blank_tiles(f, &t, &l);
+    assert_ok(parse_tiles(text, &given, &last_error));
+    const tiles sizes = complete_tiles(f, &t, &l, given);
+    char completed[TILES_TEXT_BYTES];
+    format_tiles(&sizes, completed);
+    assert_string_equal(completed, expected);
+    assert_valid(f, &t, &l, &sizes);
+}
+
+/* 0.1 accepted each of these. The last two are not valid beside the first built-in sizes. */
+static void some_sizes_are_completed_with_others_that_suit_them(void **state) {
+    assert_completes("mma:rdna4", 64, "keys=16", "rows=256 keys=16 items=256 values=128 q_local=0");
+    assert_completes("mma:rdna4", 64, "items=128", "rows=128 keys=32 items=128 values=128 q_local=0");
+    assert_completes("mma:cdna", 512, "keys=32", "rows=64 keys=32 items=256 values=256 q_local=0");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(built_in_sizes_shrink_to_the_device),
+                                       cmocka_unit_test(some_sizes_are_completed_with_others_that_suit_them)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
