@@ -11,6 +11,7 @@ from rewrite import override
 STEADY_TILE = {
     # The functions that pick a path, and what they say of such a tile. A bias changes every score.
     "covers": "return true;",
+    "is_full": "return true;",
     "rows_aligned": "return true;",
     "runs_aligned": "return KEY_RUN > 1;",
     "lies_in_runs": "return true;",
