@@ -1,9 +1,11 @@
 """NVIDIA: clang makes PTX, and ptxas the machine code."""
 
+import os
 import re
 from pathlib import Path
 
 from assembly import Compiled, Instruction, excerpt, number, round_up
+from nvvm import make_ptx
 from recipe import Recipe
 from script import run
 
@@ -76,7 +78,12 @@ def build(target: str, recipe: Recipe, folder: Path) -> dict[str, Compiled]:
         " -Wno-linker-warnings -Xclang -target-feature -Xclang +ptx80"
         " -Xclang -mlink-builtin-bitcode -Xclang /usr/lib/clc/nvptx64--nvidiacl.bc"
     )
-    run(*clang.split(), *recipe.options, "kernel.cl", "-o", "kernel.ptx", folder=folder)
+    if target == "sm_120" and (library := os.environ.get("CLATTN_NVVM")):
+        front_end = f"{clang} -emit-llvm -Xclang -disable-llvm-passes"
+        run(*front_end.split(), *recipe.options, "kernel.cl", "-o", "kernel.ll", folder=folder)
+        (folder / "kernel.ptx").write_text(make_ptx(library, target, (folder / "kernel.ll").read_text()))
+    else:
+        run(*clang.split(), *recipe.options, "kernel.cl", "-o", "kernel.ptx", folder=folder)
     architecture = ASSEMBLED_AS.get(target, target)
     report = run("ptxas", "-v", f"-arch={architecture}", "kernel.ptx", "-o", "kernel.cubin", folder=folder)
     listing = run("nvdisasm", "--print-code", "kernel.cubin", folder=folder)
