@@ -44,8 +44,8 @@ def read_kernel(name: str, listing: str) -> Compiled:
     entry = excerpt(rf"(?s)^    \.name: +{name}$(.*?\.wavefront_size: +\d+)", listing)
     lanes = number(r"\.wavefront_size: +(\d+)", entry)
     waves = number(r"^; Occupancy: (\d+)", code)
-    # LLVM sometimes reserves a few bytes that no instruction uses.
-    uses_scratch = re.search(r"^\s+(scratch|buffer)_(load|store)", code, re.MULTILINE)
+    # LLVM sometimes reserves a few bytes that no instruction uses. A function that is called may.
+    uses_scratch = re.search(r"^\s+((scratch|buffer)_(load|store)|s_swappc)", code, re.MULTILINE)
     scratch = number(r"\.private_segment_fixed_size: +(\d+)", entry) if uses_scratch else 0
     return Compiled(
         registers=number(r"\.vgpr_count: +(\d+)", entry),

@@ -83,6 +83,7 @@ ptxas info    : Used 255 registers, 512 bytes smem
 
 AMD_LISTING = """\
 {name}:
+  {code}
   s_endpgm
 ; LDSByteSize: 0 bytes/workgroup
 ; Occupancy: 8
@@ -120,10 +121,9 @@ class Readers(unittest.TestCase):
         )
         self.assertEqual((sum(second.spills.values()), second.local_bytes), (12, 512))
 
-        listing = AMD_LISTING.format(name="first", scratch=0) + AMD_LISTING.format(name="second", scratch=16)
-        self.assertEqual(
-            [sum(amd.read_kernel(n, listing).spills.values()) for n in ("first", "second")], [0, 16]
-        )
+        kernels = {"unused": "s_nop 0", "spills": "scratch_load_b32 v0, off, off", "calls": "s_swappc_b64"}
+        listing = "".join(AMD_LISTING.format(name=n, code=code, scratch=16) for n, code in kernels.items())
+        self.assertEqual([sum(amd.read_kernel(n, listing).spills.values()) for n in kernels], [0, 16, 16])
 
     def test_a_missing_figure_is_not_zero(self) -> None:
         with self.assertRaises(ToolError):
