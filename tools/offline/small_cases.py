@@ -66,6 +66,8 @@ CASES = [
     Case("mma:dpas8", "f16", "rows=16 keys=16 items=16", head_dim=7, all_features=True),
     Case("mma:dpas16", "bf16", "rows=32 keys=16 items=32"),
     Case("decode:mma:dpas8", "f16", "rows=16 keys=16 items=32 split=16", head_dim=7),  # in teams
+    # It parks in a partial result.
+    Case("decode:tiled", "f32", "rows=4 keys=16 items=8 across=4 depth=8 split=16", head_dim=7, keys=300),
     Case("decode:gpu", "f16", "rows=2 keys=8 items=16 across=2 split=32"),
     Case(
         "decode:gpu",
