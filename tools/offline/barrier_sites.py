@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-CALL = "group_barrier();"
+CALL = re.compile(r"group_barrier\(\);|barrier\(CLK_GLOBAL_MEM_FENCE\);")
 
 # Their barriers and local memory stand in for exchanges that a GPU makes between registers.
 EXCHANGE_FILES = ("cl/gpu/subgroup.h", "cl/gpu/mma/emulated.h", "cl/gpu/mma/nvidia.h")
@@ -32,12 +32,12 @@ def locate_lines(source: str) -> Iterator[tuple[Site, str]]:
 
 
 def find_barriers(source: str) -> list[Site]:
-    return [site for site, text in locate_lines(source) if CALL in text]
+    return [site for site, text in locate_lines(source) if CALL.search(text)]
 
 
 def replace_barriers(source: str, sites: Collection[Site], statement: str) -> str:
     lines = locate_lines(source)
-    return "".join(text.replace(CALL, statement) if site in sites else text for site, text in lines)
+    return "".join(CALL.sub(statement, text) if site in sites else text for site, text in lines)
 
 
 def without_exchange_fences(source: str) -> str:

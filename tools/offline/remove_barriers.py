@@ -16,6 +16,7 @@ KERNEL_FOLDER = REPOSITORY / "cl"
 
 # The kernel to try first, for a file that many include and few use.
 LIKELIEST = {
+    "cl/gpu/epilogue.h": "decode:tiled",
     "cl/gpu/subgroup.h": "mma:rdna3",
     "cl/gpu/mma/emulated.h": "mma:cdna",
     "cl/gpu/mma/nvidia.h": "mma:nvidia",
@@ -38,6 +39,7 @@ def case_that_catches(build: Path, site: Site) -> Case | None:
 def all_barriers() -> list[Site]:
     """From the files, so that a kernel without a case in small_cases.py fails."""
     paths = sorted(path for pattern in ("*.cl", "*.h") for path in KERNEL_FOLDER.rglob(pattern))
+    paths.remove(KERNEL_FOLDER / "plain/merge.cl")  # `clattn run` merges nothing
     sources = (f'#line 1 "{path.relative_to(REPOSITORY)}"\n{path.read_text()}' for path in paths)
     return [site for source in sources for site in find_barriers(source)]
 

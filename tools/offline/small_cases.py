@@ -23,6 +23,7 @@ class Case:
     all_features: bool = False
     limits: Limits | None = None
     keys: int = 21
+    window: int = 0
     queries: int = 5
 
     @property
@@ -66,8 +67,8 @@ CASES = [
     Case("mma:dpas8", "f16", "rows=16 keys=16 items=16", head_dim=7, all_features=True),
     Case("mma:dpas16", "bf16", "rows=32 keys=16 items=32"),
     Case("decode:mma:dpas8", "f16", "rows=16 keys=16 items=32 split=16", head_dim=7),  # in teams
-    # It parks in a partial result.
-    Case("decode:tiled", "f32", "rows=4 keys=16 items=8 across=4 depth=8 split=16", head_dim=7, keys=300),
+    # Its second split crosses key 4096, and so parks bf16 where its partial result will be.
+    Case("decode:tiled", "f16", "rows=4 keys=16 items=8 across=4 depth=8 split=32", 7, keys=4112, window=50),
     Case("decode:gpu", "f16", "rows=2 keys=8 items=16 across=2 split=32"),
     Case(
         "decode:gpu",
