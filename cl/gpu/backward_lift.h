@@ -15,13 +15,10 @@
 #define LIFT_OF_WEIGHTS LIFTED_LIMIT
 #define FIRST_LIFT_OF_GRADIENTS 0x1p100F
 
-/* In whole quads, for a pause. */
-enum { LIFT_QUADS = 2 };
-typedef float row_lifts[4 * LIFT_QUADS];
-STATIC_ASSERT(each_row_has_a_lift, !LIFTS || ITEM_ROWS <= 4 * LIFT_QUADS);
+typedef float row_lifts[ITEM_ROWS];
 
 INLINE void set_lifts(row_lifts lifts, float lift) {
-    EACH(r, 4 * LIFT_QUADS)
+    EACH(r, ITEM_ROWS)
         lifts[r] = lift;
 }
 

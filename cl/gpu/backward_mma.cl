@@ -15,7 +15,8 @@
 #include "cl/gpu/backward_sums.h"
 
 STATIC_ASSERT(each_subgroup_has_rows_of_its_own, TEAM_SIZE == 1);
-ASSERT_PAUSE_QUADS(WALK_QUADS + LIFT_QUADS);
+STATIC_ASSERT(a_pause_holds_each_lift, LANE_ROWS <= 2);
+ASSERT_PAUSE_QUADS(WALK_QUADS + 2 * ROW_FRAGMENTS);
 
 /* Where each tile starts, in chunks. */
 #define ROWS_CHUNKS(rows, tensor) TILE_CHUNKS(rows, PADDED_DIM(tensor))
@@ -136,12 +137,12 @@ INLINE void lift_gradients(row_lifts lifts, pair_values gradients, int tensor, s
     lift_pairs(lifts, gradients);
 }
 
-/* As keep_walk, which the lifts follow. */
+/* As keep_walk, which the lifts follow, a quad each. */
 INLINE pause keep_lifted(work *w, pause_step step, walk_progress *at, row_lifts lifts, int tensor,
                          sum_vector *sums) {
     const pause p = keep_walk(w, step, at, tensor, sums);
-    EACH(n, LIFTS ? DIVIDE_UP(ITEM_ROWS, 4) : 0)
-        vstore4(keep_floats(p, WALK_QUADS + n, vload4(n, lifts)), n, lifts);
+    EACH(r, LIFTS ? ITEM_ROWS : 0)
+        lifts[r] = keep_floats(p, WALK_QUADS + r, (float4)(lifts[r])).x;
     at->tile = same_in_all_lanes(at->tile);
     at->tiles = same_in_all_lanes(at->tiles);
     w->h = same_in_all_lanes(w->h);
@@ -267,9 +268,8 @@ SUBGROUP_ATTRIBUTE KERNEL key_gradients(KERNEL_PARAMETERS) {
     sum_vector dk[ITEM_SUMS(OPERAND_DK)], dv[ITEM_SUMS(OPERAND_DV)];
     clear_sums(OPERAND_DK, dk);
     clear_sums(OPERAND_DV, dv);
-    row_lifts dk_lifts;
+    row_lifts dk_lifts, dv_lifts;
     set_lifts(dk_lifts, FIRST_LIFT_OF_GRADIENTS);
-    row_lifts dv_lifts;
     set_lifts(dv_lifts, LIFT_OF_WEIGHTS);
     walk_progress walk = {next_query_tile(w, queries, end_head, queries.begin), 0};
     if (resumes(w))
@@ -309,8 +309,8 @@ SUBGROUP_ATTRIBUTE KERNEL key_gradients(KERNEL_PARAMETERS) {
             mma_dots(weights, k, q, at, scratch);
             differentiate_tile(w, OWNS_KEYS, at, weights, gradients, &memory);
             lift_pairs(dv_lifts, weights);
-            mma_sums(w, dout, weights, OPERAND_DV, dv, &memory, scratch);
             lift_gradients(dk_lifts, gradients, OPERAND_DK, dk, scratch);
+            mma_sums(w, dout, weights, OPERAND_DV, dv, &memory, scratch);
 
             group_barrier(); /* Q's transpose has arrived, and dout is free */
             w->h = ahead.h;

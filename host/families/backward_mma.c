@@ -3,12 +3,8 @@
 
 extern const char gpu_backward_mma_source[];
 
-/* As in cl/gpu/backward_lift.h. */
-enum { LIFT_QUADS = 2 };
-
-/* Gradients are often far smaller than any f16, and a caller who keeps them in a wider type scales no loss.
- */
 static const char *objection(const target *t, const layer *l) {
+    /* A caller who keeps gradients in a wider type does not scale the loss for f16. */
     if (operand_type(l) == CLATTN_F16 && l->type != CLATTN_F16)
         return "would round dout to f16, in which small gradients vanish; a compute_type of bf16 would do";
     if (greater(l->head_dim, l->value_dim) > 256)
@@ -72,7 +68,8 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     const int held = (size[TILE_Q_LOCAL] ? 0 : l->head_dim) + (size[TILE_V_LOCAL] ? 0 : l->value_dim);
     r->local_bytes = local_bytes(f, t, l, &r->tiles);
     r->registers = size[TILE_ROWS] * (2 * size[TILE_KEYS] + summed_columns(s) + held / 2) / r->items;
-    allow_legs(t, 1 + size[TILE_ROWS] * summed_columns(s) / r->items / 4 + LIFT_QUADS, r);
+    const int row_fragments = size[TILE_ROWS] / unit_of(f)->rows / (r->items / unit_of(f)->lanes);
+    allow_legs(t, 1 + size[TILE_ROWS] * summed_columns(s) / r->items / 4 + 2 * row_fragments, r);
     const layer sliced = {.value_dim = (int)greater(l->head_dim, l->value_dim)};
     define_slices(&sliced, (int)greater(s.dk, s.dv), r);
     r->query_slices = s.query_slices;
@@ -88,6 +85,6 @@ static const char *configure(const family *f, const target *t, const layer *l, r
      .objection = objection,                                                                                 \
      .configure = configure,                                                                                 \
      .fit = fit,                                                                                             \
-     .search_space = "rows=64,128 keys=16,32,64 items=128,256 q_local=0,1 v_local=0,1"},
+     .search_space = "rows=64,128 keys=16,32,64 items=64,128,256 q_local=0,1 v_local=0,1"},
 
 const family backward_mma_families[] = {FOR_EACH_UNIT(BACKWARD_FAMILY)};

@@ -59,7 +59,7 @@ static const preset presets[] = {
     {"backward:gpu", "", ANY, "rows=64 keys=64 items=256 across=16 depth=16 values=128"},
 
     /* key_gradients holds two gradients, so its registers set these. */
-    {"backward:mma:nvidia", "", 64, "rows=64 keys=64 items=128 values=64 q_local=0 v_local=0"},
+    {"backward:mma:nvidia", "", 64, "rows=64 keys=32 items=128 values=64 q_local=0 v_local=0"},
     {"backward:mma:nvidia", "sm_90", 128, "rows=64 keys=32 items=128 values=128 q_local=1 v_local=1"},
     {"backward:mma:nvidia", "", 128, "rows=64 keys=32 items=128 values=128 q_local=0 v_local=1"},
     {"backward:mma:nvidia", "", ANY, "rows=64 keys=16 items=128 values=64 q_local=0 v_local=1"},
@@ -145,7 +145,7 @@ static const struct {
     {DROPOUT, {"tiled", "nvidia", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"}},
     {DROPOUT, {"backward:gpu", "nvidia", ANY, "rows=64 keys=32 items=256 across=16 depth=16 values=128"}},
     {DROPOUT | DENSE_RULES,
-     {"backward:mma:nvidia", "", 64, "rows=64 keys=32 items=128 values=64 q_local=0 v_local=0"}},
+     {"backward:mma:dpas8", "", ANY, "rows=64 keys=16 items=64 values=48 q_local=1 v_local=1"}},
     {DROPOUT | DENSE_RULES,
      {"backward:mma:nvidia", "", 128, "rows=64 keys=16 items=128 values=128 q_local=1 v_local=1"}},
     {DROPOUT | DENSE_RULES,

@@ -146,6 +146,21 @@ static void legs_change_no_bit(void **state) {
     }
 }
 
+/* Under a watchdog, the check at first use pauses after every tile. In f16, the rows' lifts must survive
+ * that. */
+static void the_matrix_units_backward_kernel_resumes(void **state) {
+    mock = (habits){.type = CL_DEVICE_TYPE_GPU, .extensions = ""};
+    layer l = layer_open(NULL, (clattn_plan_options){.heads = 1,
+                                                     .head_dim = DIM,
+                                                     .type = CLATTN_F16,
+                                                     .features = CLATTN_WITH_BACKWARD,
+                                                     .kernel = "mma:dpas8",
+                                                     .tiles = "rows=16 keys=16 items=16",
+                                                     .backward_tiles = "rows=16 keys=16 items=8 q_local=1"});
+    assert_string_equal(l.backward.kernel, "backward:mma:dpas8");
+    layer_close(&l);
+}
+
 static void a_stop_ends_the_launches(void **state) {
     layer l = open_on_intel_gpu("tiled", 0);
     cl_mem buffer = large_buffer(&l);
@@ -181,6 +196,7 @@ int main(void) {
         cmocka_unit_test(on_the_callers_queue_with_and_without_a_workspace),
         cmocka_unit_test(backward_from_a_million_queries),
         cmocka_unit_test(legs_change_no_bit),
+        cmocka_unit_test(the_matrix_units_backward_kernel_resumes),
         cmocka_unit_test(a_stop_ends_the_launches),
         cmocka_unit_test(a_stop_ends_a_cpus_kernel),
     };
