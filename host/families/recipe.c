@@ -6,18 +6,23 @@
 #include "host/core/text.h"
 #include "host/families/family.h"
 
+/* Weights below 2^-126 are worth nothing, and are slow. But Intel's GPUs would flush f16 too, and a quantised
+ * block's scale may be a subnormal f16. */
+static const char *subnormals_option(const target *t) {
+    return t->dialect == DIALECT_INTEL && !suits_cpu(NULL, t) ? "" : " -cl-denorms-are-zero";
+}
+
 static void define_layer(const target *t, const layer *l, recipe *r) {
-    /* No fast-math option: it would remove -inf. Weights below 2^-126 are worth nothing, and are slow.
+    /* No fast-math option: it would remove -inf.
      * No warnings: some drivers print them to the standard error of the application. */
-    append_text(
-        r->options, sizeof r->options,
-        " -w -cl-std=CL1.2 -cl-denorms-are-zero -DTARGET_%s -DHEAD_DIM=%d -DVALUE_DIM=%d -DVALUE_SLICES=%d"
-        " -DQ_TYPE=%d -DK_TYPE=%d -DV_TYPE=%d -DBIAS_TYPE=%d"
-        " -DWITH_SOFTCAP=%d -DWITH_ALIBI=%d -DWITH_MASK=%d -DWITH_BIAS=%d",
-        dialect_name(t->dialect), l->head_dim, l->value_dim, r->slices, (int)l->type, (int)l->k_type,
-        (int)l->v_type, (int)l->bias_type, !!(l->features & CLATTN_WITH_SOFTCAP),
-        !!(l->features & CLATTN_WITH_ALIBI), !!(l->features & CLATTN_WITH_MASK),
-        !!(l->features & CLATTN_WITH_BIAS));
+    append_text(r->options, sizeof r->options,
+                " -w -cl-std=CL1.2%s -DTARGET_%s -DHEAD_DIM=%d -DVALUE_DIM=%d -DVALUE_SLICES=%d"
+                " -DQ_TYPE=%d -DK_TYPE=%d -DV_TYPE=%d -DBIAS_TYPE=%d"
+                " -DWITH_SOFTCAP=%d -DWITH_ALIBI=%d -DWITH_MASK=%d -DWITH_BIAS=%d",
+                subnormals_option(t), dialect_name(t->dialect), l->head_dim, l->value_dim, r->slices,
+                (int)l->type, (int)l->k_type, (int)l->v_type, (int)l->bias_type,
+                !!(l->features & CLATTN_WITH_SOFTCAP), !!(l->features & CLATTN_WITH_ALIBI),
+                !!(l->features & CLATTN_WITH_MASK), !!(l->features & CLATTN_WITH_BIAS));
     append_text(r->options, sizeof r->options,
                 " -DWITH_PAGES=%d -DWITH_RING=%d -DWITH_DROPOUT=%d -DWITH_MASK_FN=%d -DGROUP_ITEMS=%d",
                 !!(l->features & CLATTN_WITH_PAGES), !!(l->features & CLATTN_WITH_RING),
