@@ -75,7 +75,7 @@ add_test(NAME unit.one_way COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/unit/one_way" $<
 add_cmocka_test(unit/oracle)
 add_cmocka_test(unit/oracle_training)
 add_cmocka_test(unit/small_gpus LIBRARIES clattn_internal)
-add_cmocka_test(unit/mma_tiles LIBRARIES clattn_internal)
+add_cmocka_test(unit/gpu_tiles LIBRARIES clattn_internal)
 add_cmocka_test(unit/tile_walks)
 target_include_directories(test_tile_walks PRIVATE "${PROJECT_SOURCE_DIR}")
 add_cmocka_test(unit/types)

@@ -119,7 +119,7 @@ clattn_status check_family(const family *f, const target *t, const layer *l, cla
 bool preset_tiles(const family *f, const target *t, const layer *l, int index, tiles *sizes);
 
 /* For sizes of which only some are given. Parse those into blank tiles, and the rest are then completed from
- * the built-in ones. A matrix unit's depend on each other, so it takes the first that are valid beside those
+ * the built-in ones. A GPU kernel's depend on each other, so it takes the first that are valid beside those
  * given. */
 tiles blank_tiles(const family *f, const target *t, const layer *l);
 tiles complete_tiles(const family *f, const target *t, const layer *l, tiles given);

@@ -230,7 +230,8 @@ static bool complete_from(const family *f, const target *t, const layer *l, int 
 tiles complete_tiles(const family *f, const target *t, const layer *l, tiles given) {
     tiles sizes;
     recipe r;
-    for (int index = 0; f->variant && complete_from(f, t, l, index, given, &sizes); index++)
+    const bool is_gpu_kernel = f->variant || !suits_cpu(f, t);
+    for (int index = 0; is_gpu_kernel && complete_from(f, t, l, index, given, &sizes); index++)
         if (make_recipe(f, t, l, &sizes, &r, NULL) == CLATTN_OK)
             return sizes;
     complete_from(f, t, l, 0, given, &sizes);

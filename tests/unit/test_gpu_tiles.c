@@ -1,4 +1,4 @@
-/* The tile sizes of the kernels for matrix units, where the built-in ones are not taken as they stand. */
+/* The tile sizes of the GPU kernels, where the built-in ones are not taken as they stand. */
 #include "harness/checks.h"
 
 #include <stdio.h>
@@ -50,10 +50,8 @@ static void built_in_sizes_shrink_to_the_device(void **state) {
     }
 }
 
-static void assert_completes(const char *kernel, int head_dim, const char *text, const char *expected) {
-    const family *f = NULL;
-    assert_ok(find_family(kernel, &(target){0}, &f, &last_error));
-    const target t = gpu_with(f, 64, 256);
+static void assert_completes_on(target t, const family *f, int head_dim, const char *text,
+                                const char *expected) {
     const layer l = layer_of(head_dim, head_dim, 0);
     tiles given = blank_tiles(f, &t, &l);
     assert_ok(parse_tiles(text, &given, &last_error));
@@ -64,6 +62,12 @@ static void assert_completes(const char *kernel, int head_dim, const char *text,
     assert_valid(f, &t, &l, &sizes);
 }
 
+static void assert_completes(const char *kernel, int head_dim, const char *text, const char *expected) {
+    const family *f = NULL;
+    assert_ok(find_family(kernel, &(target){0}, &f, &last_error));
+    assert_completes_on(gpu_with(f, 64, 256), f, head_dim, text, expected);
+}
+
 /* 0.1 accepted each of these. The last two are not valid beside the first built-in sizes. */
 static void some_sizes_are_completed_with_others_that_suit_them(void **state) {
     assert_completes("mma:rdna4", 64, "keys=16", "rows=256 keys=16 items=256 values=128 q_local=0");
@@ -71,8 +75,25 @@ static void some_sizes_are_completed_with_others_that_suit_them(void **state) {
     assert_completes("mma:cdna", 512, "keys=32", "rows=64 keys=32 items=256 values=256 q_local=0");
 }
 
+/* These architectures have sizes of their own, which 0.1 did not. */
+static void so_are_those_of_tiled(void **state) {
+    target t = {.dialect = DIALECT_NVIDIA,
+                .info = {.kind = CLATTN_DISCRETE_GPU,
+                         .architecture = "sm_120",
+                         .local_bytes = 49152,
+                         .max_group_size = 1024}};
+    assert_completes_on(t, &tiled_family, 128, "keys=48",
+                        "rows=64 keys=48 items=128 across=16 depth=16 values=128");
+    assert_completes_on(t, &tiled_family, 128, "rows=8",
+                        "rows=8 keys=64 items=128 across=16 depth=16 values=128");
+    snprintf(t.info.architecture, sizeof t.info.architecture, "sm_86");
+    assert_completes_on(t, &tiled_family, 128, "depth=32",
+                        "rows=64 keys=64 items=128 across=16 depth=32 values=128");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(built_in_sizes_shrink_to_the_device),
-                                       cmocka_unit_test(some_sizes_are_completed_with_others_that_suit_them)};
+                                       cmocka_unit_test(some_sizes_are_completed_with_others_that_suit_them),
+                                       cmocka_unit_test(so_are_those_of_tiled)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
