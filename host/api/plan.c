@@ -30,11 +30,10 @@ clattn_status clattn_plan_describe(const clattn_plan *plan, clattn_kernel_kind k
     clattn_plan_info own = {0};
     if (k) {
         const recipe *r = &k->recipe;
+        const bool decodes = kind == CLATTN_DECODE_KERNEL || kind == CLATTN_ONE_QUERY_KERNEL;
         own = (clattn_plan_info){.tile_rows = r->tiles.size[TILE_ROWS],
                                  .tile_keys = (int32_t)greater(r->tiles.size[TILE_KEYS], 1),
-                                 .max_queries = kind == CLATTN_ONE_QUERY_KERNEL ? 1
-                                                : kind == CLATTN_DECODE_KERNEL  ? r->few
-                                                                                : CLATTN_MAX_LENGTH,
+                                 .max_queries = decodes ? r->few : CLATTN_MAX_LENGTH,
                                  .emulated = r->emulated,
                                  .tuned = k->tuned,
                                  .cached = k->program.cached};

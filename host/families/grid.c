@@ -10,9 +10,9 @@ enum {
     BUNDLES_PER_UNIT = 2,
     MOST_SPLITS = 256,
     ROUND_BYTES = 36 << 20, /* of partial results: enough to fill a large GPU */
-    MOST_ROUNDS = 32,
-    RAGGED_TILES = 4,     /* two ranges of keys have three ragged ends */
-    SOFTMAX_PRODUCTS = 16 /* what a pair's weight costs */
+    MOST_ROUNDS = 8,        /* a round of short sequences leaves a GPU idle */
+    RAGGED_TILES = 4,       /* two ranges of keys have three ragged ends */
+    SOFTMAX_PRODUCTS = 16   /* what a pair's weight costs */
 };
 
 i64 most_keys(const call *c, int queries) {
@@ -92,7 +92,7 @@ static i64 partial_bytes_of_sequence(const recipe *r, const target *t, const lay
     return splits == 1 ? 0 : rows * splits * (l->value_dim + AFTER_ACC_FLOATS) * (i64)sizeof(float);
 }
 
-/* Not rounded to whole sequences, so that a smaller call never needs more. */
+/* Not rounded to whole sequences, so that shorter caches never need more. */
 uint64_t partial_bytes(const recipe *r, const target *t, const layer *l, const call *c) {
     const i64 each = partial_bytes_of_sequence(r, t, l, c), batch = c->args.batch;
     if (each && batch > INT64_MAX / each)

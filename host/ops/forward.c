@@ -32,7 +32,8 @@ static int list_tiers(const kernel_set *set, const call *c, tier *tiers) {
     return count;
 }
 
-/* The kernels use it in turn. One that has no work counts too, so that a smaller call never needs more. */
+/* The kernels use it in turn. One that has no work counts too, so a mixed batch's size also serves decoding.
+ */
 static uint64_t split_kv_bytes(const kernel_set *set, const call *c) {
     const compiled_kernel *const kernels[] = {set->forward, set->decode, set->one_query};
     uint64_t most = 0;

@@ -141,6 +141,7 @@ static clattn_status add_decode_tiled(kernel_set *set, clattn_error *why) {
     if (status == CLATTN_OK) {
         log_choice(k);
         set->one_query = set->decode;
+        set->one_query->recipe.few = 1;
         set->decode = k;
     }
     return status;

@@ -91,6 +91,25 @@ static void it_takes_no_more_workspace_than_the_scalar_kernel(void **state) {
                         workspace_of_a_cache(&decode_gpu_family, &l, capacity));
 }
 
+/* The host cannot see the lengths, so it must allow for 16 queries and a full cache in every sequence. */
+static void a_mixed_batch_takes_few_rounds(void **state) {
+    const layer l = layer_of((clattn_plan_options){.type = CLATTN_F16});
+    const family *f = automatic_family(&h100, &l, true, 0);
+    tiles sizes;
+    recipe r;
+    assert_true(preset_tiles(f, &h100, &l, 0, &sizes));
+    assert_ok(make_recipe(f, &h100, &l, &sizes, &r, &last_error));
+    call c = {.args = {.batch = 64, .q_len = 512, .kv_len = 32768, .rules = {.left = -1, .right = -1}}};
+    c.operands[OPERAND_Q_LENS] = operand_in("q_lens", NULL, 0, sizeof(int32_t[64]));
+    schedule s;
+    assert_ok(schedule_attention(&r, &h100, &l, &c, (call_share){.most = (short)r.few}, &s, &last_error));
+    assert_in_range(s.grid.splits, 2, INT32_MAX);
+    int rounds = 1;
+    while (next_round(&c, &s))
+        rounds++;
+    assert_in_range(rounds, 2, 8);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_unit_decodes_all_that_it_may_multiply_but_f32_keys),
@@ -98,6 +117,7 @@ int main(void) {
         cmocka_unit_test(a_large_gqa_group_needs_no_kernel_for_one_query),
         cmocka_unit_test(one_work_group_reads_each_key_and_all_cores_have_work),
         cmocka_unit_test(it_takes_no_more_workspace_than_the_scalar_kernel),
+        cmocka_unit_test(a_mixed_batch_takes_few_rounds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
