@@ -79,7 +79,8 @@ typedef struct clattn_plan_options {
      * queries. Inputs must then be within that type's range. CLATTN_F32 forbids all such rounding, and so
      * the matrix unit. CLATTN_Q8_0 is accepted, and has the effect of the default.
      *
-     * By default, only the weights and the values of quantised K and V may be rounded, to `type`. */
+     * The backward pass may round dout and the scores' gradients in the same way. By default, only the
+     * weights, the scores' gradients and the values of quantised K and V may be rounded, to `type`. */
     clattn_type compute_type;
     int32_t reserved; /* must be 0 */
 

@@ -23,7 +23,8 @@ typedef struct clattn_tune_options {
     size_t size;
 
     /* The size of the causal problem that is timed: `batch` up to 2^12, and `length` up to 2^20. A decode
-     * kernel is timed with one query over `length` keys. The defaults depend on the device and the kernel. */
+     * kernel is timed over `length` keys, with one query, or four for "decode:tiled". The defaults depend on
+     * the device and the kernel. */
     int32_t batch, length;
 
     int32_t candidates; /* the most to try for each kernel; default all */
