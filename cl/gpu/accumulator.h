@@ -73,9 +73,7 @@ INLINE int row_from(int2 corner, int r) {
     return corner.y + (item_row(r) - item_row(0));
 }
 
-INLINE void finish_tile_scores(const work *w, accumulator *t, score_terms terms, key_ranges seen_by_all,
-                               local const row_record *records, int tile) {
-    const int first_key = tile + item_key(0);
+INLINE void scores_from_dots(const work *w, accumulator *t, score_terms terms, int first_key) {
     EACH(r, ITEM_ROWS) {
         FIND_ROW(head, i, w, item_row(r));
         if (DECODES && WITH_ALIBI)
@@ -85,11 +83,21 @@ INLINE void finish_tile_scores(const work *w, accumulator *t, score_terms terms,
             t->scores[r][n] = finish_score(terms, t->scores[r][n] * terms.dot_scale,
                                            distance - (item_key(n) - item_key(0)));
     }
-    if (is_mixed(w, tile) && !takes_dense_tile(w, tile)) {
+}
+
+INLINE void finish_tile_scores(const work *w, accumulator *t, score_terms terms, key_ranges seen_by_all,
+                               local const row_record *records, int tile) {
+    const int first_key = tile + item_key(0);
+    const bool fuses = FUSES_BIAS && given(w, OPERAND_BIAS) && is_mixed(w, tile);
+    const float factor = fuses ? terms.dot_scale : 1;
+    if (!fuses)
+        scores_from_dots(w, t, terms, first_key);
+    if (is_mixed(w, tile) &&
+        (!takes_dense_tile(w, tile) || (fuses && !are_finite(t->scores[0], ITEM_ROWS * ITEM_KEYS)))) {
         const int2 corner = fresh_corner(w, tile);
         EACH(r, ITEM_ROWS) {
             FIND_ROW(head, i, w, row_from(corner, r));
-            apply_pair_by_pair(head, i, records[row_from(corner, r)].keys, first_key, t->scores[r]);
+            apply_pair_by_pair(head, i, records[row_from(corner, r)].keys, first_key, factor, t->scores[r]);
         }
         return;
     }
@@ -97,7 +105,7 @@ INLINE void finish_tile_scores(const work *w, accumulator *t, score_terms terms,
         const int2 corner = fresh_corner(w, tile);
         EACH(r, ITEM_ROWS) {
             FIND_ROW(head, i, w, row_from(corner, r));
-            apply_dense_rules(head, i, first_key, t->scores[r]);
+            apply_dense_rules(head, i, first_key, factor, t->scores[r]);
         }
     }
     if (covers(seen_by_all, tile, tile + TILE_KEYS))

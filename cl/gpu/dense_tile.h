@@ -18,6 +18,23 @@ INLINE bool takes_dense_tile(const work *w, int tile) {
            tile + TILE_KEYS <= w->seq.kv_len;
 }
 
+/* Where nothing comes between the scale and the bias, a score is one multiply-add of its dot product. A bias
+ * of -inf then hides the pair unaided, provided that the dot product is finite. With DPAS or without a
+ * matrix unit, the kernels would spill. Below, `factor` is what the scores are yet to be scaled by. */
+#if defined(UNIT_LANES) && !defined(UNIT_DPAS8) && !defined(UNIT_DPAS16)
+#define FUSES_BIAS (WITH_BIAS && !WITH_SOFTCAP && !WITH_ALIBI)
+#else
+#define FUSES_BIAS 0
+#endif
+
+/* One multiply-add tests two floats. Huge ones may fail, which only costs time. */
+INLINE bool are_finite(const float *x, int count) {
+    float probe = count % 2 ? x[count - 1] : 0;
+    EACH(n, count / 2)
+        probe += x[2 * n] * x[2 * n + 1];
+    return fabs(probe) <= FLT_MAX;
+}
+
 INLINE bool runs_aligned(const work *w, int tensor, int element_bytes) {
     const int bytes = min(16, KEY_RUN * element_bytes);
     return KEY_RUN > 1 && rows_aligned(w, tensor, bytes) && w->seq.left_pad * element_bytes % bytes == 0;
@@ -43,7 +60,7 @@ INLINE float bias_in_run(const uint *words, int e) {
 }
 
 /* In both, `first` is the entry of the work-item's first key. */
-INLINE void add_bias(float *scores, global const uchar *first, bool aligned) {
+INLINE void add_bias(float *scores, float factor, global const uchar *first, bool aligned) {
     EACH(run, ITEM_KEYS / KEY_RUN) {
         global const uchar *from = first + ROW_BYTES(BIAS_TYPE, item_key(run * KEY_RUN) - item_key(0));
         uint words[KEY_RUN];
@@ -51,7 +68,8 @@ INLINE void add_bias(float *scores, global const uchar *first, bool aligned) {
             load_run(words, from, ROW_BYTES(BIAS_TYPE, KEY_RUN));
         EACH(e, KEY_RUN) {
             const float bias = aligned ? bias_in_run(words, e) : load_element(BIAS_TYPE, from, e);
-            scores[run * KEY_RUN + e] = ADD_TERM(scores[run * KEY_RUN + e], bias);
+            float *score = &scores[run * KEY_RUN + e];
+            *score = FUSES_BIAS ? fma(*score, factor, bias) : ADD_TERM(*score, bias);
         }
     }
 }
@@ -70,14 +88,14 @@ INLINE void apply_mask(float *scores, global const uchar *first, bool aligned) {
 }
 
 /* For a work-item's scores of query i. A query past the sequence's end takes the last one's entries. */
-INLINE void apply_dense_rules(const work *w, int i, int first_key, float *scores) {
+INLINE void apply_dense_rules(const work *w, int i, int first_key, float factor, float *scores) {
     const int row = min(i, w->seq.q_len - 1), column = w->seq.left_pad + first_key;
     if (WITH_BIAS && given(w, OPERAND_BIAS)) {
         global const uchar *first = block_of(BIAS_TYPE, pair_row(w, OPERAND_BIAS, row), column);
         if (runs_aligned(w, OPERAND_BIAS, BLOCK_BYTES(BIAS_TYPE)))
-            add_bias(scores, first, true);
+            add_bias(scores, factor, first, true);
         else
-            add_bias(scores, first, false);
+            add_bias(scores, factor, first, false);
     }
     if (WITH_MASK && given(w, OPERAND_MASK)) {
         global const uchar *first = pair_row(w, OPERAND_MASK, row) + column;
@@ -92,14 +110,17 @@ INLINE void apply_dense_rules(const work *w, int i, int first_key, float *scores
 
 /* For any other tile, and with the structured rules too: query i sees `keys`. Unrolled, this would take more
  * registers than the products. So it is a loop, in which the scores move round past its place of work. */
-INLINE void apply_pair_by_pair(const work *w, int i, key_ranges keys, int first_key, float *scores) {
+INLINE void apply_pair_by_pair(const work *w, int i, key_ranges keys, int first_key, float factor,
+                               float *scores) {
     NO_UNROLL
     for (int first = 0; first < ITEM_KEYS; first += PAIRS_AT_ONCE) {
         float done[PAIRS_AT_ONCE];
         EACH(n, PAIRS_AT_ONCE) {
             const int j = first_key + item_key(first + n) - item_key(0);
             const float term = pair_term(w, SEES(keys, j), i, j);
-            done[n] = ADD_TERM(scores[n], term);
+            /* Rounded as in add_bias, so that what a hidden key holds changes no bit. */
+            done[n] =
+                FUSES_BIAS && term != -INFINITY ? fma(scores[n], factor, term) : ADD_TERM(scores[n], term);
         }
         EACH(n, ITEM_KEYS - PAIRS_AT_ONCE)
             scores[n] = scores[n + PAIRS_AT_ONCE];

@@ -162,6 +162,8 @@ static const struct {
     {QUANTISED_KEYS, {"mma:nvidia", "sm_90", 128, "rows=256 keys=32 items=256 values=128 q_local=1"}},
     {DENSE_RULES | QUANTISED_KEYS,
      {"mma:nvidia", "", 128, "rows=128 keys=64 items=256 values=128 q_local=0"}},
+    {DENSE_RULES, {"mma:nvidia", "sm_90", 192, "rows=128 keys=64 items=256 values=256 q_local=1"}},
+    {DENSE_RULES, {"mma:nvidia", "sm_90", 256, "rows=128 keys=32 items=256 values=256 q_local=1"}},
 };
 
 /* Row n of those that hold for the layer, or NULL past the last. */

@@ -17,6 +17,7 @@ void scales_of_any_size(void **state);
 void softcaps_of_any_size(void **state);
 void keys_hidden_by_the_dense_mask(void **state);
 void keys_hidden_by_the_bias(void **state);
+void what_the_bias_hides_changes_no_bit(void **state);
 void the_lowest_bias_hides_nothing(void **state);
 void ties_among_drafts(void **state);
 

@@ -3,6 +3,7 @@
 
 #include "harness/checks.h"
 #include "harness/generate.h"
+#include "harness/invariance.h"
 
 #include <float.h>
 #include <math.h>
@@ -133,6 +134,21 @@ void keys_hidden_by_the_bias(void **state) {
         hide_keys(&t.problem.bias, -INFINITY);
         trial_check(&t);
     }
+}
+
+/* NaN sends a kernel down another path, which must round as the usual one does. */
+void what_the_bias_hides_changes_no_bit(void **state) {
+    trial runs[2];
+    for (int n = 0; n < COUNT(runs); n++) {
+        runs[n] = trial_new(*state, 1, 21, LONGEST, 1);
+        add_bias(&runs[n]);
+        hide_keys(&runs[n].problem.bias, -INFINITY);
+        runs[n].spares_unused_rows = n;
+        trial_evaluate(&runs[n]);
+    }
+    assert_true(has_same_bits(&runs[0], &runs[1]));
+    trial_free(&runs[0]);
+    trial_free(&runs[1]);
 }
 
 /* Query 1 meets nothing but the lowest finite bias, and so averages all the values. That of f16 is too small

@@ -45,6 +45,7 @@ static const kernel_case cases[] = {
     {CASE(softcaps_of_any_size), .needs = CLATTN_WITH_SOFTCAP},
     {CASE(keys_hidden_by_the_dense_mask), .needs = CLATTN_WITH_MASK},
     {CASE(keys_hidden_by_the_bias), .needs = CLATTN_WITH_BIAS},
+    {CASE(what_the_bias_hides_changes_no_bit), .needs = CLATTN_WITH_BIAS},
     {CASE(the_lowest_bias_hides_nothing), .needs = CLATTN_WITH_BIAS},
     {CASE(ties_among_drafts), .needs = ALL_FEATURES},
     {CASE(packed_batches)},
@@ -122,8 +123,8 @@ static clattn_plan_options options_for(const request *r, const layer_under_test 
     return o;
 }
 
-/* Quantised keys have no gradient. Matrix units multiply only in f16 and bf16, round no dout to f16, and take no
- * head over 256 backward. */
+/* Quantised keys have no gradient. Matrix units multiply only in f16 and bf16, round no dout to f16, and take
+ * no head over 256 backward. */
 static bool kernel_takes(const clattn_plan_options *o) {
     const bool on_unit = strstr(o->kernel, "mma");
     if (!(o->features & CLATTN_WITH_BACKWARD))

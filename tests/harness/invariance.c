@@ -52,6 +52,10 @@ static bool ends_with(const tensor *batch, const tensor *alone) {
     return true;
 }
 
+bool has_same_bits(const trial *batch, const trial *alone) {
+    return ends_with(&batch->got.out, &alone->got.out) && ends_with(&batch->got.lse, &alone->got.lse);
+}
+
 static void run_and_compare(trial *t) {
     trial_evaluate(t);
     trial_compare(t);
@@ -65,7 +69,7 @@ void check_batch_invariance(const layer *l, int q_len, int kv_len, mask_rules ru
     for (int n = 0; n < COUNT(companies); n++) {
         trial t = in_company(&alone, &companies[n]);
         run_and_compare(&t);
-        if (!ends_with(&t.got.out, &alone.got.out) || !ends_with(&t.got.lse, &alone.got.lse))
+        if (!has_same_bits(&t, &alone))
             fail_with("%d queries and %d keys give other bits in company %d", q_len, kv_len, n);
         trial_free(&t);
     }

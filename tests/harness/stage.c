@@ -231,7 +231,8 @@ void trial_stage(trial *t) {
     }
     round_if_quantised(&p->k, o->k_type);
     round_if_quantised(&p->v, o->v_type);
-    poison_unused_rows(p);
+    if (!t->spares_unused_rows)
+        poison_unused_rows(p);
     if (t->spoils_idle_queries)
         poison_idle_queries(p);
     order_packed_axes(t);

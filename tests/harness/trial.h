@@ -28,6 +28,7 @@ typedef struct trial {
     bool with_summary; /* for clattn_forward; clattn_forward_host makes its own */
     bool all_tables;   /* pass the per-sequence lengths and padding even where they equal their defaults */
     bool spoils_idle_queries; /* NaN in Q and dout wherever a query sees nothing, as well as past the end */
+    bool spares_unused_rows;  /* no NaN in the keys that no query sees, nor past the end */
     bool workspace_on_host;   /* in the caller's own memory, aligned to a float and no more */
     double extra_tolerance;   /* for a problem whose scores float32 cannot hold to the usual one */
 

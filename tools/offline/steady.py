@@ -21,6 +21,7 @@ STEADY_TILE = {
     "view_offset": "return HEAD_DIM == 576 ? 0 : -1;",
     # Rare work shrinks to a store, or goes behind a loop, which round_of leaves out. The test for it counts.
     "zero_hidden_rows": "*c.to.elements = 0; return;",
+    "apply_pair_by_pair": "do *scores *= *scores; while (*scores > 1); return;",
     "raise_max": "do state->row_sum *= new_max; while (state->row_sum > 1);",
 }
 
