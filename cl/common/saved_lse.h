@@ -104,7 +104,8 @@ BRANCHING row_scale scale_of_row(const work *w, int i, int draft_steps, bool mat
 
     /* Where the kernel's scores cannot be repeated exactly, the base is the least that the highest may be.
      * saved_weight then gives that one its full weight, however it was rounded. */
-    const float ceiling = DOT_SLACK != 0 ? recount_row(w, i, draft_steps, DOT_SLACK, INFINITY).highest : INFINITY;
+    const float ceiling =
+        DOT_SLACK != 0 ? recount_row(w, i, draft_steps, DOT_SLACK, INFINITY).highest : INFINITY;
     const recount count = recount_row(w, i, draft_steps, 0, ceiling);
     const float row_sum = FIRST_LANE(count.earlier.row_sum);
     const row_result own = normalise_row(w, i, count.highest, row_sum);

@@ -15,7 +15,7 @@ static const struct {
     [TILE_ACROSS] = {"across", "ACROSS"},    [TILE_DEPTH] = {"depth", "DEPTH"},
     [TILE_VALUES] = {"values", "VALUES"},    [TILE_Q_LOCAL] = {"q_local", "Q_LOCAL"},
     [TILE_SPLIT] = {"split", "SPLIT"},       [TILE_PAIRS] = {"pairs", "PAIRS"},
-    [TILE_LEVEL] = {"level", "LEVEL"}, [TILE_V_LOCAL] = {"v_local", "V_LOCAL"},
+    [TILE_LEVEL] = {"level", "LEVEL"},       [TILE_V_LOCAL] = {"v_local", "V_LOCAL"},
 };
 
 static bool uses(const tiles *t, int size) {

@@ -13,7 +13,7 @@ from script import ToolError, exit_with, make_parser, run
 from simulator import PLAIN_BUILD, device_flags
 from small_cases import SMALL, Limits
 
-KERNELS = ["tiled", "decode:gpu", "backward:gpu"]
+KERNELS = ["tiled", "decode:gpu", "decode:tiled", "backward:gpu"]
 
 
 @dataclass(frozen=True)
