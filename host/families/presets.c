@@ -56,6 +56,7 @@ static const preset presets[] = {
     {"backward:gpu", "dpas16", ANY, "rows=64 keys=64 items=256 across=16 depth=16 values=128"},
     {"backward:gpu", "dpas8", ANY, "rows=64 keys=64 items=256 across=16 depth=16 values=128"},
     {"backward:gpu", "intel", ANY, "rows=32 keys=16 items=256 across=16 depth=16 values=128"},
+    {"backward:gpu", "sm_12", ANY, "rows=64 keys=32 items=256 across=16 depth=16 values=128"},
     {"backward:gpu", "", ANY, "rows=64 keys=64 items=256 across=16 depth=16 values=128"},
 
     /* key_gradients holds two gradients, so its registers set these. */
