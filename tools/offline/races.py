@@ -20,9 +20,9 @@ def find_faults(build: Path, case: Case) -> list[str]:
 
 
 def main() -> int:
-    parser = make_parser(__doc__, only="on the names of cases, as printed")
+    parser = make_parser(__doc__, only="on the names of cases, as printed; '.' takes them all")
     args = parser.parse_args()
-    cases = [case for case in CASES if re.search(args.only, str(case))]
+    cases = [case for case in CASES if (re.search(args.only, str(case)) if args.only else case.is_usual)]
     if not cases:
         parser.error(f"no case matches '{args.only}'")
 

@@ -25,7 +25,8 @@ LIKELIEST = {
 
 def case_that_catches(build: Path, site: Site) -> Case | None:
     """A run ends at its first race, so only those that find none take long."""
-    for case in sorted(CASES, key=lambda case: case.kernel != LIKELIEST.get(site.file)):
+    usual = [case for case in CASES if case.is_usual]
+    for case in sorted(usual, key=lambda case: case.kernel != LIKELIEST.get(site.file)):
         source = source_of(build, case)
         if site not in find_barriers(source):
             continue

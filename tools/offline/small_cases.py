@@ -25,6 +25,7 @@ class Case:
     keys: int = 21
     window: int = 0
     queries: int = 5
+    is_usual: bool = True  # or else it runs only on request, since another case covers much the same code
 
     @property
     def is_checked(self) -> bool:
@@ -58,14 +59,14 @@ class Case:
 CASES = [
     Case("tiled", "f32", "rows=8 keys=16 items=16 across=4 depth=8"),
     Case("tiled", "f16", "rows=4 keys=8 items=8 across=4 depth=4", head_dim=7, all_features=True),
-    Case("tiled", "bf16", "keys=16 depth=16", head_dim=8, limits=SMALL),
+    Case("tiled", "bf16", "keys=16 depth=16", head_dim=8, limits=SMALL, is_usual=False),
     Case("tiled", "f32", "rows=2 keys=16 items=8 across=4 depth=8", head_dim=3, keys=600),  # parks twice
     Case("mma:nvidia", "f16", "rows=32 keys=16 items=64", limits=SMALL),
     Case("mma:rdna3", "bf16", "rows=16 keys=16 items=32"),
-    Case("mma:rdna4", "f16", "rows=16 keys=16 items=32"),
+    Case("mma:rdna4", "f16", "rows=16 keys=16 items=32", is_usual=False),
     Case("mma:cdna", "bf16", "rows=16 keys=16 items=64"),
     Case("mma:dpas8", "f16", "rows=16 keys=16 items=16", head_dim=7, all_features=True),
-    Case("mma:dpas16", "bf16", "rows=32 keys=16 items=32"),
+    Case("mma:dpas16", "bf16", "rows=32 keys=16 items=32", is_usual=False),
     Case("decode:mma:dpas8", "f16", "rows=16 keys=16 items=32 split=16", head_dim=7),  # in teams
     # Its second split crosses key 4096, and so parks bf16 where its partial result will be.
     Case("decode:tiled", "f16", "rows=4 keys=16 items=8 across=4 depth=8 split=32", 7, keys=4112, window=50),
