@@ -28,7 +28,7 @@ static const preset presets[] = {
     {"decode:cpu", "zen4", ANY, "rows=64 keys=32 lanes=16 block=4 depth=256 level=2 split=256"},
     {"decode:cpu", "16 lanes", ANY, "rows=64 keys=32 lanes=16 block=4 depth=128 level=1 split=256"},
     {"decode:cpu", "", ANY, "rows=64 keys=32 lanes=8 block=4 depth=128 level=1 split=256"},
-    {"decode:gpu", "intel", ANY, "rows=4 keys=64 items=128 across=4 values=576 split=256"},
+    {"decode:gpu", "intel", ANY, "rows=4 keys=64 items=256 across=4 values=576 split=256"},
     {"decode:gpu", "", ANY, "rows=8 keys=128 items=128 across=4 values=576 split=256"},
     {"decode:tiled", "dpas16", ANY, "rows=64 keys=32 items=256 across=16 depth=32 values=128 split=512"},
     {"decode:tiled", "dpas8", ANY, "rows=64 keys=32 items=256 across=8 depth=32 values=128 split=512"},
@@ -42,7 +42,8 @@ static const preset presets[] = {
     /* Intel's lanes have 128 registers, or 256 beside a matrix unit. */
     {"tiled", "dpas16", ANY, "rows=128 keys=64 items=256 across=16 depth=16 values=128"},
     {"tiled", "dpas8", ANY, "rows=128 keys=32 items=256 across=8 depth=16 values=128"},
-    {"tiled", "intel", ANY, "rows=64 keys=32 items=256 across=8 depth=32 values=128"},
+    {"tiled", "intel", 64, "rows=64 keys=32 items=256 across=8 depth=32 values=128"},
+    {"tiled", "intel", ANY, "rows=32 keys=64 items=256 across=16 depth=32 values=128"},
     {"tiled", "nvidia", 64, "rows=64 keys=64 items=128 across=16 depth=16 values=128"},
     {"tiled", "sm_8", ANY, "rows=64 keys=48 items=128 across=16 depth=16 values=128"}, /* 64 keys spill */
     {"tiled", "sm_12", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"},
@@ -128,11 +129,12 @@ static const preset presets[] = {
 };
 
 /* What takes registers that the rows above do not always leave. */
-enum { DROPOUT = 1, DENSE_RULES = 2, QUANTISED_KEYS = 4 };
+enum { DROPOUT = 1, DENSE_RULES = 2, QUANTISED_KEYS = 4, PAGES = 8 };
 
 static unsigned burdens_of(const layer *l) {
     return (l->features & CLATTN_WITH_DROPOUT ? DROPOUT : 0) | (allows_dense_rules(l) ? DENSE_RULES : 0) |
-           (IS_QUANTISED(l->k_type) || IS_QUANTISED(l->v_type) ? QUANTISED_KEYS : 0);
+           (IS_QUANTISED(l->k_type) || IS_QUANTISED(l->v_type) ? QUANTISED_KEYS : 0) |
+           (l->features & CLATTN_WITH_PAGES ? PAGES : 0);
 }
 
 /* These come first for a layer with any of the burdens. */
@@ -153,7 +155,7 @@ static const struct {
      {"backward:mma:rdna", "", 64, "rows=64 keys=16 items=128 values=64 q_local=0 v_local=0"}},
     {DROPOUT, {"mma:nvidia", "", 128, "rows=64 keys=64 items=128 values=128 q_local=0"}},
     {DROPOUT, {"mma:dpas16", "", 128, "rows=128 keys=16 items=128 values=128 q_local=1"}},
-    {DENSE_RULES | QUANTISED_KEYS,
+    {DENSE_RULES | QUANTISED_KEYS | PAGES,
      {"mma:dpas16", "", 128, "rows=256 keys=32 items=256 values=128 q_local=1"}},
     {DROPOUT | DENSE_RULES | QUANTISED_KEYS,
      {"mma:dpas8", "", 64, "rows=128 keys=32 items=128 values=128 q_local=1"}},

@@ -67,7 +67,6 @@ FULL = [
 
 # Each of these must still spill, so that the list cannot outlive its causes.
 KNOWN_SPILLS = [
-    r"mtl-tiled-(b?f16-64|(b?f16|f32|f32_in_f16)-128)-plain",
-    r"mtl-(backward:gpu-f16-128-drafts|decode:gpu-f16-128-dropout)",
-    r"(lnl|bmg)-decode:mma-f16-128-pages",
+    r"(tgllp|mtl)-decode:gpu-f32-128-plain",
+    r"tgllp-backward:gpu-f16-128-drafts",
 ]
