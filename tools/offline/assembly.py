@@ -122,8 +122,10 @@ def products_per_load(code: list[Instruction]) -> list[float]:
 
 def count_scalar_products(code: list[Instruction]) -> int:
     """The loops that multiply matrices without the matrix unit. A softmax has multiply-adds too, but a few
-    for each score, where a product has one for each element of the head."""
+    for each score, where a product has one for each element of the head. Less than one for each lane is
+    the arithmetic of addresses."""
     loops = multiplying_loops(code, lambda i: i.scalar_products)
     return sum(
-        8 * sum(i.scalar_products for i in body) > sum(i.matrix_products for i in body) for body in loops
+        8 * sum(i.scalar_products for i in body) > max(8, sum(i.matrix_products for i in body))
+        for body in loops
     )
