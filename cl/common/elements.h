@@ -53,9 +53,19 @@ BRANCHING float4 load_padded4(int type, global const uchar *row, int d, int dim)
     return (float4)(OR_ZERO(0), OR_ZERO(1), OR_ZERO(2), OR_ZERO(3));
 }
 
-/* From an even address. */
+/* Both from an even address. */
 INLINE int8 load_signed_bytes8(global const uchar *address) {
     return convert_int8(as_char8(vload4(0, (global const ushort *)address)));
+}
+
+INLINE int4 load_signed_bytes4(global const uchar *address) {
+    return convert_int4(as_char4(vload2(0, (global const ushort *)address)));
+}
+
+/* Elements [d, d + 4) of a quantised row, from a multiple of four. */
+BRANCHING float4 load_quantised4(int type, global const uchar *row, int d) {
+    return DEQUANTISE(type, block_of(type, row, d), (uint)d % BLOCK_ELEMENTS(type), scale_of,
+                      load_signed_bytes4, convert_float4);
 }
 
 /* As load_padded4 for eight, from a multiple of eight, as a vector where it can. */
