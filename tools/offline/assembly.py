@@ -125,7 +125,5 @@ def count_scalar_products(code: list[Instruction]) -> int:
     for each score, where a product has one for each element of the head. Less than one for each lane is
     the arithmetic of addresses."""
     loops = multiplying_loops(code, lambda i: i.scalar_products)
-    return sum(
-        8 * sum(i.scalar_products for i in body) > max(8, sum(i.matrix_products for i in body))
-        for body in loops
-    )
+    sums = [(sum(i.scalar_products for i in body), sum(i.matrix_products for i in body)) for body in loops]
+    return sum(scalar >= 1 and 8 * scalar > matrix for scalar, matrix in sums)
