@@ -153,7 +153,7 @@ INLINE float8 join_fours(float4 low, float4 high) {
     return vload8(0, each);
 }
 
-/* The f16 that a quantised block starts with. */
+/* One of the f16 that a quantised block starts with. */
 INLINE float scale_of(global const uchar *block) {
 #if defined(__x86_64__)
     /* PoCL has an instruction for four, but not for one. */

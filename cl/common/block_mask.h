@@ -3,7 +3,7 @@
  * empty block, a MIXED one is partial, and any other is full.
  *
  * Only pairs that the structured rules allow count. A forward kernel makes the block mask, with cells of its
- * CELL_ROWS by TILE_KEYS. The decode kernels do without it. */
+ * CELL_ROWS by TILE_KEYS. A GPU's decode kernels use it only to pass over empty cells. */
 #ifndef CLATTN_COMMON_BLOCK_MASK_H
 #define CLATTN_COMMON_BLOCK_MASK_H
 
@@ -56,6 +56,14 @@ INLINE int cells_of_tile(const work *w, int rows, int tile) {
     for (int row = 0; row < rows; row += CELL_ROWS)
         cells |= cell_at(w, w->first_row + row, tile);
     return cells;
+#elif DECODES
+    /* Their sequences are short, so all queries stand for the tile's. */
+    work head = *w;
+    int cells = 0;
+    NO_UNROLL
+    for (; head.h < w->h + min((int)packed_heads(w), w->args.block_mask_heads); head.h++)
+        cells |= cells_over(&head, 0, w->seq.q_len, tile, TILE_KEYS);
+    return cells;
 #else
     return cells_over(w, w->first_row, rows, tile, TILE_KEYS);
 #endif
@@ -64,8 +72,7 @@ INLINE int cells_of_tile(const work *w, int rows, int tile) {
 /* As next_tile, but passes over tiles of which the work-group's first `rows` queries see nothing. */
 BRANCHING int next_shown_tile(const work *w, int rows, key_ranges keys, int from) {
     int tile = next_tile(keys, from, TILE_KEYS);
-    for (; WITH_DENSE && !DECODES && tile < keys.near_end;
-         tile = next_tile(keys, tile + TILE_KEYS, TILE_KEYS)) {
+    for (; WITH_DENSE && tile < keys.near_end; tile = next_tile(keys, tile + TILE_KEYS, TILE_KEYS)) {
         if (cells_of_tile(w, rows, tile) & SHOWS_SOME)
             break;
     }
@@ -88,16 +95,17 @@ BRANCHING int survey_keys(const work *w, int i, int begin, int end, int tile) {
     return shows * SHOWS_SOME | changes * CHANGES_SOME;
 }
 
-/* A work-group takes one row of cells. */
+/* A work-group takes one row of cells, or a part of it if the rows are few. */
 KERNEL summarise(KERNEL_PARAMETERS) {
     local int cell;
     FIND_WORK(w);
     const key_ranges any = keys_of_tile(&w->seq, w->first_row, CELL_ROWS).any;
-    for (int cell_index = (int)get_local_id(0); cell_index < DIVIDE_UP(w->seq.kv_len, TILE_KEYS);
-         cell_index += GROUP_ITEMS)
+    const int cells = DIVIDE_UP(w->seq.kv_len, TILE_KEYS), each = DIVIDE_UP(cells, (int)w->args.grid.parts);
+    const int first = min((w->split * VALUE_SLICES + w->slice) * each, cells), end = min(first + each, cells);
+    for (int cell_index = first + (int)get_local_id(0); cell_index < end; cell_index += GROUP_ITEMS)
         block_mask_row(w, w->first_row)[cell_index] = 0;
     barrier(CLK_GLOBAL_MEM_FENCE);
-    for (int tile = next_tile(any, 0, TILE_KEYS); tile < any.near_end;
+    for (int tile = next_tile(any, first * TILE_KEYS, TILE_KEYS); tile < min(any.near_end, end * TILE_KEYS);
          tile = next_tile(any, tile + TILE_KEYS, TILE_KEYS)) {
         int found = 0;
         for (int row = (int)get_local_id(0) / SURVEY_ACROSS; row < CELL_ROWS && found != MIXED;

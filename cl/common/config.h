@@ -11,7 +11,8 @@
  *     VALUE_DIM          elements in a row of V or the output
  *     Q_TYPE, K_TYPE, V_TYPE, BIAS_TYPE
  *                        storage types. The output has Q's.
- *     WITH_SOFTCAP, WITH_ALIBI, WITH_MASK, WITH_BIAS, WITH_MASK_FN, WITH_PAGES, WITH_RING, WITH_DROPOUT
+ *     WITH_SOFTCAP, WITH_ALIBI, WITH_MASK, WITH_BIAS, WITH_BIAS_SCALES, WITH_MASK_FN, WITH_PAGES, WITH_RING,
+ *     WITH_DROPOUT
  *                        1 if a call may use the feature, else 0
  *     BACKWARD           1 for the backward pass
  *     WITH_DRAFTS        1 if the backward pass has draft steps
@@ -96,8 +97,8 @@
 #if !defined(Q_TYPE) || !defined(K_TYPE) || !defined(V_TYPE) || !defined(BIAS_TYPE)
 #error "Q_TYPE, K_TYPE, V_TYPE and BIAS_TYPE must be defined"
 #endif
-#if (WITH_SOFTCAP | WITH_ALIBI | WITH_MASK | WITH_BIAS | WITH_MASK_FN | WITH_PAGES | WITH_RING |             \
-     WITH_DROPOUT | WITH_DRAFTS | BACKWARD | TILE_PAIRS | TILE_Q_LOCAL | TILE_V_LOCAL) > 1
+#if (WITH_SOFTCAP | WITH_ALIBI | WITH_MASK | WITH_BIAS | WITH_BIAS_SCALES | WITH_MASK_FN | WITH_PAGES |      \
+     WITH_RING | WITH_DROPOUT | WITH_DRAFTS | BACKWARD | TILE_PAIRS | TILE_Q_LOCAL | TILE_V_LOCAL) > 1
 #error "a switch must be 0 or 1"
 #endif
 #if VALUE_SLICES * SLICE_DIM < VALUE_DIM

@@ -18,13 +18,25 @@ INLINE bool dense_given(const work *w) {
            (WITH_MASK_FN && w->args.with_mask_fn);
 }
 
+INLINE float bias_scale(const work *w) {
+    return WITH_BIAS_SCALES ? head_entry(w, OPERAND_BIAS_SCALES, 1) : 1;
+}
+
+/* Only -inf hides a key, so a finite bias must stay finite. A macro, for vectors. */
+#if WITH_BIAS_SCALES
+#define SCALED_BIAS(bias, scale) ((bias) == -INFINITY ? (bias) : SATURATED((bias) * (scale)))
+#else
+#define SCALED_BIAS(bias, scale) (bias)
+#endif
+#define SATURATED(x) ((x) > FLT_MAX ? FLT_MAX : (x) < -FLT_MAX ? -FLT_MAX : (x))
+
 /* What the mask and the bias add to a pair's score: -inf where either hides it. */
 BRANCHING float stored_term(const work *w, int i, int j) {
     const int column = w->seq.left_pad + j;
     const bool shown = !(WITH_MASK && given(w, OPERAND_MASK)) || pair_row(w, OPERAND_MASK, i)[column];
     const bool biased = WITH_BIAS && given(w, OPERAND_BIAS);
     const float bias = biased ? load_element(BIAS_TYPE, pair_row(w, OPERAND_BIAS, i), column) : 0;
-    return shown ? bias : -INFINITY;
+    return shown ? SCALED_BIAS(bias, bias_scale(w)) : -INFINITY;
 }
 
 /* One pair's with mask_fn too, for a pair that the structured rules allow. */

@@ -6,6 +6,7 @@
 #include "cl/common/addressing.h"
 #include "cl/shared/bfloat.h"
 #include "cl/shared/blocks.h"
+#include "cl/shared/f8.h"
 
 #define BYTES_OF(tensor) ROW_BYTES(TYPE_OF(tensor), DIM_OF(tensor))
 #define LINE_BYTES 64
@@ -18,10 +19,17 @@ INLINE global const uchar *block_of(int type, global const uchar *row, uint d) {
     return row + ROW_BYTES(type, d);
 }
 
+BRANCHING float4 widen_f8x4(uint codes) {
+    const uint2 pairs = (uint2)(codes, codes >> 8) & 0xff00ff, halves = F16_OF_F8(pairs, 0x10001U);
+    return vload_half4(0, (const half *)&halves).xzyw * F8_PER_F16;
+}
+
 INLINE float load_element(int type, global const uchar *row, int d) {
-    if (IS_QUANTISED(type))
-        return DEQUANTISE(type, block_of(type, row, d), d % BLOCK_ELEMENTS(type), scale_of, load_signed_byte,
-                          (float));
+    if (IN_BLOCKS(type))
+        return DEQUANTISE(type, block_of(type, row, d), (uint)d % BLOCK_ELEMENTS(type), scale_of,
+                          load_signed_byte, load_bit, (float));
+    if (type == TYPE_F8_E4M3)
+        return widen_f8x4(row[d]).x;
     if (type == TYPE_F16)
         return vload_half(d, (global const half *)row);
     if (type == TYPE_BF16)
@@ -43,6 +51,8 @@ BRANCHING void store_element(int type, global uchar *row, int d, float value) {
         vstore_half_rte(value, d, (global half *)row);
     else if (type == TYPE_BF16)
         ((global ushort *)row)[d] = to_bf16(value);
+    else if (type == TYPE_F8_E4M3)
+        row[d] = round_to_f8(value);
     else
         ((global float *)row)[d] = value;
 }
@@ -62,19 +72,26 @@ INLINE int4 load_signed_bytes4(global const uchar *address) {
     return convert_int4(as_char4(vload2(0, (global const ushort *)address)));
 }
 
-/* Elements [d, d + 4) of a quantised row, from a multiple of four. */
-BRANCHING float4 load_quantised4(int type, global const uchar *row, int d) {
+INLINE int8 spread_bits8(int bits) {
+    return (int8)(bits) >> (int8)(0, 1, 2, 3, 4, 5, 6, 7) & 1;
+}
+
+#define LOAD_BITS8(address, e) spread_bits8(bits_from(address, e))
+#define LOAD_BITS4(address, e) LOAD_BITS8(address, e).lo
+
+/* Elements [d, d + 4) of a row of blocks, from a multiple of four. */
+BRANCHING float4 load_from_block4(int type, global const uchar *row, int d) {
     return DEQUANTISE(type, block_of(type, row, d), (uint)d % BLOCK_ELEMENTS(type), scale_of,
-                      load_signed_bytes4, convert_float4);
+                      load_signed_bytes4, LOAD_BITS4, convert_float4);
 }
 
 /* As load_padded4 for eight, from a multiple of eight, as a vector where it can. */
 BRANCHING float8 load_padded8(int type, global const uchar *row, int d, int dim) {
-    if (dim % 8 ? d + 8 > dim : d >= dim)
+    if (type == TYPE_F8_E4M3 || (dim % 8 ? d + 8 > dim : d >= dim))
         return join_fours(load_padded4(type, row, d, dim), load_padded4(type, row, d + 4, dim));
-    if (IS_QUANTISED(type))
+    if (IN_BLOCKS(type))
         return DEQUANTISE(type, block_of(type, row, d), (uint)d % BLOCK_ELEMENTS(type), scale_of,
-                          load_signed_bytes8, convert_float8);
+                          load_signed_bytes8, LOAD_BITS8, convert_float8);
     if (type == TYPE_F16)
         return vload_half8(0, (global const half *)row + d);
     if (type == TYPE_BF16)
@@ -115,7 +132,7 @@ INLINE void store_streaming8(int tensor, global uchar *row, int d, float8 values
 /* Whether a GPU may load `count` elements of the tensor at a time, in instructions of up to 16 bytes. */
 BRANCHING bool takes_wide_loads(const work *w, int tensor, int count) {
     const int type = TYPE_OF(tensor);
-    return !IS_QUANTISED(type) && DIM_OF(tensor) % count == 0 &&
+    return !IN_BLOCKS(type) && DIM_OF(tensor) % count == 0 &&
            rows_aligned(w, tensor, min(16, ROW_BYTES(type, count)));
 }
 
@@ -140,6 +157,8 @@ BRANCHING float8 widen8(int type, ushort8 bits) {
 BRANCHING float4 load_aligned4(int type, global const uchar *row, int d) {
     if (type == TYPE_F32)
         return *(global const float4 *)(row + 4 * d);
+    if (type == TYPE_F8_E4M3)
+        return widen_f8x4(*(global const uint *)(row + d));
     const uint2 pairs = *(global const uint2 *)(row + 2 * d);
     if (type == TYPE_F16)
         return vload_half4(0, (const half *)&pairs);
@@ -150,6 +169,10 @@ BRANCHING float4 load_aligned4(int type, global const uchar *row, int d) {
 BRANCHING float8 load_aligned8(int type, global const uchar *row, int d) {
     if (type == TYPE_F32)
         return join_fours(load_aligned4(type, row, d), load_aligned4(type, row, d + 4));
+    if (type == TYPE_F8_E4M3) {
+        const uint2 codes = *(global const uint2 *)(row + d);
+        return join_fours(widen_f8x4(codes.x), widen_f8x4(codes.y));
+    }
     return widen8(type, load_bits8(row, d, 8, true));
 }
 

@@ -15,6 +15,7 @@
 #define WITH_ALIBI 1
 #define WITH_MASK 1
 #define WITH_BIAS 1
+#define WITH_BIAS_SCALES 1
 #define WITH_MASK_FN 1
 #define WITH_PAGES 1
 #define WITH_RING 1

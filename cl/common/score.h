@@ -21,7 +21,7 @@ typedef struct score_terms {
 
 /* For a factor: infinity would make NaN of a zero. */
 INLINE float saturated(float x) {
-    return x > FLT_MAX ? FLT_MAX : x < -FLT_MAX ? -FLT_MAX : x;
+    return SATURATED(x);
 }
 
 BRANCHING score_terms score_terms_of(const work *w) {

@@ -82,10 +82,19 @@ BRANCHING row_result normalise_row(const work *w, int i, float row_max, float ro
     return result;
 }
 
-/* The same, with dropout's gain in the factor. */
+/* What a sum of V, as it is stored, is multiplied by. */
+INLINE float value_scale(const work *w) {
+    return V_TYPE == TYPE_F8_E4M3 ? w->args.v_scale : 1;
+}
+
+INLINE float output_gain(const work *w) {
+    return dropout_gain(w) * value_scale(w);
+}
+
+/* As normalise_row, with that gain in the factor. */
 INLINE row_result finish_row(const work *w, int i, float row_max, float row_sum) {
     row_result result = normalise_row(w, i, row_max, row_sum);
-    result.factor *= dropout_gain(w);
+    result.factor *= output_gain(w);
     return result;
 }
 

@@ -18,7 +18,8 @@ BRANCHING int splits_of(const work *w) {
 
 typedef struct kv_split {
     tile_keys keys;
-    int begin, end; /* the tiles of this split */
+    int first_tile, end_tile; /* of this split, counted along the walk over those keys */
+    int begin, end;           /* the same as keys */
     bool whole;
 } kv_split;
 
@@ -29,9 +30,19 @@ BRANCHING kv_split kv_split_of(const work *w) {
     const tile_keys keys =
         splits > 1 ? keys_of_tile(&w->seq, 0, w->seq.q_len) : keys_of_tile(&w->seq, first, last - first + 1);
     const int tiles = is_idle(w) ? 0 : count_tiles(keys.any, TILE_KEYS), each = DIVIDE_UP(tiles, splits);
-    const kv_split s = {keys, nth_tile(keys.any, min(w->split * each, tiles), TILE_KEYS),
-                        nth_tile(keys.any, min((w->split + 1) * each, tiles), TILE_KEYS), splits == 1};
+    const int first_tile = min(w->split * each, tiles), end_tile = min((w->split + 1) * each, tiles);
+    const kv_split s = {keys,
+                        first_tile,
+                        end_tile,
+                        nth_tile(keys.any, first_tile, TILE_KEYS),
+                        nth_tile(keys.any, end_tile, TILE_KEYS),
+                        splits == 1};
     return s;
+}
+
+INLINE key_ranges keys_before(key_ranges keys, int end) {
+    const key_ranges before = {min(keys.kept_end, end), min(keys.near_begin, end), min(keys.near_end, end)};
+    return before;
 }
 
 enum {

@@ -7,15 +7,14 @@
  *     head 0, query 1 |              |              |
  *                     +--------------+--------------+   then `combine` merges the splits
  *
- * Over pages a work-group may own a bundle of key heads, and takes each tile of keys from them in turn.
+ * Where key heads lie side by side, a work-group may own a bundle of them, and takes each tile of keys from
+ * them in turn.
  *
  * In both products lanes run along the head dimension, and K and V are read where they lie, for a block
  * of rows at once. In the softmax between them lanes run across keys. Memory is the limit, so it must never
  * rest: the products prefetch at an even pace. */
 #include "cl/cpu/prefetch_decode.h"
 #include "cl/cpu/settled.h"
-
-#include "cl/common/split_kv.h"
 
 #define KEY_VECTORS (TILE_KEYS / LANES)
 #define HEAD_VECTORS DIVIDE_UP(HEAD_DIM, LANES)
@@ -74,30 +73,45 @@ INLINE void start_row(const work *w, int index, SCRATCH row *r) {
         r->acc[n] = 0;
 }
 
+INLINE void find_terms(const work *w, int i, int first_key, SCRATCH per_key *terms) {
+    const key_ranges keys = keys_of_query(&w->seq, i);
+    const bool is_stored = !(WITH_MASK_FN && w->args.with_mask_fn) && first_key + TILE_KEYS <= w->seq.kv_len;
+    if (is_stored || !dense_given(w)) {
+        NO_UNROLL
+        for (int n = 0; n < KEY_VECTORS; n++) {
+            const int j = first_key + n * LANES;
+            const floatv stored = stored_terms(w, min(i, w->seq.q_len - 1), j);
+            terms->vectors[n] = SEES(keys, j + LANE_NUMBERS) ? stored : -INFINITY;
+        }
+        return;
+    }
+    NO_UNROLL
+    for (int key = 0; key < TILE_KEYS; key++)
+        terms->each[key] = pair_term(w, SEES(keys, first_key + key), i, first_key + key);
+}
+
 /* Fills the rows' terms, and points the keys that no row sees, which may hold NaN, at one that some row does.
  * Returns false if there is none. */
-INLINE bool mask_tile(const work *w, SCRATCH row *rows, int count, int first_key, tile *t) {
-    bool shown[TILE_KEYS] = {0};
-    int stand_in = -1;
+OUT_OF_LINE bool mask_tile(const work *restrict w, SCRATCH row *rows, int count, int first_key, tile *t) {
+    per_key shown = {{0}};
     NO_UNROLL
     for (int r = 0; r < count; r++) {
-        int i;
-        const work own = work_of_row(w, r, &i);
-        const key_ranges keys = keys_of_query(&w->seq, i);
-        NO_UNROLL
-        for (int key = 0; key < TILE_KEYS; key++) {
-            const float term = pair_term(&own, SEES(keys, first_key + key), i, first_key + key);
-            rows[r].terms.each[key] = term;
-            shown[key] |= term != -INFINITY;
-            stand_in = shown[key] ? key : stand_in;
-        }
+        FIND_ROW(own, i, w, r);
+        find_terms(own, i, first_key, &rows[r].terms);
+        EACH(n, KEY_VECTORS)
+            shown.vectors[n] = rows[r].terms.vectors[n] != -INFINITY ? 1 : shown.vectors[n];
     }
-    NO_UNROLL
-    for (int key = 0; key < TILE_KEYS && stand_in >= 0; key++) {
-        t->k[key] = t->k[shown[key] ? key : stand_in];
-        t->v[key] = t->v[shown[key] ? key : stand_in];
+    int stand_in = 0;
+    while (stand_in < TILE_KEYS && shown.each[stand_in] == 0)
+        stand_in++;
+    if (stand_in == TILE_KEYS)
+        return false;
+    global const uchar *k = t->k[stand_in], *v = t->v[stand_in];
+    for (int key = 0; key < TILE_KEYS; key++) {
+        t->k[key] = shown.each[key] == 0 ? k : t->k[key];
+        t->v[key] = shown.each[key] == 0 ? v : t->v[key];
     }
-    return stand_in >= 0;
+    return true;
 }
 
 /* Each row's products with the keys at `k`, lane by lane. */
@@ -288,19 +302,19 @@ OUT_OF_LINE void attend_split(const work *restrict w, SCRATCH scratch *restrict 
     }
 
     decode_prefetcher ahead;
-    start_prefetcher(&ahead, s.keys.any, s.begin, s.end, b.stride);
+    start_prefetcher(&ahead, start_decode_walk(w, s), b.stride);
     uint walked = 0;
-    for (int j = s.begin; j < s.end && b.end; j = next_tile(s.keys.any, j + TILE_KEYS, TILE_KEYS), walked++) {
+    for (; upcoming(w, &ahead); walked++) {
         if (is_stopped(w))
             return;
         if (walked && walked % SETTLE_TILES == 0)
             settle_rows(memory, bundle_of(w) * pitch, walked == SETTLE_TILES, false);
-        const bool masked = dense_given(w) || !covers(s.keys.all, j, j + TILE_KEYS);
         EACH_HEAD(own) {
+            const walk_step step = *upcoming(w, &ahead);
             pacer pace;
-            tile *t = take_tile(w, &ahead, b.end * TILE_KEYS * (HEAD_VECTORS + VALUE_VECTORS), &pace);
-            if (!masked || mask_tile(&head, own, b.end, j, t))
-                attend_tile(w, own, b, j, masked, t, &pace);
+            tile *t = take_tile(&ahead, b.end * TILE_KEYS * (HEAD_VECTORS + VALUE_VECTORS), &pace);
+            if (!step.masked || mask_tile(&head, own, b.end, step.first_key, t))
+                attend_tile(w, own, b, step.first_key, step.masked, t, &pace);
         }
     }
     if (walked > SETTLE_TILES)

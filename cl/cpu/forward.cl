@@ -101,7 +101,7 @@ INLINE void finish_panel(const work *w, SCRATCH forward_panel *a, SCRATCH settle
         softmax state = a->state[v];
         state.row_sum = first_row + v * LANES + LANE_NUMBERS < w->seq.q_len ? state.row_sum : 0;
         const lane_results results = normalise_lanes(w, state);
-        factors.vectors[v] = results.factor * dropout_gain(w);
+        factors.vectors[v] = results.factor * output_gain(w);
         lse.vectors[v] = results.lse;
     }
     for (int row = 0; row < min(PANEL_ROWS, w->seq.rows - first_row); row++)

@@ -2,6 +2,7 @@
 #ifndef CLATTN_CPU_PANEL_SCORES_H
 #define CLATTN_CPU_PANEL_SCORES_H
 
+#include "cl/cpu/dense_terms.h"
 #include "cl/cpu/panel.h"
 
 #include "cl/common/dropout.h"
@@ -16,19 +17,6 @@ INLINE void finish_panel_scores(const work *w, SCRATCH const panel *p, score_ter
         EACH_VECTOR(v)
             scores[key].vectors[v] =
                 finish_score(terms, scores[key].vectors[v], distances.vectors[v] - (float)key);
-}
-
-/* stored_term for a vector of keys from j, all of which are the sequence's. */
-INLINE floatv stored_terms(const work *w, int i, int j) {
-    const long column = w->seq.left_pad + j;
-    floatv terms = 0;
-    if (WITH_BIAS && given(w, OPERAND_BIAS))
-        terms = load_vector(BIAS_TYPE, pair_row(w, OPERAND_BIAS, i) + ROW_BYTES(BIAS_TYPE, column), 0, LANES);
-    if (WITH_MASK && given(w, OPERAND_MASK))
-        terms = VECTOR_OF(convert_int)(LANES_AT(uchar, pair_row(w, OPERAND_MASK, i) + column)) == 0
-                    ? -INFINITY
-                    : terms;
-    return terms;
 }
 
 /* The dense mask and the bias lie along keys, across the lanes, so they are transposed on their way. Returns

@@ -4,7 +4,7 @@
 #ifndef CLATTN_CPU_PREFETCH_DECODE_H
 #define CLATTN_CPU_PREFETCH_DECODE_H
 
-#include "cl/cpu/simd.h"
+#include "cl/cpu/decode_walk.h"
 
 /* Its K, and its V, take about one page of memory at most. */
 #define SUITS_A_RUN(keys) (TILE_KEYS % (keys) == 0 && (keys)*KEY_BYTES <= 2 * 4608)
@@ -31,11 +31,13 @@ typedef struct decode_prefetcher {
         tile tiles[RING_TILES];
         global const uchar *starts[RING_TILES * TILE_STARTS];
     } ring;
-    key_ranges keys;
-    int next_key, end_key; /* of the tiles that are yet to be found */
-    int next_head;         /* in the bundle */
-    int lead;              /* in rows of K and V */
-    uint found, taken;     /* tiles so far */
+    walk_step steps[RING_TILES];
+    decode_walk walk;
+    walk_step step;    /* the last that was taken */
+    bool has_ended;    /* the walk has no more tiles to find */
+    int next_head;     /* in the bundle */
+    int lead;          /* in rows of K and V */
+    uint found, taken; /* tiles so far */
 } decode_prefetcher;
 
 /* Spreads a tile's worth of prefetches over the work on one tile. */
@@ -70,7 +72,7 @@ INLINE void find_run(const work *w, key_ranges keys, int first, int stand_in, gl
 }
 
 INLINE int bundle_of(const work *w) {
-    return WITH_PAGES ? w->args.grid.bundle : 1;
+    return w->args.grid.bundle;
 }
 
 INLINE void step_to_next_head(const work *w, const tile *restrict from, tile *restrict to) {
@@ -93,20 +95,23 @@ INLINE void touch_runs(const decode_prefetcher *ahead, uint first, int key, int 
 
 OUT_OF_LINE void find_batch(const work *restrict w, decode_prefetcher *restrict ahead) {
     const uint first = ahead->found;
-    for (; ahead->found < first + BATCH_TILES && ahead->next_key < ahead->end_key; ahead->found++) {
+    const key_ranges keys = ahead->walk.keys.any;
+    for (; ahead->found < first + BATCH_TILES; ahead->found++) {
         tile *t = &ahead->ring.tiles[ahead->found % RING_TILES];
-        const int j = ahead->next_key;
         if (ahead->next_head == 0) {
+            ahead->has_ended = !take_step(w, &ahead->walk, &ahead->step);
+            if (ahead->has_ended)
+                break;
+            const int j = ahead->step.first_key;
             NO_UNROLL
             for (int key = 0; key < TILE_KEYS; key += RUN_KEYS)
-                find_run(w, ahead->keys, j + key, next_tile(ahead->keys, j, 1), t->k + key, t->v + key);
+                find_run(w, keys, j + key, next_tile(keys, j, 1), t->k + key, t->v + key);
         } else {
             /* take_tile keeps some tiles in hand, so the one before is still as it was found. */
             step_to_next_head(w, &ahead->ring.tiles[(ahead->found - 1) % RING_TILES], t);
         }
         ahead->next_head = ahead->next_head + 1 < bundle_of(w) ? ahead->next_head + 1 : 0;
-        if (ahead->next_head == 0)
-            ahead->next_key = next_tile(ahead->keys, j + TILE_KEYS, TILE_KEYS);
+        ahead->steps[ahead->found % RING_TILES] = ahead->step;
     }
     /* A core stands still while it translates the address of a new page of memory, but it translates several
      * at once. */
@@ -115,20 +120,24 @@ OUT_OF_LINE void find_batch(const work *restrict w, decode_prefetcher *restrict 
     touch_runs(ahead, first, RUN_KEYS - 1, BYTES_OF(OPERAND_K) - 1, BYTES_OF(OPERAND_V) - 1);
 }
 
-/* For the walk of next_tile from `begin` to `end`, with each tile once for each head of the bundle, by a
- * kernel that needs `stride` keys at a time. */
-INLINE void start_prefetcher(decode_prefetcher *ahead, key_ranges keys, int begin, int end, int stride) {
+/* For a walk with each tile once for each head of the bundle, by a kernel that needs `stride` keys at a time.
+ */
+INLINE void start_prefetcher(decode_prefetcher *ahead, decode_walk walk, int stride) {
     ahead->lead = clamp(2 * TILE_DEPTH * LINE_BYTES / KEY_BYTES, stride, FURTHEST_TILES * TILE_STARTS);
-    ahead->keys = keys;
-    ahead->next_key = begin;
-    ahead->end_key = end;
+    ahead->walk = walk;
+    ahead->has_ended = false;
     ahead->found = ahead->taken = ahead->next_head = 0;
 }
 
-/* Returns the walk's next tile, and sets `pace` for `effort` units of work on it. */
-INLINE tile *take_tile(const work *w, decode_prefetcher *ahead, int effort, pacer *pace) {
-    if (ahead->found - ahead->taken <= FURTHEST_TILES && ahead->next_key < ahead->end_key)
+/* Where the next tile lies, or null after the last. It comes before each take_tile. */
+INLINE const walk_step *upcoming(const work *w, decode_prefetcher *ahead) {
+    if (ahead->found - ahead->taken <= FURTHEST_TILES && !ahead->has_ended)
         find_batch(w, ahead);
+    return ahead->taken < ahead->found ? &ahead->steps[ahead->taken % RING_TILES] : 0;
+}
+
+/* Returns that tile, and sets `pace` for `effort` units of work on it. */
+INLINE tile *take_tile(decode_prefetcher *ahead, int effort, pacer *pace) {
     const uint first = ahead->taken * TILE_STARTS + ahead->lead;
     const pacer fresh = {ahead->ring.starts, first, min(first + TILE_STARTS, ahead->found * TILE_STARTS), 0,
                          effort};

@@ -90,6 +90,11 @@ INLINE intv load_signed_bytes(global const uchar *address) {
     return VECTOR_OF(convert_int)(LANES_AT(char, address));
 }
 
+/* From an even address. */
+INLINE intv load_lane_bits(global const uchar *address, uint e) {
+    return (intv)(((global const ushort *)address)[e / 16] >> e % 16) >> LANE_NUMBERS & 1;
+}
+
 /* Vector n of a row of `dim`, with zeros past its end. */
 INLINE floatv load_vector(int type, global const uchar *row, size_t n, int dim) {
     if (dim % LANES && n == dim / LANES) {
@@ -99,9 +104,13 @@ INLINE floatv load_vector(int type, global const uchar *row, size_t n, int dim) 
             vstore8(load_padded8(type, row, dim / LANES * LANES + 8 * part, dim), part, each);
         return VECTOR_OF(vload)(0, each);
     }
-    if (IS_QUANTISED(type))
+    if (IN_BLOCKS(type))
         return DEQUANTISE(type, row + ROW_BYTES(type, n * LANES), (uint)(n * LANES % BLOCK_ELEMENTS(type)),
-                          broadcast_half, load_signed_bytes, VECTOR_OF(convert_float));
+                          broadcast_half, load_signed_bytes, load_lane_bits, VECTOR_OF(convert_float));
+    if (type == TYPE_F8_E4M3) {
+        const VECTOR_OF(ushort) codes = VECTOR_OF(convert_ushort)(LANES_AT(uchar, row + n * LANES));
+        return widen_halves(F16_OF_F8(codes, (VECTOR_OF(ushort))1)) * F8_PER_F16;
+    }
     if (type == TYPE_F32)
         return LANES_AT(float, row + n * LANES * 4);
     const VECTOR_OF(ushort) bits = LANES_AT(ushort, row + n * LANES * 2);

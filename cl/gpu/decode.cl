@@ -14,6 +14,7 @@
  *     after a stretch    each gathers those for some columns, into long sums
  *
  * The first values of a tile are requested before its softmax, so that memory is busy meanwhile. */
+#include "cl/common/block_mask.h"
 #include "cl/common/split_kv.h"
 #include "cl/gpu/subgroup.h"
 
@@ -256,11 +257,12 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     gathered_acc gathered = {{{0, 0}}};
     stage_queries(w, score_terms_of(w).dot_scale, m);
 
-    for (int tile = s.begin; tile < s.end;) {
+    const key_ranges walked = keys_before(s.keys.any, s.end);
+    for (int tile = next_shown_tile(w, TILE_ROWS, walked, s.begin); tile < walked.near_end;) {
         float8 acc[TILE_ROWS];
         EACH(row, TILE_ROWS)
             acc[row] = 0;
-        for (int left = STRETCH_TILES; left > 0 && tile < s.end; left--) {
+        for (int left = STRETCH_TILES; left > 0 && tile < walked.near_end; left--) {
             float pair_terms[ITEM_SCORES];
             EACH(n, ITEM_SCORES)
                 pair_terms[n] =
@@ -286,7 +288,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
                 accumulate_chunks(w, s.keys.any, tile, true, m, values, acc);
             else
                 accumulate_chunks(w, s.keys.any, tile, false, m, values, acc);
-            tile = next_tile(s.keys.any, tile + TILE_KEYS, TILE_KEYS);
+            tile = next_shown_tile(w, TILE_ROWS, walked, tile + TILE_KEYS);
         }
         gather_acc(acc, gathered, tile, m);
     }

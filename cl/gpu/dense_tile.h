@@ -60,14 +60,15 @@ INLINE float bias_in_run(const uint *words, int e) {
 }
 
 /* In both, `first` is the entry of the work-item's first key. */
-INLINE void add_bias(float *scores, float factor, global const uchar *first, bool aligned) {
+INLINE void add_bias(float *scores, float factor, float scale, global const uchar *first, bool aligned) {
     EACH(run, ITEM_KEYS / KEY_RUN) {
         global const uchar *from = first + ROW_BYTES(BIAS_TYPE, item_key(run * KEY_RUN) - item_key(0));
         uint words[KEY_RUN];
         if (aligned)
             load_run(words, from, ROW_BYTES(BIAS_TYPE, KEY_RUN));
         EACH(e, KEY_RUN) {
-            const float bias = aligned ? bias_in_run(words, e) : load_element(BIAS_TYPE, from, e);
+            const float stored = aligned ? bias_in_run(words, e) : load_element(BIAS_TYPE, from, e);
+            const float bias = SCALED_BIAS(stored, scale);
             float *score = &scores[run * KEY_RUN + e];
             *score = FUSES_BIAS ? fma(*score, factor, bias) : ADD_TERM(*score, bias);
         }
@@ -93,9 +94,9 @@ INLINE void apply_dense_rules(const work *w, int i, int first_key, float factor,
     if (WITH_BIAS && given(w, OPERAND_BIAS)) {
         global const uchar *first = block_of(BIAS_TYPE, pair_row(w, OPERAND_BIAS, row), column);
         if (runs_aligned(w, OPERAND_BIAS, BLOCK_BYTES(BIAS_TYPE)))
-            add_bias(scores, factor, first, true);
+            add_bias(scores, factor, bias_scale(w), first, true);
         else
-            add_bias(scores, factor, first, false);
+            add_bias(scores, factor, bias_scale(w), first, false);
     }
     if (WITH_MASK && given(w, OPERAND_MASK)) {
         global const uchar *first = pair_row(w, OPERAND_MASK, row) + column;

@@ -52,8 +52,8 @@ BRANCHING float4 fetch_four(const work *w, int kind, int tensor, key_ranges keys
     if (!is_needed(w, tensor, keys, index) || (ragged && d >= dim))
         return 0;
     global const uchar *row = input_row(w, tensor, index);
-    if (IS_QUANTISED(type))
-        return load_quantised4(type, row, d);
+    if (IN_BLOCKS(type))
+        return load_from_block4(type, row, d);
     return aligned ? load_aligned4(type, row, d) : load_padded4(type, row, d, dim);
 }
 

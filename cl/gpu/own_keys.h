@@ -25,9 +25,7 @@ INLINE void drop_unused_split(work *w) {
 INLINE own_keys find_keys(const work *w) {
 #if DECODES
     const kv_split s = kv_split_of(w);
-    const key_ranges before_end = {min(s.keys.any.kept_end, s.end), min(s.keys.any.near_begin, s.end),
-                                   min(s.keys.any.near_end, s.end)};
-    const own_keys own = {{before_end, s.keys.all}, s.begin, !s.whole};
+    const own_keys own = {{keys_before(s.keys.any, s.end), s.keys.all}, s.begin, !s.whole};
 #else
     const own_keys own = {keys_of_tile(&w->seq, w->first_row, TILE_ROWS), 0, false};
 #endif

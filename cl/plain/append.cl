@@ -5,12 +5,15 @@
  *     work-item:   some of the elements, or of the quantised blocks */
 #define OWN_TENSORS APPEND_TENSORS
 #include "cl/common/elements.h"
+#include "cl/shared/quantise.h"
 
-INLINE void append_row(int tensor, global const uchar *from, global uchar *to) {
+INLINE void append_row(int tensor, float scale, global const uchar *from, global uchar *to) {
     const int type = TYPE_OF(tensor), item = (int)get_local_id(0);
-    if (!IS_QUANTISED(type)) {
-        for (int d = item; d < DIM_OF(tensor); d += GROUP_ITEMS)
-            store_element(type, to, d, load_element(Q_TYPE, from, d));
+    if (!IN_BLOCKS(type)) {
+        for (int d = item; d < DIM_OF(tensor); d += GROUP_ITEMS) {
+            const float value = load_element(Q_TYPE, from, d);
+            store_element(type, to, d, type == TYPE_F8_E4M3 ? value / scale : value);
+        }
         return;
     }
     for (int block = item; block < DIM_OF(tensor) / BLOCK_ELEMENTS(type); block += GROUP_ITEMS) {
@@ -29,6 +32,6 @@ KERNEL append(KERNEL_PARAMETERS) {
     const bool overwritten = turn && j >= keep_first && j < oldest_in_ring(w->seq.kv_len, keep_first, turn);
     if (is_idle(w) || overwritten)
         return;
-    append_row(OPERAND_K, query_row(w, OPERAND_NEW_K, i), key_row(w, OPERAND_K, j));
-    append_row(OPERAND_V, query_row(w, OPERAND_NEW_V, i), key_row(w, OPERAND_V, j));
+    append_row(OPERAND_K, w->args.k_scale, query_row(w, OPERAND_NEW_K, i), key_row(w, OPERAND_K, j));
+    append_row(OPERAND_V, w->args.v_scale, query_row(w, OPERAND_NEW_V, i), key_row(w, OPERAND_V, j));
 }

@@ -30,7 +30,7 @@ INLINE void add_run(const work *w, score_terms terms, int i, int first_step) {
     EACH(n, RUN) {
         row_sum += weights[n] = weight_of(weights[n], row_max);
         if (n < steps)
-            weights[n] *= dropout_factor(w, i, first_key + n * w->args.q_len);
+            weights[n] *= dropout_factor(w, i, first_key + n * w->args.q_len) * value_scale(w);
     }
     *(global float *)query_row(w, OPERAND_LSE, i) = row_max * NATS_PER_SCORE + log(row_sum);
 

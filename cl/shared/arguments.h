@@ -62,7 +62,8 @@ typedef struct launch_args {
     int page_count, page_table_width;
     divisor page_size, ring_turn; /* a turn is the ring's slots less the kept ones */
     mask_rules rules;
-    float scale, softcap;
+    float scale, softcap;   /* the scale has k_scale in it */
+    float k_scale, v_scale; /* of stored f8 */
     u32 drop_below;
     float dropout_gain;
     int with_mask_fn;

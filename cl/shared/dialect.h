@@ -20,6 +20,11 @@ typedef uint32_t u32;
 #define BRANCHING INLINE
 #endif
 
+typedef union float_bits {
+    float value;
+    u32 bits;
+} float_bits;
+
 #define MAX_OF(a, b) ((a) > (b) ? (a) : (b))
 #define DIVIDE_UP(n, unit) (((n) + (unit)-1) / (unit))
 #define ROUND_UP(n, unit) (DIVIDE_UP(n, unit) * (unit))

@@ -15,11 +15,6 @@ BRANCHING void store_half(global uchar *address, float value) {
 #include <math.h>
 #include <string.h>
 
-typedef union float_bits {
-    float value;
-    u32 bits;
-} float_bits;
-
 enum { F16_SIGN = 0x8000, F16_INFINITY = 0x7c00, F16_NAN = 0x7e00, F16_SMALLEST_NORMAL = 0x400 };
 enum { F16_EXPONENT_GAP = (127 - 15) << 23 };
 

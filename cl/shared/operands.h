@@ -17,7 +17,8 @@
 /* Q_SKIP is the cache helper's: the row at which each sequence's queries start. */
 #define FOR_EACH_SEQUENCE_TABLE(X) X(Q_LENS) X(KV_LENS) X(LEFT_PAD) X(PREFIXES) X(CU_Q) X(CU_KV) X(Q_SKIP)
 #define FOR_EACH_ARRAY(X)                                                                                    \
-    FOR_EACH_SEQUENCE_TABLE(X) X(PAGES) X(ALIBI) X(SINKS) X(DSINKS) X(AUX) X(BLOCK_MASK) X(WORKSPACE) X(STOP)
+    FOR_EACH_SEQUENCE_TABLE(X)                                                                               \
+    X(PAGES) X(ALIBI) X(BIAS_SCALES) X(SINKS) X(DSINKS) X(AUX) X(BLOCK_MASK) X(WORKSPACE) X(STOP)
 
 /* A kernel numbers the operands that it has, and the host all that there are. */
 #ifndef IN_KERNEL

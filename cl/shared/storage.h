@@ -37,11 +37,13 @@ BRANCHING sequence sequence_at(const launch_args *args, const sequence_tables *t
     int q_len = entry_or(tables->q_lens, b, args->q_len), kv_len = entry_or(tables->kv_lens, b, args->kv_len);
     if (tables->cu_q) {
         s.q_start = packed_offset(tables->cu_q, args->batch, args->q_tokens, b);
-        q_len = packed_offset(tables->cu_q, args->batch, args->q_tokens, b + 1) - s.q_start;
+        q_len =
+            (int)lesser(q_len, packed_offset(tables->cu_q, args->batch, args->q_tokens, b + 1) - s.q_start);
     }
     if (tables->cu_kv) {
         s.kv_start = packed_offset(tables->cu_kv, args->batch, args->kv_tokens, b);
-        kv_len = packed_offset(tables->cu_kv, args->batch, args->kv_tokens, b + 1) - s.kv_start;
+        kv_len = (int)lesser(kv_len,
+                             packed_offset(tables->cu_kv, args->batch, args->kv_tokens, b + 1) - s.kv_start);
     }
     s.q_len = clamp_to(q_len, args->q_len);
     s.kv_len = clamp_to(kv_len, args->kv_len - s.left_pad);

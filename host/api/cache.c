@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "host/args/score.h"
 #include "host/core/sized.h"
 #include "host/core/types.h"
 #include "host/ops/kv_cache_step.h"
@@ -26,6 +27,8 @@ static clattn_status read_options(const layer *l, const clattn_cache_options *op
     TRY(check_range("rollback", o->rollback, 0, CLATTN_MAX_LENGTH, error));
     if (o->window)
         TRY(require_feature(l, CLATTN_WITH_RING, "window", error));
+    TRY(describe_stored_scale("k_scale", o->k_scale, l->k_type, &o->k_scale, error));
+    TRY(describe_stored_scale("v_scale", o->v_scale, l->v_type, &o->v_scale, error));
     o->capacity = o->capacity ? o->capacity : CLATTN_MAX_LENGTH;
     o->step = o->step ? o->step : (int)lesser(o->window, DEFAULT_STEP);
     o->input_type = o->input_type ? o->input_type : l->type;

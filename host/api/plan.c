@@ -1,7 +1,6 @@
 #include <clattn/plan.h>
 
 #include "host/core/sized.h"
-#include "host/core/text.h"
 #include "host/plan/plan.h"
 
 clattn_status clattn_plan_create(clattn_device *device, const clattn_plan_options *options,
@@ -20,25 +19,29 @@ void clattn_plan_release(clattn_plan *plan) {
         release_plan(plan);
 }
 
+static clattn_status check_kind(clattn_kernel_kind kind, clattn_error *error) {
+    return (unsigned)kind < KERNEL_KIND_COUNT
+               ? CLATTN_OK
+               : INVALID(error, "kind is %d, which is no clattn_kernel_kind", (int)kind);
+}
+
 clattn_status clattn_plan_describe(const clattn_plan *plan, clattn_kernel_kind kind, clattn_plan_info *info,
                                    clattn_error *error) {
     REQUIRE(plan, error);
     REQUIRE(info, error);
-    if ((unsigned)kind >= KERNEL_KIND_COUNT)
-        return INVALID(error, "kind is %d, which is no clattn_kernel_kind", (int)kind);
-    const compiled_kernel *k = kernel_of_kind(plan, kind);
-    clattn_plan_info own = {0};
-    if (k) {
-        const recipe *r = &k->recipe;
-        const bool decodes = kind == CLATTN_DECODE_KERNEL || kind == CLATTN_ONE_QUERY_KERNEL;
-        own = (clattn_plan_info){.tile_rows = r->tiles.size[TILE_ROWS],
-                                 .tile_keys = (int32_t)greater(r->tiles.size[TILE_KEYS], 1),
-                                 .max_queries = decodes ? r->few : CLATTN_MAX_LENGTH,
-                                 .emulated = r->emulated,
-                                 .tuned = k->tuned,
-                                 .cached = k->program.cached};
-        append_text(own.kernel, sizeof own.kernel, "%s", r->name);
-        format_tiles(&r->given_tiles, own.tiles);
-    }
+    TRY(check_kind(kind, error));
+    clattn_plan_info own = describe_kernel(&plan->set, kind);
     return write_sized("info", info, &own, sizeof own, error);
+}
+
+clattn_status clattn_plan_query(const clattn_device *device, const clattn_plan_options *options,
+                                clattn_kernel_kind kind, clattn_plan_info *info, clattn_error *error) {
+    REQUIRE(device, error);
+    REQUIRE(options, error);
+    TRY(check_kind(kind, error));
+    clattn_plan_options asked;
+    clattn_plan_info own;
+    TRY(read_sized("options", options, &asked, sizeof asked, error));
+    TRY(rehearse_plan(device, &asked, kind, &own, error));
+    return info ? write_sized("info", info, &own, sizeof own, error) : CLATTN_OK;
 }

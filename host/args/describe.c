@@ -1,8 +1,7 @@
 #include "host/args/describe.h"
 
-#include <math.h>
-
 #include "host/args/key_storage.h"
+#include "host/args/score.h"
 #include "host/args/sequences.h"
 #include "host/core/sized.h"
 #include "host/core/text.h"
@@ -137,32 +136,6 @@ static clattn_status describe_tensors(const layer *l, const clattn_args *a, tens
     return DESCRIBE(lse, shape_of(a->batch, l->heads, a->q_len, 1, CLATTN_F32), q_tokens, CLATTN_BHSD);
 }
 
-static clattn_status describe_score(const layer *l, const clattn_args *a, call *c, clattn_error *error) {
-    if (!isfinite(a->scale))
-        return INVALID(error, "scale is not finite");
-    if (!isfinite(a->softcap) || a->softcap < 0)
-        return INVALID(error, "softcap must be finite and positive, or 0 for none");
-    c->args.scale = a->scale != 0 ? a->scale : (float)(1 / sqrt(l->head_dim));
-    c->args.softcap = a->softcap;
-    if (!(a->dropout >= 0 && a->dropout < 1))
-        return INVALID(error, "dropout must be at least 0 and below 1");
-    c->args.drop_below = (u32)(a->dropout * 0x1p32F);
-    c->args.dropout_gain = 1 / (1 - a->dropout);
-    c->args.seed = a->seed;
-
-    TRY(describe_array("alibi", &a->alibi, l->heads, &c->operands[OPERAND_ALIBI], error));
-    TRY(describe_array("sinks", &a->sinks, l->heads, &c->operands[OPERAND_SINKS], error));
-    const float *slopes = array_on_host(c, OPERAND_ALIBI);
-    const float *sinks = array_on_host(c, OPERAND_SINKS);
-    for (int h = 0; (slopes || sinks) && h < l->heads; h++) {
-        if (slopes && !isfinite(slopes[h]))
-            return INVALID(error, "alibi[%d] is not finite", h);
-        if (sinks && !(sinks[h] < INFINITY))
-            return INVALID(error, "sinks[%d] must be finite, or -inf for none", h);
-    }
-    return CLATTN_OK;
-}
-
 static clattn_status check_features(const layer *l, const call *c, clattn_error *error) {
     const struct {
         bool used;
@@ -173,6 +146,7 @@ static clattn_status check_features(const layer *l, const call *c, clattn_error 
         {has_operand(c, OPERAND_ALIBI), CLATTN_WITH_ALIBI, "alibi"},
         {has_operand(c, OPERAND_MASK), CLATTN_WITH_MASK, "mask"},
         {has_operand(c, OPERAND_BIAS), CLATTN_WITH_BIAS, "bias"},
+        {has_operand(c, OPERAND_BIAS_SCALES), CLATTN_WITH_BIAS_SCALES, "bias_scales"},
         {c->args.page_size.value > 0, CLATTN_WITH_PAGES, "page_table"},
         {c->args.ring_turn.value > 0, CLATTN_WITH_RING, "ring_slots"},
         {c->args.drop_below > 0, CLATTN_WITH_DROPOUT, "dropout"},

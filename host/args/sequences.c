@@ -25,15 +25,14 @@ static clattn_status check_lengths(const call *c, clattn_error *error) {
 }
 
 typedef struct packing {
-    const char *offsets, *tokens, *lengths, *longest;
+    const char *offsets, *tokens, *longest;
 } packing;
 
 static clattn_status describe_packing(const clattn_array *offsets, int tokens, int longest, packing names,
                                       int which, call *c, clattn_error *error) {
     if (!is_given(offsets))
         return tokens ? INVALID(error, "%s is given without %s", names.tokens, names.offsets) : CLATTN_OK;
-    if (has_operand(c, which == OPERAND_CU_Q ? OPERAND_Q_LENS : OPERAND_KV_LENS))
-        return INVALID(error, "%s and %s both give the lengths: give only one", names.offsets, names.lengths);
+    const int lengths = which == OPERAND_CU_Q ? OPERAND_Q_LENS : OPERAND_KV_LENS;
     TRY(check_range(names.tokens, tokens, 0, CLATTN_MAX_LENGTH, error));
     TRY(describe_array(names.offsets, offsets, (i64)c->args.batch + 1, &c->operands[which], error));
 
@@ -42,7 +41,10 @@ static clattn_status describe_packing(const clattn_array *offsets, int tokens, i
         const int previous = b ? entries[b - 1] : 0;
         TRY(check_entry(c, which, b, previous, tokens, ": offsets may not go backwards, or past the tokens",
                         error));
-        if (b && entries[b] - previous > longest)
+        if (b && has_operand(c, lengths))
+            TRY(check_entry(c, lengths, b - 1, 0, entries[b] - previous, ", the tokens up to the next offset",
+                            error));
+        else if (b && entries[b] - previous > longest)
             return INVALID(error, "%s gives sequence %d a length of %d, but %s is %d", names.offsets, b - 1,
                            entries[b] - previous, names.longest, longest);
     }
@@ -54,10 +56,10 @@ clattn_status describe_sequences(const clattn_args *a, call *c, clattn_error *er
     TRY(describe_array("kv_lens", &a->kv_lens, a->batch, &c->operands[OPERAND_KV_LENS], error));
     TRY(describe_array("left_pad", &a->left_pad, a->batch, &c->operands[OPERAND_LEFT_PAD], error));
     TRY(describe_array("prefixes", &a->prefixes, a->batch, &c->operands[OPERAND_PREFIXES], error));
-    TRY(describe_packing(&a->cu_q, a->q_tokens, a->q_len, (packing){"cu_q", "q_tokens", "q_lens", "q_len"},
+    TRY(describe_packing(&a->cu_q, a->q_tokens, a->q_len, (packing){"cu_q", "q_tokens", "q_len"},
                          OPERAND_CU_Q, c, error));
-    TRY(describe_packing(&a->cu_kv, a->kv_tokens, a->kv_len,
-                         (packing){"cu_kv", "kv_tokens", "kv_lens", "kv_len"}, OPERAND_CU_KV, c, error));
+    TRY(describe_packing(&a->cu_kv, a->kv_tokens, a->kv_len, (packing){"cu_kv", "kv_tokens", "kv_len"},
+                         OPERAND_CU_KV, c, error));
     c->args.q_tokens = a->q_tokens;
     c->args.kv_tokens = a->kv_tokens;
 

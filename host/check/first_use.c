@@ -169,7 +169,8 @@ static void poison_slots(const layer *l, void *const *arrays, int first, int cou
 
 static clattn_status check_scores(kernel_set *set, clattn_args args, void *const *arrays,
                                   clattn_error *error) {
-    const float slopes[HEADS] = {1.0F / 64, 1.0F / 256}, sinks[HEADS] = {1, -1};
+    const float slopes[HEADS] = {1.0F / 64, 1.0F / 256}, sinks[HEADS] = {1, -1},
+                bias_scales[HEADS] = {0.5F, 1.5F};
     const uint32_t features = set->layer.features;
     unsigned char *mask = arrays[OPERAND_MASK];
     for (size_t n = 0; n < elements_of(HEADS, args.q_len, args.kv_len); n++)
@@ -178,6 +179,9 @@ static clattn_status check_scores(kernel_set *set, clattn_args args, void *const
     args.softcap = features & CLATTN_WITH_SOFTCAP ? 5 : 0;
     args.alibi.host = features & CLATTN_WITH_ALIBI ? slopes : NULL;
     args.bias.host = features & CLATTN_WITH_BIAS ? arrays[OPERAND_BIAS] : NULL;
+    args.bias_scales.host = args.bias.host && features & CLATTN_WITH_BIAS_SCALES ? bias_scales : NULL;
+    args.k_scale = set->layer.k_type == CLATTN_F8_E4M3 ? 0.75F : 1;
+    args.v_scale = set->layer.v_type == CLATTN_F8_E4M3 ? 1.5F : 1;
     args.mask.host = features & CLATTN_WITH_MASK ? mask : NULL;
     args.dropout = features & CLATTN_WITH_DROPOUT ? 0.25F : 0;
     args.seed = UINT64_C(0x123456789);

@@ -21,7 +21,9 @@ typedef struct tokens {
  */
 static void make_row(int dim, uint32_t *state, float *row) {
     for (int d = 0; d < dim; d++) {
-        const int quarters = d % MAX_BLOCK_ELEMENTS ? (int)(4 * next_noise(state)) : -8;
+        const int e = d % MAX_BLOCK_ELEMENTS, quarters = e == 0   ? -8
+                                                         : e == 1 ? 7
+                                                                  : (int)(4 * next_noise(state));
         row[d] = abs(quarters) == 4 ? 0 : (float)quarters / 4;
     }
 }
@@ -49,6 +51,8 @@ static clattn_status append_and_compare(compiled_kernel *k, tokens *keys, tokens
                        .kv_heads = HEADS,
                        .q_len = SLOTS,
                        .kv_len = LENGTH,
+                       .k_scale = 1,
+                       .v_scale = 1,
                        .rules = {.left = -1, .right = -1},
                        .ring_turn = divisor_of(SLOTS)}};
     operand *o = c.operands;

@@ -14,7 +14,7 @@ static double attend(head *x, int i, double out[CLATTN_MAX_HEAD_DIM]) {
     const double lse = weigh_row(x, i);
     memset(out, 0, CLATTN_MAX_HEAD_DIM * sizeof *out);
     for (int j = 0; j < x->key_count; j++) {
-        const double weight = x->keys[j].weight * x->keys[j].gain;
+        const double weight = x->keys[j].weight * x->keys[j].gain * x->c->args.v_scale;
         for (int d = 0; weight != 0 && d < x->l->value_dim; d++)
             out[d] += weight * x->v[(ptrdiff_t)j * x->l->value_dim + d];
     }

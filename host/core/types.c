@@ -1,7 +1,8 @@
 #include "host/core/types.h"
 
 #include "cl/shared/bfloat.h"
-#include "cl/shared/blocks.h"
+#include "cl/shared/f8.h"
+#include "cl/shared/quantise.h"
 
 #define ROW_NUMBER(arg, id, name, elements, bytes, alignment, tolerance) ROW_OF_##id,
 enum { ROW_OF_DEFAULT, FOR_EACH_TYPE(ROW_NUMBER, 0) };
@@ -63,7 +64,12 @@ float element_at(clattn_type type, const void *elements, size_t index) {
     const unsigned char *block = (const unsigned char *)elements + ROW_BYTES(type, index);
     if (type == CLATTN_F16)
         return load_half(block);
-    return DEQUANTISE(type, block, index % BLOCK_ELEMENTS(type), load_half, load_signed_byte, (float));
+    if (type == CLATTN_F8_E4M3) {
+        const uint16_t half = (uint16_t)F16_OF_F8((u32)*block, 1U);
+        return load_half((const unsigned char *)&half) * F8_PER_F16;
+    }
+    const u32 e = (u32)(index % BLOCK_ELEMENTS(type));
+    return DEQUANTISE(type, block, e, load_half, load_signed_byte, load_bit, (float));
 }
 
 static void set_block(clattn_type type, void *block, const float *floats) {
@@ -73,6 +79,8 @@ static void set_block(clattn_type type, void *block, const float *floats) {
         *(uint16_t *)block = (uint16_t)round_to_bf16((float_bits){*floats}.bits);
     else if (type == CLATTN_F16)
         store_half(block, *floats);
+    else if (type == CLATTN_F8_E4M3)
+        *(unsigned char *)block = (unsigned char)round_to_f8(*floats);
     else
         quantise_block(type, floats, block);
 }

@@ -60,7 +60,7 @@ static const char *configure_cpu(const family *f, const target *t, const layer *
     r->items = 1;
     r->row_step = size[TILE_ROWS];
     r->few = size[TILE_LANES] == 16 && !suits_pairs(t, l) ? FEW_ON_WIDE_CPU : FEW_ON_CPU;
-    r->bundles = r->heeds_stop = true;
+    r->bundles = r->surveys = r->heeds_stop = true;
     return NULL;
 }
 

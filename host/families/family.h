@@ -36,7 +36,7 @@ typedef uint64_t signature;
 typedef struct recipe {
     const char *name, *source;
     const char *mask_fn; /* or NULL */
-    char options[768];
+    char options[800];
     signature signature;
     tiles tiles;       /* in use: `configure` may shrink them to the device's memory */
     tiles given_tiles; /* as they were asked for */
@@ -54,6 +54,7 @@ typedef struct recipe {
     clattn_type compute_type;               /* what a matrix unit multiplies in; otherwise 0 */
     bool heeds_stop;                        /* it reads the caller's stop itself, between tiles */
     bool bundles;                           /* a work-group can take several key heads */
+    bool surveys;                           /* it finds the tiles that dense rules hide, with no block mask */
     bool keeps_dkv_in_workspace;            /* a backward kernel gathers dK and dV in the workspace */
     const char *kernels[KERNEL_ROLE_COUNT]; /* their names, or NULL */
     int registers;                          /* that a work-item needs for its results alone */

@@ -122,11 +122,14 @@ int even_tile_rows(const recipe *r, int rows, i64 least_tiles) {
     return (int)greater(DIVIDE_UP(DIVIDE_UP(rows, r->row_step), tile_count), 1) * r->row_step;
 }
 
-/* A page holds its key heads side by side, and a CPU reads one long run of memory faster than several short
- * ones. Each head is computed as it would be alone, so this may depend on the batch. */
+/* A page or a token may hold its key heads side by side, and a CPU reads one long run of memory faster than
+ * several short ones. Each head is computed as it would be alone, so this may depend on the batch. But heads
+ * with masks of their own skip different tiles. */
 static u32 heads_per_bundle(const recipe *r, const target *t, const layer *l, const call *c,
                             const tile_grid *grid, int queries) {
-    if (!r->bundles || !has_operand(c, OPERAND_PAGES))
+    const uint64_t *strides = c->operands[OPERAND_K].strides;
+    const bool side_by_side = has_operand(c, OPERAND_PAGES) || strides[HEAD_AXIS] < strides[ROW_AXIS];
+    if (!r->bundles || !side_by_side || c->args.block_mask_heads > 1)
         return 1;
     const i64 groups = (i64)c->args.batch * l->kv_heads * grid->splits;
     const i64 fitting = grid->tile_rows / ROUND_UP((i64)queries * grid->gqa_group, TALLEST_BLOCK);

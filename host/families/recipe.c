@@ -24,9 +24,11 @@ static void define_layer(const target *t, const layer *l, recipe *r) {
                 !!(l->features & CLATTN_WITH_SOFTCAP), !!(l->features & CLATTN_WITH_ALIBI),
                 !!(l->features & CLATTN_WITH_MASK), !!(l->features & CLATTN_WITH_BIAS));
     append_text(r->options, sizeof r->options,
-                " -DWITH_PAGES=%d -DWITH_RING=%d -DWITH_DROPOUT=%d -DWITH_MASK_FN=%d -DGROUP_ITEMS=%d",
-                !!(l->features & CLATTN_WITH_PAGES), !!(l->features & CLATTN_WITH_RING),
-                !!(l->features & CLATTN_WITH_DROPOUT), l->mask_fn != NULL, r->items);
+                " -DWITH_BIAS_SCALES=%d -DWITH_PAGES=%d -DWITH_RING=%d -DWITH_DROPOUT=%d -DWITH_MASK_FN=%d"
+                " -DGROUP_ITEMS=%d",
+                !!(l->features & CLATTN_WITH_BIAS_SCALES), !!(l->features & CLATTN_WITH_PAGES),
+                !!(l->features & CLATTN_WITH_RING), !!(l->features & CLATTN_WITH_DROPOUT), l->mask_fn != NULL,
+                r->items);
     append_text(r->options, sizeof r->options, "%s%s", suits_cpu(NULL, t) ? " -DTARGET_CPU" : "",
                 is_pocl(&t->info) ? " -DTARGET_POCL" : "");
     r->mask_fn = l->mask_fn;

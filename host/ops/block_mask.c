@@ -2,7 +2,8 @@
 
 uint64_t block_mask_bytes(const kernel_set *set, const call *c) {
     const compiled_kernel *k = set->forward;
-    if (!k || !k->entries[KERNEL_BLOCK_MASK] || !has_dense_rules(c) || !needs_forward_kernel(set, c))
+    if (!k || !k->entries[KERNEL_BLOCK_MASK] || !has_dense_rules(c) ||
+        (!needs_forward_kernel(set, c) && set->decode->recipe.surveys))
         return 0;
     const uint64_t heads = (uint64_t)c->args.batch * (uint64_t)c->args.block_mask_heads;
     const uint64_t cells = (uint64_t)DIVIDE_UP(c->args.q_len, k->recipe.row_step) *
@@ -29,8 +30,14 @@ clattn_status enqueue_block_mask(void *owner, chain *ch, const call *c, clattn_e
     const recipe *r = &set->forward->recipe;
     call heads_in_use = *c;
     heads_in_use.args.heads = heads_in_use.args.kv_heads = c->args.block_mask_heads;
+    heads_in_use.operands[OPERAND_BIAS_SCALES] = (operand){0}; /* they hide nothing, and change no 0 */
+    const target *t = &set->device->target;
+    row_work work = rows_of_pairs(c, r->row_step);
+    const i64 rows = (i64)c->args.batch * c->args.block_mask_heads * DIVIDE_UP(c->args.q_len, r->row_step);
+    work.parts = (int)lesser(DIVIDE_UP((i64)GROUPS_PER_UNIT * t->info.compute_units, rows),
+                             DIVIDE_UP(c->args.kv_len, r->tiles.size[TILE_KEYS]));
     schedule s;
-    TRY(schedule_row_work(r, &set->device->target, &heads_in_use, rows_of_pairs(c, r->row_step), &s, error));
+    TRY(schedule_row_work(r, t, &heads_in_use, work, &s, error));
     return launch_kernel(set->forward, KERNEL_BLOCK_MASK, ch, &heads_in_use, &s, error);
 }
 

@@ -2,6 +2,7 @@
 
 #include "host/args/describe.h"
 #include "host/args/key_storage.h"
+#include "host/args/score.h"
 #include "host/core/sized.h"
 #include "host/ops/forward.h"
 #include "host/runtime/submit.h"
@@ -34,6 +35,9 @@ static clattn_status refuse_foreign_fields(const clattn_args *a, clattn_error *e
         {"weights", a->weights.buffer || a->weights.host},
         {"mask", a->mask.buffer || a->mask.host},
         {"bias", a->bias.buffer || a->bias.host},
+        {"bias_scales", is_given(&a->bias_scales)},
+        {"k_scale", a->k_scale != 0},
+        {"v_scale", a->v_scale != 0},
         {"cu_q", is_given(&a->cu_q)},
         {"cu_kv", is_given(&a->cu_kv)},
         {"page_table", is_given(&a->page_table)},
@@ -110,6 +114,7 @@ static clattn_status describe_step(kv_cache *cache, const clattn_args *args, boo
     block.window = cache->options.window;
     block.keep_first = cache->options.keep_first;
     TRY(describe_call(&incoming, &block, c, error));
+    TRY(apply_stored_scales(cache->options.k_scale, cache->options.v_scale, c, error));
 
     *s = (step){.cache = cache,
                 .appends = a.kv_len > 0,

@@ -21,7 +21,7 @@ static clattn_status compile(const compiled_kernel *draft, kernel_check check, c
     clattn_status status = load_kernel(draft, &k, error);
     if (group_limit && status == CLATTN_UNSUPPORTED && k->program.group_limit < k->recipe.items)
         *group_limit = k->program.group_limit;
-    if (status == CLATTN_OK)
+    if (status == CLATTN_OK && !k->device->compiles_nothing)
         status = check_at_first_use(k, check, beside, error);
     if (status == CLATTN_OK)
         *kernel = k;

@@ -18,7 +18,12 @@ void release_plan(clattn_plan *plan);
 
 enum { KERNEL_KIND_COUNT = CLATTN_ONE_QUERY_KERNEL + 1 };
 
-/* NULL if the plan has none. */
-const compiled_kernel *kernel_of_kind(const clattn_plan *plan, clattn_kernel_kind kind);
+/* NULL, and zeros, if the set has none. */
+const compiled_kernel *kernel_of_kind(const kernel_set *set, clattn_kernel_kind kind);
+clattn_plan_info describe_kernel(const kernel_set *set, clattn_kernel_kind kind);
+
+/* Chooses kernels as create_plan does, but with no call to the driver, and describes one of them. */
+clattn_status rehearse_plan(const clattn_device *device, const clattn_plan_options *options,
+                            clattn_kernel_kind kind, clattn_plan_info *info, clattn_error *error);
 
 #endif

@@ -189,7 +189,7 @@ clattn_status tune_plan(const clattn_plan *plan, const clattn_tune_options *opti
         return FAIL(error, CLATTN_UNSUPPORTED, "a backend has no tiles to tune");
     bool stopped = false;
     for (int kind = 0; kind < KERNEL_KIND_COUNT && !stopped; kind++) {
-        const compiled_kernel *kernel = kernel_of_kind(plan, (clattn_kernel_kind)kind);
+        const compiled_kernel *kernel = kernel_of_kind(&plan->set, (clattn_kernel_kind)kind);
         if (kernel && kernel->family)
             TRY(tune_kernel(kernel, options, &stopped, error));
     }

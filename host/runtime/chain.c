@@ -47,12 +47,25 @@ static clattn_status retire(const chain *ch, cl_event event, clattn_error *error
     return CLATTN_OK;
 }
 
-clattn_status extend_chain(chain *ch, cl_event event, clattn_error *error) {
+static clattn_status follow(chain *ch, cl_event event, clattn_error *error) {
     cl_event earlier = ch->last;
     ch->last = event;
     ch->wait_list = &ch->last;
     ch->wait_count = 1;
     return retire(ch, earlier, error);
+}
+
+static clattn_status note_first(const chain *ch, cl_event event, clattn_error *error) {
+    if (!ch->first || *ch->first)
+        return CLATTN_OK;
+    TRY(OPENCL(error, clRetainEvent, event));
+    *ch->first = event;
+    return CLATTN_OK;
+}
+
+clattn_status extend_chain(chain *ch, cl_event event, clattn_error *error) {
+    TRY(follow(ch, event, error));
+    return note_first(ch, event, error);
 }
 
 clattn_status fill_in_chain(chain *ch, cl_mem buffer, size_t offset, const void *pattern, size_t bytes,
@@ -88,13 +101,13 @@ clattn_status join_chain(chain *ch, cl_event event, bool *failed, clattn_error *
     cl_event both[2] = {event, NULL}, joined = NULL;
     if (ch->wait_count) {
         TRY(OPENCL(error, clEnqueueMarkerWithWaitList, ch->queue, ch->wait_count, ch->wait_list, &both[1]));
-        TRY(extend_chain(ch, both[1], error));
+        TRY(follow(ch, both[1], error));
         TRY(OPENCL(error, clEnqueueMarkerWithWaitList, ch->queue, 2, both, &joined));
     } else {
         TRY(OPENCL(error, clRetainEvent, event));
         joined = event;
     }
-    return extend_chain(ch, joined, error);
+    return follow(ch, joined, error);
 }
 
 clattn_status pace_chain(chain *ch, double share, clattn_error *error) {
@@ -106,15 +119,26 @@ clattn_status pace_chain(chain *ch, double share, clattn_error *error) {
     return ch->watch ? await_watched(ch->watch, error) : CLATTN_OK;
 }
 
+/* The event of a call that has no command. */
+static clattn_status mark_chain(chain *ch, clattn_error *error) {
+    cl_event marker = NULL;
+    TRY(OPENCL(error, clEnqueueMarkerWithWaitList, ch->queue, ch->wait_count, ch->wait_list, &marker));
+    return extend_chain(ch, marker, error);
+}
+
 clattn_status end_chain(chain *ch, clattn_status status, cl_event *done, clattn_error *error) {
+    if (status == CLATTN_OK && ((done && !ch->last) || (ch->first && !*ch->first)))
+        status = mark_chain(ch, error);
     if (status != CLATTN_OK) {
         (void)retire(ch, ch->last, NULL);
+        if (ch->first) {
+            release_event(*ch->first);
+            *ch->first = NULL;
+        }
         return status;
     }
     if (!done)
         return retire(ch, ch->last, error);
-    if (!ch->last)
-        return OPENCL(error, clEnqueueMarkerWithWaitList, ch->queue, ch->wait_count, ch->wait_list, done);
     *done = ch->last;
     return CLATTN_OK;
 }

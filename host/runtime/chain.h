@@ -27,6 +27,7 @@ typedef struct chain {
     const cl_event *wait_list;
     cl_uint wait_count;
     cl_event last;
+    cl_event *first;  /* optional: receives a reference to the first command's event */
     watch *watch;     /* if the call waits: it takes the events that the chain is done with */
     double unflushed; /* the work since the last flush, in full slices */
 } chain;
@@ -52,7 +53,8 @@ clattn_status join_chain(chain *ch, cl_event event, bool *failed, clattn_error *
  * flight at most. */
 clattn_status pace_chain(chain *ch, double share, clattn_error *error);
 
-/* Ends the chain. `done`, if not NULL, receives an event for all of it, unless `status` is a failure. */
+/* Ends the chain. `done`, if not NULL, receives an event for all of it. After a failure, neither it nor
+ * `first` has one. */
 clattn_status end_chain(chain *ch, clattn_status status, cl_event *done, clattn_error *error);
 
 #endif

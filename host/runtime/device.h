@@ -15,6 +15,7 @@ struct clattn_device {
     logger log;
     char *cache_dir; /* NULL if nothing is kept */
     buffer_pool pool;
+    bool compiles_nothing; /* a stand-in, whose kernels have only their recipes: see rehearse_plan */
 };
 
 /* `options` is from read_sized. */

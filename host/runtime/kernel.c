@@ -11,7 +11,7 @@ clattn_status load_kernel(const compiled_kernel *draft, compiled_kernel **kernel
     const recipe *r = &k->recipe;
     TRY(obtain_program(k->device, r, &k->program, error));
     for (int entry = 0; entry < KERNEL_ROLE_COUNT; entry++)
-        if (r->kernels[entry])
+        if (r->kernels[entry] && k->program.handle)
             TRY(create_kernel(k->device, &k->program, r->kernels[entry], &k->entries[entry], error));
     return check_group_limit(k->device, r, &k->program, error);
 }

@@ -51,6 +51,10 @@ static clattn_status load_program(const clattn_device *device, const recipe *r, 
     if (entry->verdict == FOUND_WRONG)
         return FAIL(error, CLATTN_WRONG_RESULT, "%.*s (remembered from an earlier check)", (int)entry->bytes,
                     (const char *)entry->payload);
+    if (device->compiles_nothing) {
+        p->cached = true;
+        return CLATTN_OK;
+    }
     cl_int code = CL_SUCCESS;
     p->handle = clCreateProgramWithBinary(device->context, 1, &device->id, &entry->bytes, &entry->payload,
                                           NULL, &code);
@@ -69,6 +73,8 @@ clattn_status obtain_program(const clattn_device *device, const recipe *r, progr
         if (status != CLATTN_OK || p->cached)
             return status;
     }
+    if (device->compiles_nothing)
+        return CLATTN_OK;
     log_line(&device->log, CLATTN_LOG_INFO, "compiling kernel %s", r->name);
     const char *parts[] = {r->source,
                            "\nINLINE bool mask_fn(int b, int h, int i, int p, int j, global const int *aux) "

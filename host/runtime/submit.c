@@ -6,15 +6,24 @@
 #include "host/runtime/launch.h"
 #include "host/runtime/transfer.h"
 
+static clattn_status clear_result(const char *name, cl_event *event, const clattn_launch *launch,
+                                  clattn_error *error) {
+    /* OpenCL forbids it too, and clearing it would lose the caller's event. */
+    for (uint32_t n = 0; launch->wait_list && n < launch->wait_count; n++)
+        if (event == &launch->wait_list[n])
+            return INVALID(error, "%s points to wait_list[%" PRIu32 "]: give it a place of its own", name, n);
+    if (event)
+        *event = NULL;
+    return CLATTN_OK;
+}
+
 clattn_status read_launch(const clattn_device *device, const clattn_launch *launch, clattn_launch *own,
                           clattn_error *error) {
     TRY(read_sized("launch", launch, own, sizeof *own, error));
-    /* OpenCL forbids it too, and clearing `done` would lose the caller's event. */
-    for (uint32_t n = 0; own->wait_list && n < own->wait_count; n++)
-        if (own->done == &own->wait_list[n])
-            return INVALID(error, "done points to wait_list[%" PRIu32 "]: give it a place of its own", n);
-    if (own->done)
-        *own->done = NULL;
+    if (own->done && own->done == own->started)
+        return INVALID(error, "started points to done: give it a place of its own");
+    TRY(clear_result("done", own->done, own, error));
+    TRY(clear_result("started", own->started, own, error));
     if (own->wait_count && !own->wait_list)
         return INVALID(error, "wait_count is %" PRIu32 ", but wait_list is NULL", own->wait_count);
     if (!own->wait_count)
@@ -43,7 +52,10 @@ clattn_status submit(const clattn_device *device, enqueue_fn enqueue, void *owne
     if (c->stop)
         return INVALID(error, "stop is given, but only the functions that end in _host wait for a call");
     TRY(check_buffers(device->context, c, error));
-    chain ch = {.queue = launch->queue, .wait_list = launch->wait_list, .wait_count = launch->wait_count};
+    chain ch = {.queue = launch->queue,
+                .wait_list = launch->wait_list,
+                .wait_count = launch->wait_count,
+                .first = launch->started};
     return end_chain(&ch, enqueue(owner, &ch, c, error), launch->done, error);
 }
 

@@ -9,7 +9,7 @@
  *
  * The first two rules are the "structured mask", which is never stored. The score of a visible pair is
  *
- *     softcap * tanh(scale * dot(q, k) / softcap) + bias - alibi[h] * |p - j|
+ *     softcap * tanh(scale * dot(q, k) / softcap) + bias_scales[h] * bias - alibi[h] * |p - j|
  *
  * A query that sees no key, or lies past the end of its sequence, gets out = 0 and lse = -inf (or the sink).
  * A key that no query of its sequence sees may hold anything, even NaN.
@@ -96,10 +96,10 @@ typedef struct clattn_args {
     clattn_tensor mask; /* [batch, heads, q_len, kv_len] bytes, 0 hides; needs CLATTN_WITH_MASK */
     clattn_tensor bias; /* [batch, heads, q_len, kv_len] of bias_type; needs CLATTN_WITH_BIAS */
 
-    /* A packed (varlen) batch, whose sequences are stored end to end. Each array has batch + 1 int32 offsets,
-     * and replaces q_lens or kv_lens. Packed tensors have no batch axis. With CLATTN_BHSD or CLATTN_BSHD they
-     * are [tokens, heads, dim], except for lse, which is [heads, tokens]. Tokens outside every sequence are
-     * not touched. */
+    /* A packed (varlen) batch, whose sequences are stored end to end. Each array has batch + 1 int32 offsets.
+     * A sequence reaches to the next offset, unless q_lens or kv_lens makes it shorter. Packed tensors have
+     * no batch axis. With CLATTN_BHSD or CLATTN_BSHD they are [tokens, heads, dim], except for lse, which is
+     * [heads, tokens]. Tokens outside every sequence, such as the padding between two, are not touched. */
     clattn_array cu_q, cu_kv;
     int32_t q_tokens, kv_tokens; /* the extents of the packed tensors */
 
@@ -144,6 +144,13 @@ typedef struct clattn_args {
      * handler, and leave it set until the call returns. The call soon returns CLATTN_STOPPED, and its outputs
      * are undefined. */
     const volatile int32_t *stop;
+
+    /* One positive float per query head, which multiplies the bias. This is how ggml does ALiBi. Optional;
+     * needs `bias` and CLATTN_WITH_BIAS_SCALES. */
+    clattn_array bias_scales;
+
+    /* For K and V in CLATTN_F8_E4M3: a value is the stored one times its scale. Positive; default 1. */
+    float k_scale, v_scale;
 } clattn_args;
 
 typedef struct clattn_launch {
@@ -153,6 +160,10 @@ typedef struct clattn_launch {
     uint32_t wait_count;
     cl_event *done;   /* optional: receives the call's event, which you release; not in wait_list */
     cl_mem workspace; /* of clattn_workspace_size bytes, if that is not 0; in use until `done` */
+
+    /* Optional, and like `done`: receives the event of the call's first command. On a queue with profiling,
+     * the call takes from the start of this event to the end of `done`. */
+    cl_event *started;
 } clattn_launch;
 
 /* Enqueues attention over tensors that are all in buffers. It never waits, copies, compiles or allocates
@@ -177,7 +188,8 @@ CLATTN_API clattn_status clattn_forward_host(clattn_plan *plan, const clattn_arg
  * You can reuse a summary for any call with the same plan, extents, lengths and masks, such as every layer of
  * a model. clattn_forward_host makes its own if you pass none.
  *
- * clattn_summary_size reports 0 if the call would not use a summary. clattn_summarise enqueues the work that
+ * clattn_summary_size reports 0 if the call would not use a summary, as when a CPU decodes: that kernel finds
+ * the hidden tiles itself. clattn_summarise enqueues the work that
  * fills args.summary. Both ignore q, k, v, out and lse. */
 CLATTN_API clattn_status clattn_summary_size(const clattn_plan *plan, const clattn_args *args,
                                              uint64_t *bytes, clattn_error *error);

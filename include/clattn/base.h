@@ -75,17 +75,23 @@ typedef enum clattn_type {
     CLATTN_BF16 = 3,
     /* For K and V only: ggml's blocks of 32 elements, bit for bit. Head sizes must be multiples of 32. */
     CLATTN_Q8_0 = 4,
-    CLATTN_Q4_0 = 5
+    CLATTN_Q4_0 = 5,
+    CLATTN_Q4_1 = 6,
+    CLATTN_Q5_0 = 7,
+    CLATTN_Q5_1 = 8,
+    CLATTN_IQ4_NL = 9,
+    /* For K and V only: PyTorch's float8_e4m3fn, which goes with k_scale and v_scale. */
+    CLATTN_F8_E4M3 = 10
 } clattn_type;
 
-/* "f32", "f16", "bf16", "q8_0" or "q4_0"; NULL for any other value. */
+/* The name in lower case, such as "bf16" or "q8_0"; NULL for a value that is no type. */
 CLATTN_API const char *clattn_type_name(clattn_type type);
 
 /* The size in bytes of `count` consecutive elements, in whole blocks. Returns 0 for an unknown type. */
 CLATTN_API size_t clattn_type_bytes(clattn_type type, size_t count);
 
-/* These convert arrays in host memory. Floating-point types round to nearest, with ties to even. Quantised
- * types are converted in whole blocks, as ggml does it. */
+/* These convert arrays in host memory. Floating-point types round to nearest, with ties to even, and f8_e4m3
+ * saturates at 448. ggml's types are converted in whole blocks, as ggml does it. */
 CLATTN_API clattn_status clattn_from_floats(clattn_type type, const float *floats, size_t count,
                                             void *elements, clattn_error *error);
 CLATTN_API clattn_status clattn_to_floats(clattn_type type, const void *elements, size_t count, float *floats,

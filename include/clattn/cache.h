@@ -38,6 +38,10 @@ typedef struct clattn_cache_options {
     /* The type of the keys and values that you pass; default the plan's type. The cache converts them to the
      * plan's k_type and v_type. */
     clattn_type input_type;
+    int32_t : 32;
+
+    /* As in clattn_args. New keys and values are divided by these before they are stored. */
+    float k_scale, v_scale;
 } clattn_cache_options;
 
 /* The cache keeps the plan alive, and many caches may share one plan. For fast decoding, create the plan with

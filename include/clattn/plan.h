@@ -30,7 +30,8 @@ enum {
     CLATTN_WITH_BACKWARD = 1 << 8, /* for clattn_backward */
     CLATTN_WITH_DROPOUT = 1 << 9,
     CLATTN_WITH_WEIGHTS = 1 << 10,
-    CLATTN_WITH_DRAFTS = 1 << 11
+    CLATTN_WITH_DRAFTS = 1 << 11,
+    CLATTN_WITH_BIAS_SCALES = 1 << 12
 };
 
 typedef struct clattn_plan_options {
@@ -122,6 +123,16 @@ typedef struct clattn_plan_info {
 /* Fills `info`. Set info->size first. */
 CLATTN_API clattn_status clattn_plan_describe(const clattn_plan *plan, clattn_kernel_kind kind,
                                               clattn_plan_info *info, clattn_error *error);
+
+/* Asks whether the device supports a plan with these options, without compiling anything. It fails where
+ * clattn_plan_create would refuse them, with the same message. Otherwise `info`, which may be NULL, describes
+ * the kernel that the plan would get, and info->cached says whether it has been compiled before.
+ *
+ * Only the driver can find out that a mask_fn does not compile, or that a kernel fails its check. The plan
+ * then fails, or gets another kernel. A failed check is remembered, and counts in later answers. */
+CLATTN_API clattn_status clattn_plan_query(const clattn_device *device, const clattn_plan_options *options,
+                                           clattn_kernel_kind kind, clattn_plan_info *info,
+                                           clattn_error *error);
 
 /* The most queries in a sequence that any decode kernel of the running library serves, on any device. If all
  * your sequences have more, leave out CLATTN_WITH_DECODE to save its compilation. */

@@ -35,6 +35,7 @@ WITH_BACKWARD = 1 << 8
 WITH_DROPOUT = 1 << 9
 WITH_WEIGHTS = 1 << 10
 WITH_DRAFTS = 1 << 11
+WITH_BIAS_SCALES = 1 << 12
 
 alignments = {"end": 0, "start": 1}
 device_kinds = {1: "discrete", 2: "integrated", 3: "accelerator", 4: "cpu"}
@@ -101,6 +102,8 @@ class Args(Sized):
         ("draft_steps", c_int32),
         ("weights", Tensor),
         ("stop", POINTER(c_int32)),
+        ("bias_scales", Array),
+        ("k_scale v_scale", c_float),
     )
 
 
@@ -148,7 +151,12 @@ class PlanOptions(Sized):
 
 
 class CacheOptions(Sized):
-    _fields_ = _fields(("batch capacity window keep_first step rollback", c_int32), ("input_type", c_int))
+    _fields_ = _fields(
+        ("batch capacity window keep_first step rollback", c_int32),
+        ("input_type", c_int),
+        ("_padding", c_int32),
+        ("k_scale v_scale", c_float),
+    )
 
 
 class CacheInfo(Sized):

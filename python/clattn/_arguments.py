@@ -16,6 +16,7 @@ from ._library import TYPES
 
 _LEAST_FLOAT32 = float(np.finfo(np.float32).tiny)
 _LEAST_VALUES = {"window": 1, "chunk": 1, "keep_first": 0, "q_offset": _options.INT32_MIN}
+_PER_HEAD_FEATURES = {"alibi": _abi.WITH_ALIBI, "sinks": 0, "bias_scales": _abi.WITH_BIAS_SCALES}
 
 
 class Arguments:
@@ -106,7 +107,11 @@ def _set_softcap(a: Arguments, name: str, value: Any) -> None:
 
 def _set_per_head(a: Arguments, name: str, value: Any) -> None:
     a.set_table(name, _options.per_head(name, value, a.heads))
-    a.features |= _abi.WITH_ALIBI if name == "alibi" else 0
+    a.features |= _PER_HEAD_FEATURES[name]
+
+
+def _set_stored_scale(a: Arguments, name: str, value: Any) -> None:
+    setattr(a.args, name, _options.stored_scale(name, value))
 
 
 def _set_dense(a: Arguments, name: str, value: Any) -> None:
@@ -161,7 +166,8 @@ _SETTERS: dict[str, Callable[[Arguments, str, Any], None]] = {
     **dict.fromkeys(["q_lens", "kv_lens", "left_pad"], _set_lengths),
     "scale": _set_scale,
     "softcap": _set_softcap,
-    **dict.fromkeys(["alibi", "sinks"], _set_per_head),
+    **dict.fromkeys(_PER_HEAD_FEATURES, _set_per_head),
+    **dict.fromkeys(["k_scale", "v_scale"], _set_stored_scale),
     **dict.fromkeys(["mask", "bias"], _set_dense),
     "aux": _set_aux,
     "dropout": _set_dropout,

@@ -18,7 +18,14 @@ Kind = TypeVar("Kind")  # the same, where results follow an argument
 Extents: TypeAlias = tuple[int, int, int, int]  # batch, heads, rows, columns
 
 FLOATS = ("f32", "f16", "bf16")
-_FULL_NAMES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16", "bool": "bool"}
+KEY_TYPES = (*FLOATS, "f8_e4m3")
+_FULL_NAMES = {
+    "f32": "float32",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f8_e4m3": "float8_e4m3fn",
+    "bool": "bool",
+}
 _SHORT_NAMES = {full: short for short, full in _FULL_NAMES.items()}
 
 # An array's axes are a string with a letter for each: batch, heads, sequence, dim.

@@ -15,6 +15,8 @@ from ._library import TYPES, claim_driver, invoke, library
 from ._passes import new_lse, new_out
 from ._threads import compute
 
+StoredType = Literal["f32", "f16", "bf16", "q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "iq4_nl", "f8_e4m3"]
+
 
 class Cache:
     """One layer's keys and values, which stay on the device between steps.
@@ -22,8 +24,8 @@ class Cache:
     A full layer needs `capacity`, the most tokens of one sequence. A layer with a `window` keeps only
     window + keep_first + step + rollback - 1 of them: longer prompts go through in pieces of `step`, and
     `rollback` tokens can always be taken back. `dtype` is that of the arrays passed in, and `kv_dtype` that
-    of the stored keys and values. The other options are as in `attention`; `sinks` and `alibi` are
-    copied once.
+    of the stored keys and values; for "f8_e4m3" they are divided by `k_scale` and `v_scale`. The other
+    options are as in `attention`; `sinks` and `alibi` are copied once.
     """
 
     __module__ = "clattn"
@@ -37,7 +39,9 @@ class Cache:
         kv_heads: int | None = None,
         value_dim: int | None = None,
         dtype: Literal["f32", "f16", "bf16"] = "f32",
-        kv_dtype: Literal["f32", "f16", "bf16", "q8_0", "q4_0"] | None = None,
+        kv_dtype: StoredType | None = None,
+        k_scale: float | None = None,
+        v_scale: float | None = None,
         capacity: int | None = None,
         window: int | None = None,
         keep_first: int | None = None,
@@ -72,6 +76,8 @@ class Cache:
             setattr(sizes, name, 0 if size is None else _options.integer(name, size, 1))
         for name, size in {"keep_first": keep_first, "rollback": rollback}.items():
             setattr(sizes, name, 0 if size is None else _options.integer(name, size, 0))
+        for name, stored in {"k_scale": k_scale, "v_scale": v_scale}.items():
+            setattr(sizes, name, 0 if stored is None else _options.stored_scale(name, stored))
 
         self._score = _options.given(
             {"chunk": chunk, "scale": scale, "softcap": softcap, "alibi": alibi, "sinks": sinks}

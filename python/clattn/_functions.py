@@ -95,6 +95,8 @@ def attention(
         scale, softcap                default dim ** -0.5, and none
         alibi, sinks                  one number for each query head
         mask, bias                    bool and float; they broadcast to [batch, heads, queries, keys]
+        bias_scales                   one positive number for each query head, which multiplies the bias
+        k_scale, v_scale              for k and v in float8_e4m3fn: a value is the stored one times its scale
         mask_fn, aux                  an OpenCL C expression of b, h, i, p, j and the integers aux
         cu_q, cu_kv                   offsets of packed sequences, in arrays of [tokens, heads, dim]
         page_table, ring              k and v are pools of pages, or rings

@@ -58,6 +58,9 @@ class Options(Rules, Computation, total=False):
     sinks: Array
     mask: Array
     bias: Array
+    bias_scales: Array
+    k_scale: float | None
+    v_scale: float | None
     mask_fn: str | None
     aux: Array
     cu_q: Array
@@ -99,6 +102,14 @@ def real(name: str, value: Any) -> float:
     if not hasattr(value, "__float__") or not _is_single(value):
         raise TypeError(f"{name} is {value!r}, but must be a number")
     return float(value)
+
+
+def stored_scale(name: str, value: Any) -> float:
+    """The library would take 0 for its default."""
+    scale = real(name, value)
+    if not scale >= float(np.finfo(np.float32).tiny):
+        raise ValueError(f"{name} is {scale}, but must be positive")
+    return scale
 
 
 def flag(name: str, value: Any) -> bool:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from . import _abi, _options
 from ._arguments import Arguments
-from ._arrays import FLOATS, Array, Operand, axes_of, exact_operand
+from ._arrays import KEY_TYPES, Array, Operand, axes_of, exact_operand
 from ._devices import plan_for
 from ._library import Handle, library
 
@@ -25,10 +25,6 @@ def _offsets(name: str, value: Any) -> NDArray[np.int32] | None:
     if offsets.ndim != 1 or not offsets.size:
         raise ValueError(f"{name} has the shape {offsets.shape}, but must be a list of batch + 1 offsets")
     return offsets
-
-
-def _lengths(offsets: NDArray[np.int32]) -> NDArray[np.int32]:
-    return offsets[1:] - offsets[:-1]
 
 
 def _bound(longest: int, options: Mapping[str, Any], axis: int) -> int:
@@ -50,9 +46,9 @@ class Problem(Arguments):
         self.q_axes = axes_of("q", q, layout, cu_q is not None)
         self.kv_axes = axes_of("k", k, layout, cu_kv is not None)
         self.q = Operand("q", q, self.q_axes)
-        self.k = Operand("k", k, self.kv_axes)
+        self.k = Operand("k", k, self.kv_axes, KEY_TYPES)
         axes_of("v", v, layout, cu_kv is not None)
-        self.v = exact_operand("v", v, self.kv_axes, (*self.k.extents[:3], v.shape[-1]), FLOATS)
+        self.v = exact_operand("v", v, self.kv_axes, (*self.k.extents[:3], v.shape[-1]), KEY_TYPES)
         batch, heads, q_len, head_dim = self.q.extents
         if self.k.extents[3] != head_dim:
             raise ValueError(f"k has a head size of {self.k.extents[3]}, but q of {head_dim}")
@@ -62,7 +58,8 @@ class Problem(Arguments):
         if cu_q is not None:
             self.set_table("cu_q", cu_q)
             self.args.batch, self.args.q_tokens = len(cu_q) - 1, q_len
-            self.args.q_len = _bound(int(_lengths(cu_q).clip(0, q_len).max(initial=0)), options, -2)
+            longest = self._packed_lengths("cu_q", options).clip(0, q_len).max(initial=0)
+            self.args.q_len = _bound(int(longest), options, -2)
         self._find_keys(cu_kv, options)
         self.set_options(options)
 
@@ -89,7 +86,8 @@ class Problem(Arguments):
             raise ValueError(f"{source} has {sequences} sequences, but the queries are of {args.batch}")
 
         if cu_kv is not None:
-            slots = _bound(int(_lengths(cu_kv).clip(0, slots).max(initial=0)), options, -1)
+            longest = self._packed_lengths("cu_kv", options).clip(0, slots).max(initial=0)
+            slots = _bound(int(longest), options, -1)
         elif (ring or page_table is not None) and "kv_lens" in options:
             lengths = options["kv_lens"] = _options.per_sequence("kv_lens", options["kv_lens"], args.batch)
             slots = _bound(int(lengths.max(initial=0)), options, -1)
@@ -97,14 +95,21 @@ class Problem(Arguments):
 
     def has_stray_tokens(self, offsets: str) -> bool:
         """Whether packed tensors have tokens of no sequence, whose results the library does not write."""
-        table = self.tables.get(offsets)
         tokens = (self.q if offsets == "cu_q" else self.k).extents[2]
-        return table is not None and (table[0] != 0 or table[-1] != tokens)
+        return offsets in self.tables and int(self._packed_lengths(offsets, self.tables).sum()) != tokens
+
+    def _packed_lengths(self, offsets: str, options: Mapping[str, Any]) -> NDArray[np.int32]:
+        name = "q_lens" if offsets == "cu_q" else "kv_lens"
+        if name in options:
+            return _options.per_sequence(name, options[name], self.args.batch)
+        table = self.tables[offsets]
+        return table[1:] - table[:-1]
 
     def decodes(self) -> bool:
         if self.features & _abi.WITH_DROPOUT:
             return False
-        lengths = _lengths(self.tables["cu_q"]) if "cu_q" in self.tables else self.tables.get("q_lens")
+        tables = self.tables
+        lengths = self._packed_lengths("cu_q", tables) if "cu_q" in tables else tables.get("q_lens")
         fewest = self.args.q_len if lengths is None else lengths[lengths > 0].min(initial=self.args.q_len)
         return bool(0 < fewest <= _MOST_DECODE_QUERIES)
 

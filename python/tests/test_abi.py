@@ -18,6 +18,8 @@ def struct_facts(struct):
     # A struct that starts with its size may have grown since.
     yield f"sizeof({name}) {'>=' if issubclass(struct, _abi.Sized) else '=='} {ctypes.sizeof(struct)}"
     for field, kind in struct._fields_:
+        if field == "_padding":
+            continue
         member = f"(({name} *)0)->{field}"
         yield f"offsetof({name}, {field}) == {getattr(struct, field).offset}"
         yield f"sizeof({member}) == {ctypes.sizeof(kind)}"

@@ -63,14 +63,17 @@ static void check_types(clattn_type k_type, clattn_type v_type) {
 
 static void quantised_blocks(void **state) {
     check_types(CLATTN_Q8_0, CLATTN_Q4_0);
+    check_types(CLATTN_Q4_1, CLATTN_Q5_0);
+    check_types(CLATTN_Q5_1, CLATTN_IQ4_NL);
 }
 
-static void half_floats(void **state) {
+static void narrow_floats(void **state) {
     check_types(CLATTN_F16, CLATTN_BF16);
+    check_types(CLATTN_F8_E4M3, CLATTN_F8_E4M3);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(quantised_blocks), cmocka_unit_test(half_floats)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(quantised_blocks), cmocka_unit_test(narrow_floats)};
     make_tokens();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

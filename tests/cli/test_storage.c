@@ -83,6 +83,11 @@ static void a_refusal_names_the_flag(void **state) {
         {RING "--left-pad 1", "--left-pad and ring_slots"},
         {RUN "--q narrow.npy --k narrow.npy --v narrow.npy --kv-dtype q4_0",
          "--kv-dtype q4_0 needs head sizes"},
+        {RING "--k-scale 2", "--k-scale needs --kv-dtype f8_e4m3"},
+        {RING "--kv-dtype f8_e4m3 --v-scale 0", "--v-scale must be positive"},
+        {RING "--bias-scales narrow.npy", "--bias-scales needs --bias"},
+        {PACKED "--cu-q 0,1,3 --q-lens 2,1 --cu-kv 0,1,2", "--q-lens[0] is 2"},
+        {"clattn compile --with decode,paged", "--with: 'paged' is not one of"},
         {RING "--dtype q8_0", "--dtype: 'q8_0' is not one of"},
     };
     for (size_t i = 0; i < COUNT_OF(refusals); i++) {

@@ -9,14 +9,26 @@ from reference import Array, Problem
 
 Cases = Iterator[tuple[str, Problem]]
 
+NONLINEAR = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113]
+# What a quantised type holds exactly, in a block that has both the first and the last.
+LEVELS = {
+    "q8_0": np.arange(-127, 127) / 64,
+    "q4_0": np.arange(-8, 8) / 4,
+    "q4_1": np.arange(-5, 11) / 4,
+    "q5_0": np.arange(-16, 16) / 8,
+    "q5_1": np.arange(-20, 12) / 8,
+    "iq4_nl": np.array(NONLINEAR) / 64,
+    "f8_e4m3": np.arange(-16, 17) / 8,
+}
+
 
 def values(rng: np.random.Generator, shape: tuple[int, ...], dtype: str, gain: float = 1) -> Array:
     """Random float32 values that `dtype` holds exactly, so that rounding the input adds no error."""
-    if dtype in ("q8_0", "q4_0"):
-        extreme, step = (127, 2**-6) if dtype == "q8_0" else (8, 2**-2)
-        codes = rng.integers(-extreme + 1, extreme, shape)
-        codes[..., ::32] = -extreme
-        return (codes * step).astype(np.float32)
+    if dtype in LEVELS:
+        levels = np.array(LEVELS[dtype], np.float32)
+        chosen = rng.choice(levels, shape)
+        chosen[..., ::32], chosen[..., 1::32] = levels[0], levels[-1]
+        return chosen
     x = (gain * rng.standard_normal(shape)).astype(np.float32)
     if dtype == "bf16":
         return (x.view(np.uint32) & np.uint32(0xFFFF0000)).view(np.float32)
@@ -99,6 +111,7 @@ def forward() -> Cases:
     yield "key_padding_mask", make(50, 90, mask=noise(2, 1, 1, 90) > 0, causal=True)
     late = np.arange(300) >= np.arange(0, 350, 7)[:, None]
     yield "bias_minus_infinity", make(50, 300, bias=np.where(late, 0, -np.inf).astype(np.float32))
+    yield "bias_scales", make(50, 90, bias=noise(50, 90), bias_scales=SLOPES)
     yield "bias_lowest_float", make(50, 300, bias=np.where(late, 0, np.finfo("f4").min).astype(np.float32))
 
 
@@ -121,6 +134,13 @@ def serving() -> Cases:
     for kv_dtype in ("q8_0", "q4_0"):
         yield f"{kv_dtype}_decode", make(1, 700, dim=128, kv_dtype=kv_dtype, page_size=32, causal=True)
         yield f"{kv_dtype}_prefill", make(130, 200, kv_dtype=kv_dtype, window=77)
+    for kv_dtype in ("q4_1", "q5_0", "q5_1", "iq4_nl"):
+        yield f"{kv_dtype}_mixed", make(70, 300, **ragged, kv_dtype=kv_dtype, causal=True)
+    # Unscaled, the values would not fit.
+    scaled = make(70, 300, **ragged, kv_dtype="f8_e4m3", k_scale=3 / 2048, v_scale=12, scale=2, page_size=16)
+    scaled.k, scaled.v = scaled.k * 3 / 32, scaled.v * 768
+    yield "f8_e4m3_mixed", scaled
+    yield "packed_with_padding", make(70, 300, **ragged, packed=True, gap=9, causal=True)
 
 
 def custom() -> Cases:
@@ -161,6 +181,7 @@ def training() -> Cases:
         "packed",
         make(70, 90, batch=3, grad=True, packed=True, causal=True, q_lens=[70, 0, 5], kv_lens=[90, 4, 5]),
     )
+    yield "packed_with_padding", make(30, 30, grad=True, packed=True, gap=4, causal=True, q_lens=[30, 25])
     yield "score_terms", make(60, 90, grad=True, softcap=3, alibi=SLOPES, sinks=noise(4), bias=noise(60, 90))
     yield "weights", make(50, 80, weights=True, prefix=40)
     for name, mask in (

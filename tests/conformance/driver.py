@@ -11,17 +11,22 @@ from reference import Array, Problem, solve
 # Largest error allowed, as a fraction of the largest expected magnitude (at least 1).
 TOLERANCE = {"f32": 2e-5, "f16": 2e-3, "bf16": 1.6e-2}
 # Options that steer this driver; every other option is a flag of the same name.
-DRIVER_OPTIONS = {"packed", "page_size", "ring", "weights", "tolerance"}
+DRIVER_OPTIONS = {"packed", "gap", "page_size", "ring", "weights", "tolerance"}
 
 
 class Mismatch(Exception):
     pass
 
 
+def has_blocks(x: Problem) -> bool:
+    """Blocks hold no NaN."""
+    return "q" in x.options.get("kv_dtype", "")
+
+
 def poison_unseen(x: Problem) -> tuple[Array, Array]:
     """Returns K and V with NaN in every slot that no query may see."""
     k, v = x.k.copy(), x.v.copy()
-    if x.options.get("kv_dtype", "").startswith("q"):
+    if has_blocks(x):
         return k, v
     for b in range(len(k)):
         seen = np.any([x.visible(b, h).any(axis=0) for h in range(x.q.shape[1])], axis=0)
@@ -34,7 +39,7 @@ def to_pages(x: Problem, k: Array, v: Array) -> tuple[Array, Array, Array]:
     size = x.options["page_size"]
     table = np.full((len(k), -(-k.shape[2] // size)), -1, np.int32)
     order = iter(np.random.default_rng(0).permutation(table.size + 1))
-    filler = 0 if x.options.get("kv_dtype", "").startswith("q") else np.nan
+    filler = 0 if has_blocks(x) else np.nan
     pools = [np.full((table.size + 1, t.shape[1], size, t.shape[3]), filler, t.dtype) for t in (k, v)]
     for b, page in np.ndindex(*table.shape):
         parts = [t[b, :, page * size : (page + 1) * size] for t in (k, v)]
@@ -47,7 +52,7 @@ def to_pages(x: Problem, k: Array, v: Array) -> tuple[Array, Array, Array]:
 
 def to_ring(x: Problem, t: Array) -> Array:
     capacity, keep = x.options["ring"], x.options.get("keep_first", 0)
-    filler = 0 if x.options.get("kv_dtype", "").startswith("q") else np.nan
+    filler = 0 if has_blocks(x) else np.nan
     ring = np.full((*t.shape[:2], capacity, t.shape[3]), filler, t.dtype)
     for b in range(len(t)):
         for j in range(x.lengths(b)[1]):
@@ -61,7 +66,10 @@ def store(x: Problem, name: str, t: Array) -> Array:
         return t
     keys = name in ("k", "v", "dk", "dv")
     if x.options.get("packed") and not (keys and "page_size" in x.options):
-        packed = np.concatenate([t[b][:, : x.lengths(b)[keys]] for b in range(len(t))], axis=1)
+        filler = -np.inf if name == "lse" else np.nan if name in ("q", "k", "v", "dout") else 0
+        gap = np.full((t.shape[1], x.options.get("gap", 0), *t.shape[3:]), filler, t.dtype)
+        parts = [part for b in range(len(t)) for part in (t[b][:, : x.lengths(b)[keys]], gap)]
+        packed = np.concatenate(parts, axis=1)
         return packed if name == "lse" else packed.swapaxes(0, 1)
     return t.swapaxes(1, 2) if x.options.get("layout") == "bshd" and name != "lse" else t
 
@@ -71,9 +79,10 @@ def flags_for(x: Problem) -> dict[str, Any]:
     flags = {name: value for name, value in o.items() if name not in DRIVER_OPTIONS}
     q_lens, kv_lens, _ = zip(*(x.lengths(b) for b in range(len(x.q))), strict=True)
     k, v = poison_unseen(x)
+    gap = o.get("gap", 0)
     if o.get("packed"):
         flags.pop("q_lens", None)
-        flags["cu_q"] = [0, *np.cumsum(q_lens)]
+        flags["cu_q"] = [0, *np.cumsum(np.add(q_lens, gap))]
     if "page_size" in o:
         k, v, flags["page_table"] = to_pages(x, k, v)
         flags["kv_lens"] = list(kv_lens)
@@ -82,7 +91,9 @@ def flags_for(x: Problem) -> dict[str, Any]:
         flags |= {"ring": True, "kv_lens": list(kv_lens)}
     elif o.get("packed"):
         flags.pop("kv_lens", None)
-        flags["cu_kv"] = [0, *np.cumsum(kv_lens)]
+        flags["cu_kv"] = [0, *np.cumsum(np.add(kv_lens, gap))]
+    if gap:
+        flags |= {"q_lens": list(q_lens), "kv_lens": list(kv_lens)}
     tensors = {"q": x.q, "k": k, "v": v} | ({} if x.dout is None else {"dout": x.dout})
     return flags | {name: np.ascontiguousarray(store(x, name, t)) for name, t in tensors.items()}
 

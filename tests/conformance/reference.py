@@ -92,7 +92,8 @@ def solve(x: Problem, kept: Array | None = None) -> dict[str, Array]:
         g = h // (heads // x.k.shape[1])
         q, k, v = (t.astype(np.float64) for t in (x.q[b, h], x.k[b, g], x.v[b, g]))
         capped = cap * np.tanh(scale * q @ k.T / cap) if cap else scale * q @ k.T
-        s = capped + x.dense("bias", b, h) if "bias" in o else capped
+        bias_scale = float(o["bias_scales"][h]) if "bias_scales" in o else 1
+        s = capped + bias_scale * x.dense("bias", b, h).astype(np.float64) if "bias" in o else capped
         if "alibi" in o:
             p, j = x.positions(b)
             s = s - float(o["alibi"][h]) * np.abs(p - j)

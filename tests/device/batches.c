@@ -27,7 +27,8 @@ void packed_batches(void **state) {
     const layer *l = *state;
     const arrangement arrangements[] = {{.packed_queries = true, .keys = PACKED},
                                         {.packed_queries = true, .spare = 2},
-                                        {.keys = PACKED, .spare = 1}};
+                                        {.keys = PACKED, .spare = 1},
+                                        {.packed_queries = true, .keys = PACKED, .gap = 37}};
     trial keys = mixed_batch(l, l->tile_rows + 3, (mask_rules){.window = 21}, arrangements[0]);
     trial_check_visible_keys(&keys);
 

@@ -19,6 +19,7 @@ void keys_hidden_by_the_dense_mask(void **state);
 void keys_hidden_by_the_bias(void **state);
 void what_the_bias_hides_changes_no_bit(void **state);
 void the_lowest_bias_hides_nothing(void **state);
+void the_lowest_bias_survives_its_scale(void **state);
 void ties_among_drafts(void **state);
 
 /* batches.c */
@@ -37,6 +38,7 @@ void values_inside_the_keys(void **state);
 /* summaries.c */
 void patchy_dense_masks(void **state);
 void patchy_biases(void **state);
+void islands_in_a_long_cache(void **state);
 void documents_by_mask_fn(void **state);
 void mask_fn_gets_every_variable(void **state);
 

@@ -174,6 +174,19 @@ void the_lowest_bias_hides_nothing(void **state) {
     check_lowest_bias(*state, 0, true);
 }
 
+/* Its product with the scale overflows, and must not become the -inf that hides a key. */
+void the_lowest_bias_survives_its_scale(void **state) {
+    const layer *l = *state;
+    trial t = trial_new(l, 1, 2, 3 * l->tile_keys, 1);
+    t.problem.bias = tensor_new(1, 1, 1, t.problem.k.rows);
+    tensor_fill(&t.problem.bias, -INFINITY);
+    t.problem.bias.values[1] = -format_largest(format_of(l->options.bias_type));
+    add_bias_scales(&t);
+    tensor_fill(&t.problem.bias_scales, 0x1p120);
+    t.without_lse = true; /* which no float holds */
+    trial_check(&t);
+}
+
 void ties_among_drafts(void **state) {
     check_huge_ties(*state, 2);
     check_lowest_bias(*state, 2, false);

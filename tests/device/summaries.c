@@ -98,6 +98,48 @@ void patchy_biases(void **state) {
     check_summaries(*state, add_patchy_bias);
 }
 
+/* A few keys of a long cache: some for all queries, and one for a single head's last query alone. */
+static trial islands(const layer *l, int q_len, int heads) {
+    enum { KEYS = 2900, LONE_KEY = 1700 };
+    const sequence sequences[] = {{.q_len = q_len, .kv_len = KEYS},
+                                  {.q_len = 1, .kv_len = KEYS - 9, .left_pad = 5}};
+    trial t = trial_of(l, sequences, COUNT(sequences), 1);
+    tensor *bias = &t.problem.bias;
+    *bias = tensor_new(1, heads, q_len, KEYS);
+    for (size_t n = 0; n < tensor_count(bias); n++) {
+        const int key = (int)(n % KEYS);
+        bias->values[n] = (key >= 500 && key < 650) || key > KEYS - 7 ? 0 : -INFINITY;
+    }
+    tensor_row(bias, 0, heads - 1, q_len - 1)[LONE_KEY] = 4;
+    t.with_summary = true;
+    return t;
+}
+
+void islands_in_a_long_cache(void **state) {
+    const layer *l = *state;
+    for (int variant = 0; variant < 4; variant++) {
+        trial t = islands(l, variant % 2 ? 3 : 1, variant / 2 ? l->options.heads : 1);
+        for (operand keys = K; keys <= V; keys++)
+            t.places[keys].layout = variant % 2 ? CLATTN_BHSD : CLATTN_BSHD;
+        trial_check(&t);
+    }
+    if (!*l->decode.kernel)
+        return;
+
+    /* A bias that belies the summary shows a key of NaN, which only a kernel that skips will miss. */
+    trial t = islands(l, 1, 1), wider = islands(l, 1, 1);
+    wider.problem.bias.values[1200] = 0;
+    trial_stage(&t);
+    trial_stage(&wider);
+    t.args.summary = trial_summarise(&t);
+    t.args.bias = wider.args.bias;
+    t.with_summary = false;
+    trial_run(&t);
+    scratch_release(t.args.summary);
+    trial_finish(&t);
+    trial_free(&wider);
+}
+
 void documents_by_mask_fn(void **state) {
     check_summaries(*state, add_long_documents);
 }

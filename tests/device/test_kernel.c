@@ -12,6 +12,7 @@
 static const char usage[] =
     "usage: test_kernel KERNEL [LAYERS] [CASE] [TILES] [BACKWARD_TILES]\n"
     "       test_kernel --list\n"
+    "KERNEL may be a GPU's decode kernel after 'tiled+', which then makes its summaries.\n"
     "LAYERS is 'all', or names from layers.c with commas between. CASE may hold * and ?.\n";
 
 /* A plan gets these by naming the forward kernel beside them. */
@@ -47,6 +48,8 @@ static const kernel_case cases[] = {
     {CASE(keys_hidden_by_the_bias), .needs = CLATTN_WITH_BIAS},
     {CASE(what_the_bias_hides_changes_no_bit), .needs = CLATTN_WITH_BIAS},
     {CASE(the_lowest_bias_hides_nothing), .needs = CLATTN_WITH_BIAS},
+    {CASE(the_lowest_bias_survives_its_scale), .needs = CLATTN_WITH_BIAS | CLATTN_WITH_BIAS_SCALES,
+     .is_forward_only = true},
     {CASE(ties_among_drafts), .needs = ALL_FEATURES},
     {CASE(packed_batches)},
     {CASE(one_long_sequence_among_short_ones)},
@@ -60,6 +63,7 @@ static const kernel_case cases[] = {
     {CASE(values_inside_the_keys), .needs = ALL_FEATURES, .has_latent = true, .is_forward_only = true},
     {CASE(patchy_dense_masks), .needs = CLATTN_WITH_MASK},
     {CASE(patchy_biases), .needs = CLATTN_WITH_BIAS},
+    {CASE(islands_in_a_long_cache), .needs = CLATTN_WITH_BIAS, .is_forward_only = true},
     {CASE(documents_by_mask_fn), .uses_mask_fn = true},
     {CASE(mask_fn_gets_every_variable), .uses_mask_fn = true},
     {CASE(dropout_keeps_the_documented_keys), .needs = CLATTN_WITH_DROPOUT},
@@ -110,9 +114,16 @@ static int set_up_next_layer(void **state) {
     return strcmp(l->backward.kernel, requested_kernel) != 0;
 }
 
+#define BESIDE_TILED "tiled+"
+
 static clattn_plan_options options_for(const request *r, const layer_under_test *l) {
     clattn_plan_options o = l->options;
     o.kernel = r->kernel;
+    if (strncmp(r->kernel, BESIDE_TILED, strlen(BESIDE_TILED)) == 0) {
+        o.kernel = "tiled";
+        o.decode_kernel = r->kernel + strlen(BESIDE_TILED);
+        o.features |= CLATTN_WITH_DECODE;
+    }
     o.tiles = r->tiles;
     o.backward_tiles = r->backward_tiles;
     for (int n = 0; n < COUNT(backward_kernels); n++)

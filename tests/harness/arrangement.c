@@ -10,40 +10,40 @@ static tensor poisoned_like(const tensor *t, int batch, int rows) {
     return poisoned;
 }
 
-static tensor offsets_of(const problem *p, int first, bool of_keys) {
+static tensor offsets_of(const problem *p, const arrangement *a, bool of_keys) {
     tensor offsets = tensor_new(1, 1, 1, p->q.batch + 1);
-    offsets.values[0] = first;
+    offsets.values[0] = a->spare;
     for (int b = 0; b < p->q.batch; b++)
         offsets.values[b + 1] =
-            offsets.values[b] + (of_keys ? p->sequences[b].kv_len : p->sequences[b].q_len);
+            offsets.values[b] + (of_keys ? p->sequences[b].kv_len : p->sequences[b].q_len) + a->gap;
     return offsets;
 }
 
 tensor query_offsets(const problem *p, const arrangement *a) {
-    return offsets_of(p, a->spare, false);
+    return offsets_of(p, a, false);
 }
 
 tensor key_offsets(const problem *p, const arrangement *a) {
-    return offsets_of(p, a->spare, true);
+    return offsets_of(p, a, true);
 }
 
 static int offset_at(const tensor *offsets, int b) {
     return (int)offsets->values[b];
 }
 
-tensor packed(const tensor *padded, const tensor *offsets) {
+tensor packed(const tensor *padded, const tensor *offsets, int gap) {
     int spare = offset_at(offsets, 0);
     tensor tokens = poisoned_like(padded, 1, offset_at(offsets, padded->batch) + spare);
     for (int b = 0; b < padded->batch; b++)
-        for (int token = offset_at(offsets, b); token < offset_at(offsets, b + 1); token++)
+        for (int token = offset_at(offsets, b); token < offset_at(offsets, b + 1) - gap; token++)
             tensor_copy_token(&tokens, 0, token, padded, b, token - offset_at(offsets, b));
     return tokens;
 }
 
-tensor unpacked(const tensor *tokens, const tensor *offsets, int rows) {
+tensor unpacked(const tensor *tokens, const tensor *offsets, int gap, int rows) {
     tensor padded = tensor_new(offsets->columns - 1, tokens->heads, rows, tokens->columns);
     for (int b = 0; b < padded.batch; b++)
-        for (int token = offset_at(offsets, b); token < offset_at(offsets, b + 1); token++)
+        for (int token = offset_at(offsets, b); token < offset_at(offsets, b + 1) - gap; token++)
             tensor_copy_token(&padded, b, token - offset_at(offsets, b), tokens, 0, token);
     return padded;
 }

@@ -12,6 +12,7 @@ typedef struct arrangement {
     key_store keys;
     int page_size, ring_slots;
     int spare; /* unused tokens at both ends of a packed tensor, and entries after each row of a page table */
+    int gap;   /* unused tokens after each packed sequence, which then needs its length too */
 } arrangement;
 
 /* The batch + 1 offsets of packed sequences. */
@@ -19,10 +20,10 @@ tensor query_offsets(const problem *p, const arrangement *a);
 tensor key_offsets(const problem *p, const arrangement *a);
 
 /* The rows of `padded` at their offsets, with NaN in the spare tokens. */
-tensor packed(const tensor *padded, const tensor *offsets);
+tensor packed(const tensor *padded, const tensor *offsets, int gap);
 
 /* The way back, to sequences of `rows` rows. Those past a sequence's end are zero. */
-tensor unpacked(const tensor *tokens, const tensor *offsets, int rows);
+tensor unpacked(const tensor *tokens, const tensor *offsets, int gap, int rows);
 
 /* [1, 1, batch, width], in no order. Of the pages that hold nothing visible, most are -1. */
 tensor page_table(const problem *p, const arrangement *a);

@@ -13,8 +13,9 @@ static void print_trial(const trial *t, int b) {
                 info->tiles, backward->kernel, backward->tiles, t->seed, p->q.batch, p->q.rows, p->k.rows);
     print_error("scale %g, softcap %g, dropout %g\n", p->scale, p->softcap, p->dropout);
     const arrangement *a = &t->arrangement;
-    print_error("packed_queries %d, keys %d, page_size %d, ring_slots %d, spare %d, with_summary %d\n",
-                a->packed_queries, a->keys, a->page_size, a->ring_slots, a->spare, t->with_summary);
+    print_error(
+        "packed_queries %d, keys %d, page_size %d, ring_slots %d, spare %d, gap %d, with_summary %d\n",
+        a->packed_queries, a->keys, a->page_size, a->ring_slots, a->spare, a->gap, t->with_summary);
     rules_print(&p->rules);
     sequence_print(&p->sequences[b]);
     for (int n = 0; n < OPERAND_COUNT; n++)
@@ -108,12 +109,21 @@ void trial_compare_sequence(const trial *t, int b) {
     compare_gradient(t, b, DQ, &t->problem.q);
 }
 
+static bool is_in_a_sequence(const trial *t, operand which, int token) {
+    token -= t->arrangement.spare;
+    for (int b = 0; b < t->problem.q.batch && token >= 0; b++) {
+        if (token < written_rows(t, b, which))
+            return true;
+        token -= written_rows(t, b, which) + t->arrangement.gap;
+    }
+    return false;
+}
+
 static void check_spare_tokens(const trial *t, operand which) {
     tensor tokens = storage_values(&t->stored[which]);
-    int spare = t->arrangement.spare;
     for (size_t n = 0; n < tensor_count(&tokens); n++) {
         int token = (int)(n / tokens.columns % tokens.rows);
-        if ((token < spare || token >= tokens.rows - spare) && !isnan(tokens.values[n])) {
+        if (!isnan(tokens.values[n]) && !is_in_a_sequence(t, which, token)) {
             print_trial(t, 0);
             fail_with("token %d of %s belongs to no sequence, but was written", token, operand_names[which]);
         }

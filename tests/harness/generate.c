@@ -26,12 +26,20 @@ void add_mask(trial *t) {
     t->problem.mask = mask;
 }
 
+void add_bias_scales(trial *t) {
+    tensor_free(&t->problem.bias_scales);
+    t->problem.bias_scales =
+        randomised(&t->random, tensor_new(1, 1, 1, t->problem.q.heads), CLATTN_F32, 0.01, 2);
+}
+
 void add_bias(trial *t) {
     tensor bias = randomised(&t->random, pairwise_tensor(t), t->layer->options.bias_type, -3, 3);
     for (size_t n = 0; n < tensor_count(&bias); n++)
         if (one_in(&t->random, 4))
             bias.values[n] = -INFINITY;
     t->problem.bias = bias;
+    if (t->layer->options.features & CLATTN_WITH_BIAS_SCALES && !one_in(&t->random, 3))
+        add_bias_scales(t);
 }
 
 /* Steeper slopes would make scores of hundreds, which float32 does not hold to the tolerance. */
@@ -87,6 +95,7 @@ trial complete_trial(const layer *l, placement where) {
     t.problem.softcap = 4;
     add_mask(&t);
     add_bias(&t);
+    add_bias_scales(&t);
     add_alibi(&t);
     add_sinks(&t);
     add_stripes(&t);
@@ -179,6 +188,7 @@ static void vary_arrangement(trial *t) {
     arrangement *a = &t->arrangement;
     a->packed_queries = !t->problem.rules.draft_steps && one_in(&t->random, a->keys == PACKED ? 2 : 4);
     a->spare = sometimes(&t->random, 1, 3);
+    a->gap = sometimes(&t->random, 1, 40);
     if (a->keys == PAGED)
         a->page_size =
             one_in(&t->random, 2) ? 1 << random_int(&t->random, 0, 7) : random_int(&t->random, 1, 99);

@@ -10,6 +10,7 @@ tensor randomised(generator *g, tensor t, clattn_type type, double low, double h
 /* The first two broadcast along axes of their own choice, and hide about a quarter of the pairs. */
 void add_mask(trial *t);
 void add_bias(trial *t);
+void add_bias_scales(trial *t);
 void add_alibi(trial *t);
 void add_sinks(trial *t);
 

@@ -89,7 +89,9 @@ static const struct {
 } types[] = {
     [CLATTN_F32] = {FORMAT_F32, 2e-5},     [CLATTN_F16] = {FORMAT_F16, 2e-3},
     [CLATTN_BF16] = {FORMAT_BF16, 1.6e-2}, [CLATTN_Q8_0] = {FORMAT_Q8_0, 0},
-    [CLATTN_Q4_0] = {FORMAT_Q4_0, 0},
+    [CLATTN_Q4_0] = {FORMAT_Q4_0, 0},      [CLATTN_Q4_1] = {FORMAT_Q4_1, 0},
+    [CLATTN_Q5_0] = {FORMAT_Q5_0, 0},      [CLATTN_Q5_1] = {FORMAT_Q5_1, 0},
+    [CLATTN_IQ4_NL] = {FORMAT_IQ4_NL, 0},  [CLATTN_F8_E4M3] = {FORMAT_F8, 0},
 };
 
 format format_of(clattn_type type) {

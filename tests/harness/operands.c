@@ -1,9 +1,9 @@
 #include "harness/operands.h"
 
 const char *const operand_names[OPERAND_COUNT] = {
-    "q",      "k",       "v",        "out",      "lse",  "mask",   "bias",       "weights",
-    "dout",   "dlse",    "dq",       "dk",       "dv",   "dsinks", "alibi",      "sinks",
-    "q_lens", "kv_lens", "left_pad", "prefixes", "cu_q", "cu_kv",  "page_table", "aux"};
+    "q",       "k",        "v",        "out",  "lse",    "mask",       "bias",  "weights",     "dout",
+    "dlse",    "dq",       "dk",       "dv",   "dsinks", "alibi",      "sinks", "bias_scales", "q_lens",
+    "kv_lens", "left_pad", "prefixes", "cu_q", "cu_kv",  "page_table", "aux"};
 
 bool is_gradient(operand which) {
     return which >= DOUT && which <= DSINKS;

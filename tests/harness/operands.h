@@ -23,6 +23,7 @@ typedef enum operand {
     DSINKS = FIRST_ARRAY,
     ALIBI,
     SINKS,
+    BIAS_SCALES,
     Q_LENS,
     KV_LENS,
     LEFT_PAD,

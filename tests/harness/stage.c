@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+#define K_SCALE 0.25F
+#define V_SCALE 8.0F
+
 static void poison_row(tensor *t, int b, int row) {
     for (int head = 0; head < t->heads; head++)
         for (int column = 0; column < t->columns; column++)
@@ -57,8 +60,8 @@ clattn_tensor *trial_tensor(trial *t, operand which) {
 clattn_array *trial_array(trial *t, operand which) {
     clattn_args *a = &t->args;
     clattn_array *fields[OPERAND_COUNT - FIRST_ARRAY] = {
-        &t->gradients.dsinks, &a->alibi, &a->sinks, &a->q_lens,     &a->kv_lens, &a->left_pad,
-        &a->prefixes,         &a->cu_q,  &a->cu_kv, &a->page_table, &a->aux};
+        &t->gradients.dsinks, &a->alibi,    &a->sinks, &a->bias_scales, &a->q_lens,     &a->kv_lens,
+        &a->left_pad,         &a->prefixes, &a->cu_q,  &a->cu_kv,       &a->page_table, &a->aux};
     return fields[which - FIRST_ARRAY];
 }
 
@@ -104,8 +107,9 @@ static bool needs_table(const trial *t, operand which) {
     if (which == PREFIXES)
         return p->rules.own_prefixes;
     if ((which == Q_LENS && t->arrangement.packed_queries) ||
-        (which == KV_LENS && t->arrangement.keys == PACKED) ||
-        (which == LEFT_PAD && t->arrangement.keys != PADDED))
+        (which == KV_LENS && t->arrangement.keys == PACKED))
+        return t->arrangement.gap > 0;
+    if (which == LEFT_PAD && t->arrangement.keys != PADDED)
         return false;
     bool needed = t->all_tables;
     for (int b = 0; b < p->q.batch; b++) {
@@ -135,7 +139,7 @@ static void stage_queries(trial *t, const tensor *q) {
 
 static void stage_packed_queries(trial *t) {
     tensor offsets = query_offsets(&t->problem, &t->arrangement);
-    tensor q = packed(&t->problem.q, &offsets);
+    tensor q = packed(&t->problem.q, &offsets, t->arrangement.gap);
     stage_queries(t, &q);
     t->args.cu_q = stage_array(t, CU_Q, &offsets, FORMAT_INT32);
     t->args.q_tokens = q.rows;
@@ -143,8 +147,19 @@ static void stage_packed_queries(trial *t) {
     tensor_free(&offsets);
 }
 
+/* The problem keeps the values, and f8 stores them over a scale. A power of two leaves them exact. */
+static float scale_down(tensor *values, clattn_type type, float scale) {
+    if (type != CLATTN_F8_E4M3)
+        return 0;
+    for (size_t n = 0; n < tensor_count(values); n++)
+        values->values[n] /= scale;
+    return scale;
+}
+
 /* Frees both tensors. */
 static void stage_keys(trial *t, tensor k, tensor v) {
+    t->args.k_scale = scale_down(&k, t->layer->options.k_type, K_SCALE);
+    t->args.v_scale = scale_down(&v, t->layer->options.v_type, V_SCALE);
     t->args.k = stage_input(t, K, &k, format_of(t->layer->options.k_type));
     t->args.v = stage_input(t, V, &v, format_of(t->layer->options.v_type));
     tensor_free(&k);
@@ -158,7 +173,7 @@ static void stage_padded_keys(trial *t) {
 static void stage_packed_keys(trial *t) {
     const problem *p = &t->problem;
     tensor offsets = key_offsets(p, &t->arrangement);
-    stage_keys(t, packed(&p->k, &offsets), packed(&p->v, &offsets));
+    stage_keys(t, packed(&p->k, &offsets, t->arrangement.gap), packed(&p->v, &offsets, t->arrangement.gap));
     t->args.cu_kv = stage_array(t, CU_KV, &offsets, FORMAT_INT32);
     t->args.kv_tokens = t->stored[K].shape.rows;
     tensor_free(&offsets);
@@ -189,7 +204,7 @@ static clattn_tensor stage_beside_queries(trial *t, operand which, const tensor 
     if (!t->arrangement.packed_queries || !values->values)
         return stage_input(t, which, values, f);
     tensor offsets = query_offsets(&t->problem, &t->arrangement);
-    tensor tokens = packed(values, &offsets);
+    tensor tokens = packed(values, &offsets, t->arrangement.gap);
     stage_input(t, which, &tokens, f);
     tensor_free(&tokens);
     tensor_free(&offsets);
@@ -217,9 +232,11 @@ static void stage_gradients(trial *t) {
 }
 
 /* Tests write simple numbers into K and V, and blocks do not hold even those exactly. */
-static void round_if_quantised(tensor *values, clattn_type type) {
+static void round_if_quantised(tensor *values, clattn_type type, float scale) {
+    scale_down(values, type, scale);
     if (is_quantised(format_of(type)))
         round_rows(format_of(type), values);
+    scale_down(values, type, 1 / scale);
 }
 
 void trial_stage(trial *t) {
@@ -229,8 +246,8 @@ void trial_stage(trial *t) {
         p->aux = tensor_new(1, 1, 1, 1);
         p->aux.values[0] = ALLOW_ALL;
     }
-    round_if_quantised(&p->k, o->k_type);
-    round_if_quantised(&p->v, o->v_type);
+    round_if_quantised(&p->k, o->k_type, K_SCALE);
+    round_if_quantised(&p->v, o->v_type, V_SCALE);
     if (!t->spares_unused_rows)
         poison_unused_rows(p);
     if (t->spoils_idle_queries)
@@ -249,6 +266,7 @@ void trial_stage(trial *t) {
         .softcap = (float)p->softcap,
         .alibi = stage_array(t, ALIBI, &p->alibi, FORMAT_F32),
         .sinks = stage_array(t, SINKS, &p->sinks, FORMAT_F32),
+        .bias_scales = stage_array(t, BIAS_SCALES, &p->bias_scales, FORMAT_F32),
         .mask = stage_pairwise(t, MASK, &p->mask, FORMAT_BYTE),
         .bias = stage_pairwise(t, BIAS, &p->bias, format_of(o->bias_type)),
         .aux = stage_array(t, AUX, &p->aux, FORMAT_INT32),

@@ -114,7 +114,7 @@ static tensor padded_output(const trial *t, operand which) {
         return stored;
     bool of_keys = which == DK || which == DV;
     tensor offsets = of_keys ? key_offsets(p, &t->arrangement) : query_offsets(p, &t->arrangement);
-    tensor padded = unpacked(&stored, &offsets, of_keys ? p->k.rows : p->q.rows);
+    tensor padded = unpacked(&stored, &offsets, t->arrangement.gap, of_keys ? p->k.rows : p->q.rows);
     tensor_free(&offsets);
     tensor_free(&stored);
     return padded;

@@ -49,7 +49,7 @@ static double score(query_row at, int slot) {
     if (p->softcap != 0)
         s = p->softcap * tanh(s / p->softcap);
     if (p->bias.values)
-        s += of_query(at, &p->bias)[slot];
+        s += of_query(at, &p->bias)[slot] * (p->bias_scales.values ? p->bias_scales.values[at.head] : 1);
     if (p->alibi.values) {
         int64_t position = oracle_position(&p->rules, &p->sequences[at.b], at.query);
         s -= p->alibi.values[at.head] * fabs((double)(position - key_in(at, slot)));

@@ -44,6 +44,25 @@ static uint16_t encode(format f, double value) {
     return (uint16_t)(signbit(value) ? SIGN_BIT | magnitude : magnitude);
 }
 
+enum { F8_SIGN = 0x80, F8_NAN = 0x7f };
+
+static double decode_f8(int code) {
+    int magnitude = code & ~F8_SIGN, exponent = magnitude / 8, fraction = magnitude % 8;
+    double size = exponent ? ldexp(1 + fraction / 8.0, exponent - 7) : ldexp(fraction / 8.0, -6);
+    return magnitude == F8_NAN ? NAN : code & F8_SIGN ? -size : size;
+}
+
+/* The codes rise with the values, so bisection finds the nearest. */
+static uint8_t encode_f8(double value) {
+    int code = 0;
+    for (int step = 64; step > 0; step /= 2) {
+        double middle = (decode_f8(code + step - 1) + decode_f8(code + step)) / 2;
+        if (fabs(value) > middle || (fabs(value) == middle && (code + step) % 2 == 0))
+            code += step;
+    }
+    return (uint8_t)((isnan(value) ? F8_NAN : code) | (signbit(value) ? F8_SIGN : 0));
+}
+
 typedef union element_bits {
     float f32;
     int32_t int32;
@@ -52,8 +71,8 @@ typedef union element_bits {
 } element_bits;
 
 size_t format_bytes(format f) {
-    static const size_t bytes[] = {
-        [FORMAT_F32] = 4, [FORMAT_F16] = 2, [FORMAT_BF16] = 2, [FORMAT_INT32] = 4, [FORMAT_BYTE] = 1};
+    static const size_t bytes[] = {[FORMAT_F32] = 4,   [FORMAT_F16] = 2,  [FORMAT_BF16] = 2,
+                                   [FORMAT_INT32] = 4, [FORMAT_BYTE] = 1, [FORMAT_F8] = 1};
     return bytes[f];
 }
 
@@ -85,6 +104,8 @@ void format_store(format f, double value, void *element) {
         bits.int32 = (int32_t)value;
     else if (f == FORMAT_BYTE)
         bits.byte = (uint8_t)value;
+    else if (f == FORMAT_F8)
+        bits.byte = encode_f8(value);
     else
         bits.code = encode(f, value);
     copy_element(f, element, &bits);
@@ -99,5 +120,5 @@ double format_load(format f, const void *element) {
         return bits.int32;
     if (f == FORMAT_BYTE)
         return bits.byte;
-    return decode(f, bits.code);
+    return f == FORMAT_F8 ? decode_f8(bits.byte) : decode(f, bits.code);
 }

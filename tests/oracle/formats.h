@@ -10,11 +10,16 @@ typedef enum format {
     FORMAT_BF16,
     FORMAT_INT32,
     FORMAT_BYTE,
+    FORMAT_F8, /* only K and V take this and the rest */
     FORMAT_Q8_0,
-    FORMAT_Q4_0
+    FORMAT_Q4_0,
+    FORMAT_Q4_1,
+    FORMAT_Q5_0,
+    FORMAT_Q5_1,
+    FORMAT_IQ4_NL
 } format;
 
-/* These functions take single elements, which the quantised formats do not have: see rows.h. */
+/* These functions take single elements, which the formats with blocks do not have: see rows.h. */
 size_t format_bytes(format f);
 
 /* The largest finite value of a floating-point format. */

@@ -40,7 +40,7 @@ bool oracle_sees_any_key(const problem *p, int b, int head, int query) {
 }
 
 void problem_free(problem *p) {
-    tensor *tensors[] = {&p->q,    &p->k,    &p->v,   &p->alibi, &p->sinks,
+    tensor *tensors[] = {&p->q,    &p->k,    &p->v,   &p->alibi, &p->sinks, &p->bias_scales,
                          &p->mask, &p->bias, &p->aux, &p->dout,  &p->dlse};
     for (size_t n = 0; n < sizeof tensors / sizeof tensors[0]; n++)
         tensor_free(tensors[n]);

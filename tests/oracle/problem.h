@@ -11,10 +11,10 @@ typedef struct problem {
     tensor q, k, v; /* key j of a sequence is row left_pad + j: its slot. The blocks of drafts come last */
     sequence sequences[MAX_BATCH];
     mask_rules rules;
-    double scale, softcap; /* 0: not set */
-    tensor alibi, sinks;   /* optional; one row, with a column per query head */
-    tensor mask, bias;     /* optional; broadcast to [batch, heads, queries, slots] */
-    tensor aux;            /* optional; one row, which steers oracle_mask_fn */
+    double scale, softcap;            /* 0: not set */
+    tensor alibi, sinks, bias_scales; /* optional; one row, with a column per query head */
+    tensor mask, bias;                /* optional; broadcast to [batch, heads, queries, slots] */
+    tensor aux;                       /* optional; one row, which steers oracle_mask_fn */
     double dropout;
     uint64_t dropout_seed;
     bool with_weights;

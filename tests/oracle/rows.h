@@ -1,4 +1,4 @@
-/* Runs of numbers in any format. The quantised formats hold whole blocks only. */
+/* Runs of numbers in any format. ggml's formats hold whole blocks only. */
 #ifndef ORACLE_ROWS_H
 #define ORACLE_ROWS_H
 

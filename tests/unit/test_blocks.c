@@ -4,10 +4,12 @@
  *     q4_0   d = first such value, signed, / -8   nibble = min(15, floor(x * (1 / d) + 8.5))
  *
  * all in float32, with 1 / d taken as 0 where d is. A block is d as f16, then the bytes. Byte n of q4_0 has
- * value n in its low half and value n + 16 in its high half. */
+ * value n in its low half and value n + 16 in its high half. The CI stage ggml holds all types of block to
+ * ggml's own functions. */
 #include "harness/checks.h"
 #include "harness/generate.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { Q8_BYTES = 34, Q4_BYTES = 18 };
@@ -73,8 +75,28 @@ static void check_random_blocks(clattn_type type) {
 }
 
 static void random_blocks_there_and_back(void **state) {
-    check_random_blocks(CLATTN_Q8_0);
-    check_random_blocks(CLATTN_Q4_0);
+    for (clattn_type type = CLATTN_Q8_0; type <= CLATTN_F8_E4M3; type++)
+        check_random_blocks(type);
+}
+
+/* Every value, the ties between neighbours, and the floats next to those. */
+static void f8_rounds_to_nearest_and_saturates(void **state) {
+    for (int code = 0; code < 256; code++) {
+        const unsigned char stored[2] = {(unsigned char)code, (unsigned char)(code + 1)};
+        float pair[2];
+        assert_ok(clattn_to_floats(CLATTN_F8_E4M3, stored, 2, pair, &last_error));
+        assert_true(code % 128 == 127 ? isnan(pair[0]) : pair[0] == format_load(FORMAT_F8, stored));
+        const float tie = code % 128 < 126 ? (pair[0] + pair[1]) / 2 : copysignf(464, pair[0]);
+        const float values[] = {pair[0], tie, nextafterf(tie, 0), nextafterf(tie, 2 * tie), tie * INFINITY};
+        unsigned char got[COUNT(values)], expected;
+        assert_ok(clattn_from_floats(CLATTN_F8_E4M3, values, COUNT(values), got, &last_error));
+        assert_int_equal(got[0], code);
+        for (int n = 0; n < COUNT(values); n++) {
+            format_store(FORMAT_F8, values[n], &expected);
+            assert_int_equal(got[n], expected);
+        }
+    }
+    assert_true(format_round(FORMAT_F8, 1e9) == 448 && format_round(FORMAT_F8, -0.002) == -0x1p-9);
 }
 
 static void names_and_sizes(void **state) {
@@ -97,6 +119,7 @@ int main(void) {
         cmocka_unit_test(q8_0_examples),
         cmocka_unit_test(q4_0_examples),
         cmocka_unit_test(random_blocks_there_and_back),
+        cmocka_unit_test(f8_rounds_to_nearest_and_saturates),
         cmocka_unit_test(names_and_sizes),
         cmocka_unit_test(part_of_a_block_is_refused),
     };

@@ -8,7 +8,7 @@
 #include <string.h>
 
 static const command *const commands[] = {&demo_command,  &run_command,      &mask_command, &devices_command,
-                                          &bench_command, &selftest_command, &tune_command};
+                                          &bench_command, &selftest_command, &tune_command, &compile_command};
 
 static void print_overview(FILE *file) {
     fputs("Fused, masked attention on OpenCL devices.\n\nUsage: clattn COMMAND [FLAGS]\n\nCommands:\n", file);

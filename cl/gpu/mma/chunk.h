@@ -45,27 +45,28 @@ BRANCHING uint4 load_chunk(const work *w, int tensor, global const uchar *row, i
                                            : round_chunk(load_float8(tensor, row, d, aligned));
 }
 
-/* Blocks are aligned to two bytes, so each word has two codes. All zeros stand for a chunk of zeros. */
+/* Each word has two codes, since blocks are aligned to two bytes; f8 has its eight in the first two words.
+ * All zeros stand for a chunk of zeros. */
 typedef struct fetched_chunk {
     uint4 words;
-    uint scale;
+    uint scale; /* with any minimum in its upper half */
 } fetched_chunk;
 
-/* A block that is an f16 scale and then codes, of which a chunk takes eight bytes. */
-#define IS_SCALED_CODES(type) ((type) == TYPE_Q8_0 || (type) == TYPE_Q4_0)
-
 INLINE bool can_fetch_chunks(const work *w, int tensor) {
-    return IS_SCALED_CODES(TYPE_OF(tensor)) ||
-           (ROW_BYTES(TYPE_OF(tensor), 8) == 16 && takes_wide_loads(w, tensor, 8));
+    return IN_BLOCKS(TYPE_OF(tensor)) || (TYPE_OF(tensor) != TYPE_F32 && takes_wide_loads(w, tensor, 8));
 }
 
-/* `block` is where the block that holds column d starts. */
+/* `block` is where the block that holds column d starts. Fifth bits wait above the first word's codes. */
 INLINE fetched_chunk fetch_chunk(int type, global const uchar *block, uint d) {
     fetched_chunk f = {0, 0};
-    if (IS_QUANTISED(type)) {
+    if (IN_BLOCKS(type)) {
         global const ushort *halves = (global const ushort *)block;
-        f.words = convert_uint4(vload4(0, halves + 1 + d % (BLOCK_BYTES(type) - 2) / 2));
-        f.scale = halves[0];
+        const uint code_bytes = BLOCK_BYTES(type) - CODES_AT(type);
+        f.words = convert_uint4(vload4(0, halves + CODES_AT(type) / 2 + d % code_bytes / 2));
+        f.words.x |= HAS_FIFTH_BITS(type) ? bits_from(block + FIFTH_BITS_AT(type), d % 32 & ~7U) << 16 : 0;
+        f.scale = halves[0] | (HAS_MINIMUM(type) ? (uint)halves[MINIMUM_AT / 2] << 16 : 0);
+    } else if (type == TYPE_F8_E4M3) {
+        f.words.xy = *(global const uint2 *)block;
     } else {
         f.words = *(global const uint4 *)block;
     }
@@ -73,29 +74,50 @@ INLINE fetched_chunk fetch_chunk(int type, global const uchar *block, uint d) {
 }
 
 /* An f16 from 1024 to 2047 is 0x6400 plus its excess, so two codes become f16 without a conversion. Their
- * product with the scale is rounded once, as it is by way of a float. */
-INLINE uint dequantise_pair(int type, uint codes, uint d, uint scale) {
-    const uint spread = codes | codes << 8;
+ * product with the scale is rounded once, as it is by way of a float. `fifths` has their fifth bits lowest.
+ */
+INLINE uint dequantise_pair(int type, uint codes, uint fifths, uint d, uint scale) {
+    const uint pair = HAS_FIFTH_BITS(type) ? codes & 0xffff : codes, spread = pair | pair << 8;
+    const uint tops = HAS_FIFTH_BITS(type) ? (fifths & 3) * 0x80010 & TWICE(0x10) : 0;
     const uint raised = type == TYPE_Q8_0 ? (spread & TWICE(0xff)) ^ TWICE(0x6480)
-                                          : (spread >> (d & 16) / 4 & TWICE(0xf)) | TWICE(0x6400);
+                                          : (spread >> (d & 16) / 4 & TWICE(0xf)) | tops | TWICE(0x6400);
     const uint one = TWICE(0x3c00), minus_zero = TWICE(0x8000);
-    const uint minus_raised_zero = type == TYPE_Q8_0 ? TWICE(0xe480) : TWICE(0xe408);
-    return fma_pairs(fma_pairs(raised, one, minus_raised_zero), TWICE(scale), minus_zero);
+    const uint minus_raised_zero = TWICE(0xe400 + (type == TYPE_Q8_0 ? 128 : ZERO_CODE(type)));
+    const uint levels = fma_pairs(raised, one, minus_raised_zero);
+    return HAS_MINIMUM(type) ? fma_pairs(levels, TWICE(scale & 0xffff), TWICE(scale >> 16))
+                             : fma_pairs(levels, TWICE(scale), minus_zero);
+}
+
+/* The two codes in the lower half of a word, as f16. */
+INLINE uint widen_f8_pair(uint codes) {
+    const uint spread = (codes & 0xff) | (codes & 0xff00) << 8;
+    return fma_pairs(F16_OF_F8(spread, TWICE(1)), TWICE(0x5c00) /* F8_PER_F16 */, TWICE(0x8000));
+}
+
+INLINE uint4 convert_f8_chunk(uint2 codes) {
+    if (COMPUTE_TYPE != TYPE_F16)
+        return round_chunk(join_fours(widen_f8x4(codes.x), widen_f8x4(codes.y)));
+    return (uint4)(widen_f8_pair(codes.x), widen_f8_pair(codes.x >> 16), widen_f8_pair(codes.y),
+                   widen_f8_pair(codes.y >> 16));
 }
 
 BRANCHING uint4 convert_chunk(int type, fetched_chunk f, uint d) {
-    if (!IS_QUANTISED(type))
+    if (type == TYPE_F8_E4M3)
+        return convert_f8_chunk(f.words.xy);
+    if (!IN_BLOCKS(type))
         return type == COMPUTE_TYPE ? f.words : round_chunk(widen8(type, as_ushort8(f.words)));
-    if (COMPUTE_TYPE == TYPE_F16)
-        return (uint4)(dequantise_pair(type, f.words.x, d, f.scale),
-                       dequantise_pair(type, f.words.y, d, f.scale),
-                       dequantise_pair(type, f.words.z, d, f.scale),
-                       dequantise_pair(type, f.words.w, d, f.scale));
-    const ushort scale = f.scale;
-#define FETCHED_SCALE(address) vload_half(0, (const half *)&scale)
-#define FETCHED_CODES(address) convert_int8(as_char8(convert_ushort4(f.words)))
-    return round_chunk(
-        DEQUANTISE(type, 0, d % BLOCK_ELEMENTS(type), FETCHED_SCALE, FETCHED_CODES, convert_float8));
+    const uint fifths = f.words.x >> 16;
+    if (COMPUTE_TYPE == TYPE_F16 && type != TYPE_IQ4_NL)
+        return (uint4)(dequantise_pair(type, f.words.x, fifths, d, f.scale),
+                       dequantise_pair(type, f.words.y, fifths >> 2, d, f.scale),
+                       dequantise_pair(type, f.words.z, fifths >> 4, d, f.scale),
+                       dequantise_pair(type, f.words.w, fifths >> 6, d, f.scale));
+    const ushort scale = f.scale, minimum = f.scale >> 16;
+#define FETCHED_HALF(offset) vload_half(0, (const half *)((offset) ? &minimum : &scale))
+#define FETCHED_CODES(offset) convert_int8(as_char8(convert_ushort4(f.words)))
+#define FETCHED_BITS(offset, e) spread_bits8(fifths)
+    return round_chunk(DEQUANTISE(type, 0, d % BLOCK_ELEMENTS(type), FETCHED_HALF, FETCHED_CODES,
+                                  FETCHED_BITS, convert_float8));
 }
 
 #endif

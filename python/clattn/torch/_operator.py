@@ -46,6 +46,9 @@ OPTION_TYPES = {
     "device": "str",
     "kernel": "str",
     "compute_dtype": "str",
+    "bias_scales": "Tensor",
+    "k_scale": "float",
+    "v_scale": "float",
 }
 # PyTorch's compilers give arguments of these names meanings of their own.
 _RENAMED = {"layout": "axis_order", "device": "device_selector", "kernel": "kernel_name"}

@@ -25,6 +25,6 @@ typedef struct command {
 } command;
 
 extern const command bench_command, demo_command, devices_command, mask_command, run_command,
-    selftest_command, tune_command;
+    selftest_command, tune_command, compile_command;
 
 #endif

@@ -54,7 +54,7 @@ static void release_plan(void *plan) {
 bool engine_open(const engine_flags *flags, engine *opened, scope *owner, clattn_error *error) {
     *opened = (engine){.flags = *flags, .info.size = sizeof opened->info};
     const clattn_device_options options = {
-        .size = sizeof options, .selector = flags->device, .log = relay_log};
+        .size = sizeof options, .selector = flags->device, .cache_dir = flags->cache_dir, .log = relay_log};
     return ok(clattn_device_create(&options, &opened->device, error)) &&
            scope_defer(owner, release_device, opened->device, error) &&
            ok(clattn_device_describe(clattn_device_id(opened->device), &opened->info, error));

@@ -7,7 +7,7 @@
 #include "support/format.h"
 
 typedef struct engine_flags {
-    const char *device, *kernel, *tiles, *backward_tiles;
+    const char *device, *kernel, *tiles, *backward_tiles, *cache_dir;
 } engine_flags;
 
 /* One table each, since not every command takes all. */

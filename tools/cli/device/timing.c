@@ -74,6 +74,7 @@ static bool move_all_to_device(resident *call, clattn_error *error) {
                  {&args->cu_kv, batch + 1},
                  {&args->alibi, heads},
                  {&args->sinks, heads},
+                 {&args->bias_scales, heads},
                  {&call->work.gradients.dsinks, heads},
                  {&args->page_table, batch * (size_t)args->page_table_width},
                  {&args->aux, (size_t)args->aux_length}};

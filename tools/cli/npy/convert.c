@@ -31,14 +31,24 @@ static bool load_floats(const npy_array *array, size_t first, size_t count, clat
     if (array->type != NPY_F64)
         return ok(clattn_to_floats(npy_types[array->type].storage, source, count, floats, error));
     const double *doubles = source;
-    const bool rounded_again = target == CLATTN_F16 || target == CLATTN_BF16;
+    const bool rounded_again = target == CLATTN_F16 || target == CLATTN_BF16 || target == CLATTN_F8_E4M3;
     for (size_t i = 0; i < count; i++)
         floats[i] = rounded_again ? round_to_odd(doubles[i]) : round_to_nearest(doubles[i]);
     return true;
 }
 
+/* f8 has no infinity, and saturates instead. Up to 464, its largest value is also the nearest. */
+static bool overflows_in(clattn_type type, float before, float after) {
+    return type == CLATTN_F8_E4M3 ? fabsf(before) > 464 : isfinite(before) && !isfinite(after);
+}
+
 bool npy_convert(const npy_array *array, clattn_type type, const void **elements, scope *owner,
                  clattn_error *error) {
+    return npy_convert_scaled(array, type, 1, elements, owner, error);
+}
+
+bool npy_convert_scaled(const npy_array *array, clattn_type type, float scale, const void **elements,
+                        scope *owner, clattn_error *error) {
     if (!npy_holds_floats(array))
         return npy_refuse(array, error, "its type is %s, and floats are needed", npy_types[array->type].name);
     if (array->type != NPY_F64 && npy_types[array->type].storage == type) {
@@ -55,16 +65,20 @@ bool npy_convert(const npy_array *array, clattn_type type, const void **elements
         const size_t count = total - first < BLOCK ? total - first : BLOCK;
         char *block = converted + clattn_type_bytes(type, first);
         float before[BLOCK], after[BLOCK];
-        if (!load_floats(array, first, count, type, before, error) ||
-            !ok(clattn_from_floats(type, before, count, block, error)) ||
+        if (!load_floats(array, first, count, type, before, error))
+            return false;
+        for (size_t i = 0; i < count; i++)
+            before[i] /= scale;
+        if (!ok(clattn_from_floats(type, before, count, block, error)) ||
             !ok(clattn_to_floats(type, block, count, after, error)))
             return false;
         for (size_t i = 0; i < count; i++)
-            overflows += isfinite(before[i]) && !isfinite(after[i]);
+            overflows += overflows_in(type, before[i], after[i]);
     }
     if (overflows)
-        console_log(CLATTN_LOG_WARNING, "%s %s: %s of its values overflow %s and become infinite",
-                    array->flag, array->path, format_count(overflows).text, clattn_type_name(type));
+        console_log(CLATTN_LOG_WARNING, "%s %s: %s of its values overflow %s and become %s", array->flag,
+                    array->path, format_count(overflows).text, clattn_type_name(type),
+                    type == CLATTN_F8_E4M3 ? "its largest; give a larger scale" : "infinite");
     *elements = converted;
     return true;
 }

@@ -102,6 +102,10 @@ bool npy_read_if(npy_check *check, const void *user, const char *flag, const cha
 bool npy_convert(const npy_array *array, clattn_type type, const void **elements, scope *owner,
                  clattn_error *error);
 
+/* The same for values that are divided by `scale` first, in a type that no file has. */
+bool npy_convert_scaled(const npy_array *array, clattn_type type, float scale, const void **elements,
+                        scope *owner, clattn_error *error);
+
 /* The same for integers, which must fit in int32. */
 bool npy_convert_integers(const npy_array *array, const void **elements, scope *owner, clattn_error *error);
 

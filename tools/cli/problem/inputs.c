@@ -1,5 +1,7 @@
 #include "problem/inputs.h"
 
+#include <float.h>
+
 const flag input_flag_table[] = {
     {"--q", "FILE", "queries, [batch, heads, queries, head size]", TEXT_AT(input_flags, q), .required = true},
     {"--k", "FILE", "keys, [batch, key heads, keys, head size]", TEXT_AT(input_flags, k), .required = true},
@@ -11,6 +13,9 @@ const flag input_flag_table[] = {
      CHOICE_AT(input_flags, dtype, CLATTN_F32)},
     {"--kv-dtype", KV_TYPE_CHOICES, "the same for K and V; default --dtype, else the key file's",
      CHOICE_AT(input_flags, kv_dtype, CLATTN_F32)},
+    {"--k-scale", "X", "with f8_e4m3: K is divided by this to be stored; default 1",
+     REAL_AT(input_flags, k_scale)},
+    {"--v-scale", "X", "the same for V", REAL_AT(input_flags, v_scale)},
     {"--compute-dtype", COMPUTE_TYPE_CHOICES, COMPUTE_TYPE_HELP,
      CHOICE_AT(input_flags, compute_dtype, CLATTN_F32)},
     {0},
@@ -179,6 +184,16 @@ static bool read_dout(const char *path, const input *q, problem *work, scope *ow
     return npy_convert(&dout.file, work->layer.type, &work->gradients.dout.host, owner, error);
 }
 
+static bool store_scaled(const char *name, optional_real asked, const input *tensor, clattn_type type,
+                         float *scale, clattn_tensor *stored, scope *owner, clattn_error *error) {
+    if (asked.given && type != CLATTN_F8_E4M3)
+        return refuse(error, "%s needs --kv-dtype f8_e4m3, and the type is %s", name, clattn_type_name(type));
+    if (asked.given && !(asked.value >= FLT_MIN))
+        return refuse(error, "%s must be positive", name);
+    *scale = asked.given ? asked.value : 1;
+    return npy_convert_scaled(&tensor->file, type, *scale, &stored->host, owner, error);
+}
+
 bool inputs_read(const input_flags *flags, problem *work, input_shapes *shapes, scope *owner,
                  clattn_error *error) {
     const clattn_layout layout = (clattn_layout)flags->layout.value;
@@ -211,6 +226,8 @@ bool inputs_read(const input_flags *flags, problem *work, input_shapes *shapes, 
     return store_keys(flags, &q, &k, work, owner, error) && problem_check_blocks(work, error) &&
            (!flags->dout || read_dout(flags->dout, &q, work, owner, error)) &&
            npy_convert(&q.file, layer->type, &args->q.host, owner, error) &&
-           npy_convert(&k.file, layer->k_type, &args->k.host, owner, error) &&
-           npy_convert(&v.file, layer->v_type, &args->v.host, owner, error);
+           store_scaled("--k-scale", flags->k_scale, &k, layer->k_type, &args->k_scale, &args->k, owner,
+                        error) &&
+           store_scaled("--v-scale", flags->v_scale, &v, layer->v_type, &args->v_scale, &args->v, owner,
+                        error);
 }

@@ -11,6 +11,7 @@ typedef struct input_flags {
     optional_int layout, dtype, kv_dtype, compute_dtype;
     int_list cu_q, cu_kv;
     const char *page_table;
+    optional_real k_scale, v_scale;
     bool ring;
 } input_flags;
 

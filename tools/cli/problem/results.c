@@ -89,15 +89,16 @@ static int32_t count_strays(const problem *work, clattn_array packing, int32_t t
  * and keys that nothing sees. */
 static void clear_stray_tokens(const problem *work) {
     const clattn_args *args = &work->args;
-    if (count_strays(work, args->cu_kv, args->kv_tokens) > 0) {
+    if (count_strays(work, args->cu_kv, args->kv_tokens) > 0 || (args->cu_kv.host && args->kv_lens.host)) {
         fill_zeros(work, TENSOR_DK);
         fill_zeros(work, TENSOR_DV);
     }
     const int32_t strays = count_strays(work, args->cu_q, args->q_tokens);
-    if (strays <= 0)
+    if (strays <= 0 && !(args->cu_q.host && args->q_lens.host))
         return;
-    console_log(CLATTN_LOG_WARNING, "--cu-q leaves out %d of the %d tokens of --q; their output is 0", strays,
-                args->q_tokens);
+    if (strays > 0)
+        console_log(CLATTN_LOG_WARNING, "--cu-q leaves out %d of the %d tokens of --q; their output is 0",
+                    strays, args->q_tokens);
     fill_zeros(work, TENSOR_OUT);
     fill_zeros(work, TENSOR_DQ);
     float *lse = (float *)args->lse.host;

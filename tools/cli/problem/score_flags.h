@@ -7,7 +7,7 @@
 
 typedef struct score_flags {
     optional_real scale, softcap;
-    const char *alibi, *sinks;
+    const char *alibi, *bias_scales, *sinks;
 } score_flags;
 
 extern const flag score_flag_table[];

@@ -5,9 +5,9 @@ static int32_t larger(int32_t a, int32_t b) {
 }
 
 static int32_t length_of(const int32_t *offsets, const int32_t *lengths, int32_t sequence, int32_t fallback) {
-    if (offsets)
-        return offsets[sequence + 1] - offsets[sequence];
-    return lengths ? lengths[sequence] : fallback;
+    if (lengths)
+        return lengths[sequence];
+    return offsets ? offsets[sequence + 1] - offsets[sequence] : fallback;
 }
 
 int32_t sequence_queries(const clattn_args *args, int32_t sequence) {

@@ -13,7 +13,8 @@
 
 enum {
     AUX_LENGTH = 61,
-    SCORE_TERMS = CLATTN_WITH_SOFTCAP | CLATTN_WITH_ALIBI | CLATTN_WITH_MASK | CLATTN_WITH_BIAS,
+    SCORE_TERMS = CLATTN_WITH_SOFTCAP | CLATTN_WITH_ALIBI | CLATTN_WITH_MASK | CLATTN_WITH_BIAS |
+                  CLATTN_WITH_BIAS_SCALES,
     CACHES = CLATTN_WITH_PAGES | CLATTN_WITH_RING,
     TRAINING = CLATTN_WITH_BACKWARD | CLATTN_WITH_DROPOUT | CLATTN_WITH_WEIGHTS | CLATTN_WITH_DRAFTS
 };
@@ -27,6 +28,11 @@ const test_layer test_layers[] = {
      .features = CACHES,
      .quick = true},
     {.name = "bf16-q4_0-96", .flags = "--dtype bf16 --kv-dtype q4_0 --dim 96", .features = CACHES},
+    {.name = "f16-q4_1-64", .flags = "--dtype f16 --kv-dtype q4_1 --dim 64"},
+    {.name = "bf16-q5_0-64", .flags = "--dtype bf16 --kv-dtype q5_0 --dim 64"},
+    {.name = "f16-q5_1-64", .flags = "--dtype f16 --kv-dtype q5_1 --dim 64"},
+    {.name = "f16-iq4_nl-64", .flags = "--dtype f16 --kv-dtype iq4_nl --dim 64"},
+    {.name = "f16-f8-128", .flags = "--dtype f16 --kv-dtype f8_e4m3 --dim 128", .features = CACHES},
     {.name = "f32-64-mask-fn",
      .flags = "--dim 64",
      .features = CACHES | CLATTN_WITH_MASK,
@@ -154,6 +160,8 @@ static bool add_score_terms(const test_case *test, problem *work, scope *owner, 
             add_per_head(work, NAN, 1, &work->gradients.dsinks, owner, error)) &&
            (!(test->features & CLATTN_WITH_ALIBI) ||
             add_per_head(work, 0.125F, 0.25F, &args->alibi, owner, error)) &&
+           (!(test->features & CLATTN_WITH_BIAS_SCALES) ||
+            add_per_head(work, 1.5F, 0.5F, &args->bias_scales, owner, error)) &&
            (!(test->features & CLATTN_WITH_MASK) || add_dense(work, TENSOR_MASK, owner, error)) &&
            (!(test->features & CLATTN_WITH_BIAS) || add_dense(work, TENSOR_BIAS, owner, error));
 }
