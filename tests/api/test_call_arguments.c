@@ -208,6 +208,7 @@ static void a_problem_too_large_for_the_device(void **state) {
     args.k = on_host.args.k;
     args.v.layout = CLATTN_STRIDED;
     args.mask = args.bias = (clattn_tensor){0};
+    args.bias_scales = (clattn_array){0};
     assert_refused(forward_host(&args), CLATTN_TOO_LARGE, "k");
 
     uint64_t rows = (uint64_t)args.batch * featured_options.kv_heads * args.kv_len;

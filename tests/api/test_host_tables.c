@@ -96,10 +96,13 @@ static void rings_that_have_lost_a_key(void **state) {
     assert_change_refused(*state, ring, t.args.keep_first = t.args.ring_slots, "ring_slots");
 }
 
+static void lengths_past_the_next_offset(void **state) {
+    const clattn_array q_lens = {.host = (int32_t[]){3, 1, 1}}, kv_lens = {.host = (int32_t[]){1, 1, 7}};
+    assert_change_refused(*state, packing, t.args.q_lens = q_lens, "q_lens[0]");
+    assert_change_refused(*state, packing, t.args.kv_lens = kv_lens, "kv_lens[2]");
+}
+
 static void two_answers_to_one_question(void **state) {
-    const clattn_array ones = {.host = (int32_t[]){1, 1, 1}};
-    assert_change_refused(*state, packing, t.args.q_lens = ones, "q_lens");
-    assert_change_refused(*state, packing, t.args.kv_lens = ones, "kv_lens");
     assert_change_refused(*state, packing, t.args.ring_slots = 20, "ring_slots");
     assert_change_refused(*state, paging, t.args.ring_slots = 20, "ring_slots");
 }
@@ -119,6 +122,7 @@ int main(void) {
         cmocka_unit_test(a_missing_page_needs_a_mask_that_hides_it),
         cmocka_unit_test(lengths_past_the_page_table),
         cmocka_unit_test(rings_that_have_lost_a_key),
+        cmocka_unit_test(lengths_past_the_next_offset),
         cmocka_unit_test(two_answers_to_one_question),
         cmocka_unit_test(features_that_the_plan_lacks),
     };
