@@ -60,3 +60,14 @@ is_full_run() {
 sample_or_full() {
     if is_full_run; then echo "$2"; else echo "$1"; fi
 }
+
+# tidy BUILD_FOLDER PATTERN...
+tidy() {
+    # The analyser's steps in one function. A few functions use all of them, and that takes most of the time.
+    local steps
+    steps=$(sample_or_full 40000 225000)
+    # One file for each process: given several, the analyser forgets what va_start does.
+    project_files "${@:2}" |
+        xargs -0 -n 1 -P 2 clang-tidy -p "$1" --quiet --extra-arg={-Xclang,-analyzer-config,-Xclang,"max-nodes=$steps"} \
+            2> >(grep -v ' generated\.$' >&2)
+}

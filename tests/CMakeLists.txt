@@ -131,6 +131,11 @@ if(CLATTN_SANITIZE)
         ENVIRONMENT "${CLATTN_TEST_ENVIRONMENT}" PASS_REGULAR_EXPRESSION "Direct leak.*clattn_device_create")
 endif()
 
+add_library(count_transfers MODULE transfers/count.c)
+configure_test_target(count_transfers)
+target_link_options(count_transfers PRIVATE LINKER:--no-as-needed)
+target_link_libraries(count_transfers PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
+
 add_subdirectory(device)
 add_subdirectory(drivers)
 add_subdirectory(embedding)

@@ -16,5 +16,6 @@ file(STRINGS "${ggml}/include/ggml-backend.h" mmap_support REGEX "bool mmap_supp
 if(mmap_support)
     target_compile_definitions(ggml-clattn PRIVATE HAS_MMAP_SUPPORT)
 endif()
-target_link_libraries(ggml-clattn PRIVATE clattn::static)
+find_package(OpenMP REQUIRED COMPONENTS C)
+target_link_libraries(ggml-clattn PRIVATE clattn::static OpenMP::OpenMP_C)
 target_link_options(ggml-clattn PRIVATE LINKER:--exclude-libs,ALL)

@@ -1,4 +1,6 @@
 /* What ggml finds when it loads the library: a registry with one device. */
+#include <string.h>
+
 #include "backend.h"
 #include "buffer.h"
 
@@ -75,9 +77,16 @@ static ggml_backend_dev_t get_device(ggml_backend_reg_t registry, size_t index) 
     return &the_device;
 }
 
-static struct ggml_backend_reg the_registry = {
-    .api_version = GGML_BACKEND_API_VERSION,
-    .iface = {.get_name = get_registry_name, .get_device_count = get_device_count, .get_device = get_device}};
+static void *get_proc_address(ggml_backend_reg_t registry, const char *name) {
+    (void)registry;
+    return strcmp(name, SET_THREADS) == 0 ? __extension__(void *) set_threads : NULL;
+}
+
+static struct ggml_backend_reg the_registry = {.api_version = GGML_BACKEND_API_VERSION,
+                                               .iface = {.get_name = get_registry_name,
+                                                         .get_device_count = get_device_count,
+                                                         .get_device = get_device,
+                                                         .get_proc_address = get_proc_address}};
 
 static void open_device(void) {
     the_device.reg = &the_registry;

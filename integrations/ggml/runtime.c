@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-runtime opencl = {.info.size = sizeof opencl.info, .lock = PTHREAD_MUTEX_INITIALIZER};
+runtime opencl = {.info.size = sizeof opencl.info, .least_work = 1 << 19, .lock = PTHREAD_MUTEX_INITIALIZER};
 
 void say(const char *format, ...) {
     char line[2048];
@@ -40,12 +40,24 @@ static bool can_share_memory(void) {
     return opencl.info.kind == CLATTN_CPU && svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER;
 }
 
+/* Leaves `value` as it is if the variable is unset or empty. */
+static bool read_variable(const char *name, long most, long *value) {
+    const char *text = getenv(name);
+    if (!text || !*text)
+        return true;
+    char *end = NULL;
+    *value = strtol(text, &end, 10);
+    if (!*end && *value >= 0 && *value <= most)
+        return true;
+    say("%s is '%s', but must be a whole number from 0 to %ld", name, text, most);
+    return false;
+}
+
 bool open_runtime(void) {
-    const char *separate = getenv("GGML_CLATTN_SEPARATE_MEMORY");
-    if (separate && *separate && strcmp(separate, "0") != 0 && strcmp(separate, "1") != 0) {
-        say("GGML_CLATTN_SEPARATE_MEMORY is '%s', but must be 0 or 1", separate);
+    long separate = 0;
+    if (!read_variable("GGML_CLATTN_SEPARATE_MEMORY", 1, &separate) ||
+        !read_variable("GGML_CLATTN_LEAST_WORK", INT32_MAX, &opencl.least_work))
         return false;
-    }
     const clattn_device_options options = {
         .size = sizeof options, .cache_dir = getenv("GGML_CLATTN_CACHE_DIR"), .log = relay_warning};
     clattn_error error;
@@ -54,7 +66,7 @@ bool open_runtime(void) {
         return false;
     opencl.context = clattn_device_context(opencl.device);
     opencl.queue = clattn_device_queue(opencl.device);
-    opencl.shares_memory = !(separate && *separate == '1') && can_share_memory();
+    opencl.shares_memory = !separate && can_share_memory();
     return true;
 }
 

@@ -16,6 +16,7 @@ typedef struct runtime {
     cl_context context;
     cl_command_queue queue;
     bool shares_memory;   /* with ggml's CPU backend: both then work in the same buffers */
+    long least_work;      /* the multiply-adds from which attention in shared memory is worth a launch */
     pthread_mutex_t lock; /* of the plans and kernels, which every thread's backend uses */
 } runtime;
 

@@ -25,7 +25,7 @@ static void help_and_version_are_printed(void **state) {
 
 static void every_example_in_the_help_parses(void **state) {
     const command *const commands[] = {&bench_command, &demo_command,     &devices_command, &mask_command,
-                                       &run_command,   &selftest_command, &tune_command};
+                                       &run_command,   &selftest_command, &tune_command,    &compile_command};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         for (const char *line = commands[i]->examples; *line; line = strchr(line, '\n') + 1) {
             const char *flags = strstr(line, commands[i]->name) + strlen(commands[i]->name);
@@ -44,6 +44,17 @@ static void devices_marks_the_choice_or_says_what_is_wrong(void **state) {
     assert_contains(shell(2, "clattn devices --device 999"), "0: ");
     shell(1, "mkdir none && export OCL_ICD_VENDORS=\"$PWD/none/\" OCL_ICD_FILENAMES= && clattn devices");
     assert_contains(last_errors(), "nstall");
+}
+
+static void a_compiled_folder_can_be_shipped(void **state) {
+#define COMPILE "clattn compile --dim 64 --cache-dir "
+    assert_contains(shell(0, COMPILE "built --dry-run"), ": not compiled");
+    assert_contains(shell(0, COMPILE "built"), ": compiled");
+    assert_contains(shell(0, "mv built shipped && " COMPILE "shipped --verbose"), ": compiled");
+    assert_null(strstr(last_errors(), "compiling kernel"));
+    assert_contains(shell(0, COMPILE "shipped --with decode,pages --dry-run"), "decode:cpu");
+    shell(2, COMPILE "shipped --with paged");
+    assert_contains(last_errors(), "'paged' is not one of");
 }
 
 static void the_demo_draws_checks_and_times(void **state) {
@@ -145,6 +156,7 @@ int main(void) {
         scratch_test(help_and_version_are_printed),
         scratch_test(every_example_in_the_help_parses),
         scratch_test(devices_marks_the_choice_or_says_what_is_wrong),
+        scratch_test(a_compiled_folder_can_be_shipped),
         scratch_test(the_demo_draws_checks_and_times),
         scratch_test(bench_counts_visible_pairs_and_bytes),
         scratch_test(bench_counts_the_bytes_that_decoding_reads),

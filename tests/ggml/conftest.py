@@ -1,0 +1,18 @@
+"""These tests need llama.cpp's programs on the PATH, and the backend in GGML_BACKEND_PATH.
+
+Their model is a small random one, unless CLATTN_TEST_GGUF names another.
+"""
+
+import os
+
+import pytest
+import random_model
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    if path := os.environ.get("CLATTN_TEST_GGUF"):
+        return path
+    path = tmp_path_factory.mktemp("model") / "random.gguf"
+    random_model.write(path)
+    return path
