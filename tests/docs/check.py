@@ -30,6 +30,7 @@ NOT_RUN = {
     r"CLATTN_DEVICE=nvidia|.*--device gpu": "it needs a GPU",
     r"(POCL_AFFINITY=1 )?tools/bench_torch.py": "it needs PyTorch, so `python` runs two of its rows",
     r"tools/hardware_report": "`hardware-report` rehearses it",
+    r"integrations/ggml/run|GGML_BACKEND_PATH=": "it needs llama.cpp, which `ggml` installs",
     r"pip install \.": "`python` builds and installs the package",
     r"examples/\w+\.py|torchrun": "it needs PyTorch, so `python` runs the example",
 }
