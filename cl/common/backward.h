@@ -3,28 +3,15 @@
  *     dS = P * (D * dot(dout, v) - delta) * the softcap's slope,   delta = dot(dout, out) - dlse
  *     dQ = scale * dS K,   dK = scale * dS' Q,   dV = (P * D)' dout
  *
- * The kernels run in this order: prepare_rows, query_gradients, key_gradients, draft_gradients,
- * sink_gradients. The schedule supplies the second and third. */
+ * The kernels run in this order: prepare_rows, query_gradients, key_gradients, remove_drift,
+ * draft_gradients, sink_gradients. The schedule supplies the second and third. */
 #ifndef CLATTN_COMMON_BACKWARD_H
 #define CLATTN_COMMON_BACKWARD_H
 
-#include "cl/common/saved_lse.h"
-#include "cl/shared/workspace.h"
+#include "cl/common/records.h"
 
-INLINE global float *record_of(const work *w, int i) {
-    const ulong first = w->args.q_tokens ? w->seq.q_start : (ulong)w->b * w->args.q_len;
-    return (global float *)start_of(w, OPERAND_WORKSPACE) +
-           (w->h * records_per_head(&w->args) + first + i) * record_floats(&w->args);
-}
-
-/* A factor of 0 marks a row without weights, as one past the sequence's end is. */
-INLINE float record_entry(const work *w, int i, int entry) {
-    return i < w->seq.q_len ? record_of(w, i)[entry] : 0;
-}
-
-/* `dweight` is D * dot(dout, v). A hidden key may have made that NaN. */
-INLINE floatv score_gradient(floatv weight, floatv dweight, floatv delta, floatv slope) {
-    return weight == 0 ? 0 : weight * (dweight - delta) * slope;
+INLINE float dlse_of(const work *w, int i) {
+    return given(w, OPERAND_DLSE) ? *(global const float *)query_row(w, OPERAND_DLSE, i) : 0;
 }
 
 /* How many rows of dK and dV are the sequence's to write, and where each is. Those after its keys get zeros,
@@ -42,7 +29,7 @@ KERNEL prepare_rows(KERNEL_PARAMETERS) {
     const float sink = head_entry(w, OPERAND_SINKS, -INFINITY);
     EACH_OWN_ROW(i, w, w->seq.q_len) {
         global const uchar *dout = query_row(w, OPERAND_DOUT, i);
-        const float dlse = given(w, OPERAND_DLSE) ? *(global const float *)query_row(w, OPERAND_DLSE, i) : 0;
+        const float dlse = dlse_of(w, i);
         const float through_out = dot_rows(OPERAND_DOUT, dout, OPERAND_OUT, query_row(w, OPERAND_OUT, i));
         /* Padding that a bias of the lowest float hides has a coarse lse, but no gradient. */
         const bool matters =
@@ -54,7 +41,8 @@ KERNEL prepare_rows(KERNEL_PARAMETERS) {
         record[RECORD_BASE] = scale.base;
         record[RECORD_FACTOR] = scale.factor;
         record[RECORD_DELTA] = delta;
-        record[RECORD_DSINK] = sink == -INFINITY ? 0 : -delta * scale.sink_share;
+        record[RECORD_SINK_SHARE] = sink == -INFINITY ? 0 : scale.sink_share;
+        record[RECORD_DRIFT] = record[RECORD_PEAK] = record[RECORD_PEAK_KEY] = 0;
     }
 }
 
@@ -66,8 +54,11 @@ KERNEL sink_gradients(KERNEL_PARAMETERS) {
     long_sum sum = {0, 0};
     for (own.b = 0; own.b < own.args.batch; own.b++) {
         find_sequence(&own);
-        for (int i = item_id(); i < own.seq.q_len; i += GROUP_ITEMS)
-            add_to_sum(&sum, record_of(&own, i)[RECORD_DSINK]);
+        for (int i = item_id(); i < own.seq.q_len; i += GROUP_ITEMS) {
+            global const float *record = record_of(&own, i);
+            add_to_sum(
+                &sum, record[RECORD_SINK_SHARE] == 0 ? 0 : -record[RECORD_DELTA] * record[RECORD_SINK_SHARE]);
+        }
     }
     scratch[item_id()] = as_uint(sum.earlier);
     group_barrier();

@@ -15,6 +15,7 @@
  *     WITH_DROPOUT
  *                        1 if a call may use the feature, else 0
  *     BACKWARD           1 for the backward pass
+ *     REMOVES_DRIFT      1 if the backward pass corrects dQ for the rounding of the output
  *     WITH_DRAFTS        1 if the backward pass has draft steps
  *
  * The work-group
@@ -28,6 +29,7 @@
  *     LOCAL_BYTES        GPU kernels: the local memory that the host has reckoned with
  *     SCRATCH_BYTES      CPU kernels: the host's bound on their tiles
  *     LOCAL_SCRATCH      defined if those tiles go in local memory, and not on the stack
+ *     INTEGER_DOTS       CPU decoding: defined if the compute type is q8_0
  *     NATIVE_PAIRS       defined if the CPU has the dot product of AVX512-BF16
  *
  * The matrix unit, for gpu/mma.cl and gpu/backward_mma.cl
@@ -61,6 +63,9 @@
 
 #ifndef BACKWARD
 #define BACKWARD 0
+#endif
+#ifndef REMOVES_DRIFT
+#define REMOVES_DRIFT 0
 #endif
 #ifndef WITH_DRAFTS
 #define WITH_DRAFTS 0

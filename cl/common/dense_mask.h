@@ -7,6 +7,16 @@
 #define WITH_DENSE (WITH_MASK | WITH_BIAS | WITH_MASK_FN)
 
 #if WITH_MASK_FN
+/* For mask_fn: Python's // and %, which round down where C's round to zero. */
+INLINE long floor_mod(long a, long b) {
+    const long rest = a % b;
+    return rest != 0 && (rest ^ b) < 0 ? rest + b : rest;
+}
+
+INLINE long floor_div(long a, long b) {
+    return a / b - (a % b != 0 && (a ^ b) < 0);
+}
+
 /* The host appends its definition. */
 INLINE bool mask_fn(int b, int h, int i, int p, int j, global const int *aux);
 #else

@@ -16,8 +16,8 @@
 #include "cl/cpu/panel_scores.h"
 #include "cl/cpu/settled.h"
 
-#include "cl/common/backward.h"
 #include "cl/common/draft_gradients.h"
+#include "cl/common/drift.h"
 
 #define DKV_STRIDE DKV_ROW_FLOATS(HEAD_DIM, VALUE_DIM)
 #define DKV_OFFSET(tensor) ((tensor) == OPERAND_DK ? 0 : ROUND_UP(HEAD_DIM, DKV_UNIT))
@@ -26,13 +26,15 @@ typedef struct backward_panel {
     panel queries;
     column dout[PADDED(VALUE_DIM)], dq[PADDED(HEAD_DIM)];
     column base, factor, delta;
+    drift drifts[TILE_VECTORS];
+    column weights[TILE_KEYS], gradients[TILE_KEYS]; /* of the tile in hand */
+    int2 keys;                                       /* the part of it that they cover */
     floatv q_rows[PANEL_ROWS][STAGED_STRIDE(OPERAND_Q) / LANES];
     floatv dout_rows[PANEL_ROWS][STAGED_STRIDE(OPERAND_DOUT) / LANES];
 } backward_panel;
 
 typedef struct scratch {
     staged_tile staged;
-    column weights[TILE_KEYS], gradients[TILE_KEYS];
     column slopes[WITH_SOFTCAP ? TILE_KEYS : 1], kept[WITH_DROPOUT ? TILE_KEYS : 1];
     backward_panel panels[TILE_ROWS / PANEL_ROWS];
     column settled_dq[TILE_ROWS / PANEL_ROWS][PADDED(HEAD_DIM)];
@@ -56,6 +58,8 @@ INLINE void start_backward_panel(const work *w, SCRATCH backward_panel *p, int f
     start_panel(w, &p->queries, first_row, dot_scale);
     load_columns(w, OPERAND_DOUT, first_row, 1, p->dout);
     clear_columns(p->dq, PADDED(HEAD_DIM));
+    EACH_VECTOR(v)
+        p->drifts[v] = (drift){0, 0, 0};
     NO_UNROLL
     for (int row = 0; row < PANEL_ROWS; row++) {
         const int i = first_row + row;
@@ -67,36 +71,46 @@ INLINE void start_backward_panel(const work *w, SCRATCH backward_panel *p, int f
     }
 }
 
-/* Adds `width` vectors of the panel's rows, under each key's weights, to that key's acc. */
-INLINE void add_strip(global float *acc, SCRATCH const floatv *rows, int stride, int width, int count,
-                      SCRATCH const column *weights, row_prefetcher *ahead) {
-    for (int key = 0; key < count; key += TILE_BLOCK, acc += TILE_BLOCK * DKV_STRIDE) {
-        floatv block[TILE_BLOCK][TILE_VECTORS];
-        const vector_walk strip = {rows, width, stride / LANES};
-        const element_walk keys = {weights[key].rows, PANEL_ROWS, 1};
+/* Adds `width` vectors, from vector `first`, of every panel's rows to the acc of a tile's keys: Q under dS
+ * for dK, or dout under the weights for dV. */
+INLINE void add_strip(global float *acc, int tensor, SCRATCH const backward_panel *panels, int first,
+                      int width, int2 keys, tile_walk *walk) {
+    acc += DKV_OFFSET(tensor) + first * LANES;
+    for (int key = keys.x; key < keys.y; key += TILE_BLOCK) {
+        floatv block[TILE_BLOCK][TILE_VECTORS] = {{0}};
+        global float *own = acc + key * DKV_STRIDE;
         EACH(n, TILE_BLOCK)
             for (int line = 0; line < width * LANES; line += 16)
-                prefetch_line((global const uchar *)(acc + n * DKV_STRIDE + line));
-        microkernel(block, strip, keys, PANEL_ROWS, ahead);
+                prefetch_line((global const uchar *)(own + n * DKV_STRIDE + line));
+        NO_UNROLL
+        for (SCRATCH const backward_panel *p = panels; p < panels + walk->panels; p++) {
+            if (key < p->keys.x || key >= p->keys.y)
+                continue;
+            const vector_walk strip = {(tensor == OPERAND_DK ? p->q_rows[0] : p->dout_rows[0]) + first, width,
+                                       STAGED_STRIDE(tensor) / LANES};
+            const element_walk factors = {(tensor == OPERAND_DK ? p->gradients : p->weights)[key].rows,
+                                          PANEL_ROWS, 1};
+            add_products(block, strip, factors, PANEL_ROWS, &walk->ahead);
+        }
         EACH_IN_BLOCK(n, v) {
             if (v < width)
-                ((global floatv *)(acc + n * DKV_STRIDE))[v] += block[n][v];
+                ((global floatv *)(own + n * DKV_STRIDE))[v] += block[n][v];
         }
     }
 }
 
 /* The strips differ by one vector at most, since a narrow one would leave the multipliers waiting. */
-INLINE void add_to_keys(global float *acc, int tensor, SCRATCH const floatv *rows, int count,
-                        SCRATCH const column *weights, row_prefetcher *ahead) {
+INLINE void add_to_keys(const work *w, int tensor, SCRATCH const backward_panel *panels, tile_walk *walk) {
     const int vectors = VECTORS_OF(tensor), strips = DIVIDE_UP(vectors, TILE_VECTORS);
     const int narrow = vectors / strips, wide_end = vectors % strips * (narrow + 1);
-    acc += DKV_OFFSET(tensor);
+    global float *acc = dkv_acc(w, w->split, walk->tile);
+    const int2 keys = part_of_tile(walk->keys, walk->tile);
     NO_UNROLL
     for (int v = 0; v < wide_end; v += narrow + 1)
-        add_strip(acc + v * LANES, rows + v, STAGED_STRIDE(tensor), narrow + 1, count, weights, ahead);
+        add_strip(acc, tensor, panels, v, narrow + 1, keys, walk);
     NO_UNROLL
     for (int v = wide_end; v < vectors; v += narrow)
-        add_strip(acc + v * LANES, rows + v, STAGED_STRIDE(tensor), narrow, count, weights, ahead);
+        add_strip(acc, tensor, panels, v, narrow, keys, walk);
 }
 
 /* After the last tile, dq gets all. */
@@ -118,13 +132,15 @@ INLINE void differentiate_panel(const work *w, SCRATCH scratch *s, int n, score_
     const key_run run = run_of_panel(&p->queries, walk);
     const int cell =
         run.count > 0 ? cells_over(w, p->queries.first_row, PANEL_ROWS, run.first, run.count) : 0;
+    p->keys = cell & SHOWS_SOME ? run.first - walk->tile + (int2)(0, run.count) : 0;
     if (!(cell & SHOWS_SOME))
         return;
     if (is_due(&p->queries, walk->tile))
         settle_dq(p, s->settled_dq[n], false);
 
     /* Scores become weights, and the weights' gradients become the scores'. */
-    SCRATCH column *weights = s->weights, *gradients = s->gradients, *slopes = s->slopes, *kept = s->kept;
+    SCRATCH column *weights = p->weights + p->keys.x, *gradients = p->gradients + p->keys.x,
+                   *slopes = s->slopes, *kept = s->kept;
     gemm_qk(p->queries.q, 1, OPERAND_K, run.k, run.count, weights, &walk->ahead);
     for (int key = 0; key < run.count; key++)
         EACH_VECTOR(v) {
@@ -137,21 +153,35 @@ INLINE void differentiate_panel(const work *w, SCRATCH scratch *s, int n, score_
     if (drops_any(w))
         drop_pairs(w, &p->queries, run, dropout_gain(w), kept);
     gemm_qk(p->dout, 1, OPERAND_V, run.v, run.count, gradients, &walk->ahead);
+    drift drifts[TILE_VECTORS];
+    EACH_VECTOR(v)
+        drifts[v] = p->drifts[v];
     for (int key = 0; key < run.count; key++)
         EACH_VECTOR(v) {
             const floatv weight =
                 saved_weight(weights[key].vectors[v], p->base.vectors[v], p->factor.vectors[v]);
             const floatv gain = WITH_DROPOUT ? kept[key].vectors[v] : 1;
+            const floatv dweight = gradients[key].vectors[v] * gain, delta = p->delta.vectors[v];
             weights[key].vectors[v] = weight * gain;
             gradients[key].vectors[v] =
-                score_gradient(weight, gradients[key].vectors[v] * gain, p->delta.vectors[v],
-                               WITH_SOFTCAP ? slopes[key].vectors[v] : 1);
+                score_gradient(weight, dweight, delta, WITH_SOFTCAP ? slopes[key].vectors[v] : 1);
+            if (REMOVES_DRIFT)
+                drifts[v] =
+                    add_to_drift(drifts[v], score_gradient(weight, dweight, delta, 1), run.first + key);
         }
-
-    global float *acc = dkv_acc(w, w->split, run.first);
-    add_to_keys(acc, OPERAND_DV, p->dout_rows[0], run.count, weights, &walk->ahead);
-    add_to_keys(acc, OPERAND_DK, p->q_rows[0], run.count, gradients, &walk->ahead);
+    EACH_VECTOR(v)
+        p->drifts[v] = drifts[v];
     gemm_pv(p->dq, 0, OPERAND_K, run.k, run.count, gradients, &walk->ahead);
+}
+
+INLINE void record_drifts(const work *w, SCRATCH const backward_panel *p) {
+    NO_UNROLL
+    for (int row = 0; row < min(PANEL_ROWS, w->seq.q_len - p->queries.first_row); row++) {
+        SCRATCH const drift *d = &p->drifts[row / LANES];
+        store_drift(w, p->queries.first_row + row, ((SCRATCH const float *)&d->sum)[row % LANES],
+                    ((SCRATCH const float *)&d->peak)[row % LANES],
+                    ((SCRATCH const int *)&d->key)[row % LANES]);
+    }
 }
 
 /* `w` has the head and the first row. */
@@ -163,9 +193,15 @@ OUT_OF_LINE void differentiate_rows(const work *restrict w, const work *restrict
     SCRATCH backward_panel *panels = s->panels;
     for (int n = 0; n < walk.panels; n++)
         start_backward_panel(w, &panels[n], w->first_row + n * PANEL_ROWS, terms.dot_scale);
-    EACH_TILE_AND_PANEL(n, w, next, &walk)
-        differentiate_panel(w, s, n, terms, &walk);
+    while (stage_next_tile(w, next, &walk)) {
+        for (int n = 0; n < walk.panels; n++)
+            differentiate_panel(w, s, n, terms, &walk);
+        add_to_keys(w, OPERAND_DV, panels, &walk);
+        add_to_keys(w, OPERAND_DK, panels, &walk);
+    }
     for (int n = 0; n < walk.panels; n++) {
+        if (REMOVES_DRIFT)
+            record_drifts(w, &panels[n]);
         if (panels[n].queries.settlings)
             settle_dq(&panels[n], s->settled_dq[n], true);
         column scale;

@@ -13,40 +13,10 @@
  * In both products lanes run along the head dimension, and K and V are read where they lie, for a block
  * of rows at once. In the softmax between them lanes run across keys. Memory is the limit, so it must never
  * rest: the products prefetch at an even pace. */
-#include "cl/cpu/prefetch_decode.h"
+#include "cl/cpu/decode_integers.h"
 #include "cl/cpu/settled.h"
 
-#define KEY_VECTORS (TILE_KEYS / LANES)
-#define HEAD_VECTORS DIVIDE_UP(HEAD_DIM, LANES)
-#define VALUE_VECTORS DIVIDE_UP(VALUE_DIM, LANES)
-
-/* A block of registers is `height` rows by `width` keys, or vectors of values. It takes up to half of the
- * registers, which covers the latency of its additions. Its height is TALL, or TILE_BLOCK for the last rows.
- */
-enum { TALL = TALLEST_BLOCK, WIDEST = 8 };
-#define WIDTH_FOR(height) (LANES / (height) < WIDEST ? LANES / (height) : WIDEST)
-#define EACH_ROW(r) EACH_BELOW(r, height, TALL)
-#define EACH_ACROSS(n) EACH_BELOW(n, width, WIDEST)
-
-/* The steps that a block takes between prefetches, in which a tall one reads up to eight cache lines. */
-enum { STEPS = LANES == 8 ? 8 : K_TYPE == TYPE_F32 ? 2 : 4 };
-
 enum { SETTLE_TILES = 1024 / TILE_KEYS };
-
-typedef union per_key {
-    floatv vectors[KEY_VECTORS];
-    float each[TILE_KEYS];
-} per_key;
-
-typedef struct row {
-    floatv q[HEAD_VECTORS]; /* scaled */
-    floatv acc[VALUE_VECTORS];
-    per_key scores; /* and then weights */
-    per_key terms;
-    softmax state; /* the lanes share row_max, and each has part of row_sum */
-    score_terms scoring;
-    int h, i;
-} row;
 
 typedef struct settled_row {
     floatv acc[VALUE_VECTORS];
@@ -71,6 +41,8 @@ INLINE void start_row(const work *w, int index, SCRATCH row *r) {
                                       : 0;
     for (int n = 0; n < VALUE_VECTORS; n++)
         r->acc[n] = 0;
+    if (DOTS_IN_INTEGERS)
+        round_query(r);
 }
 
 INLINE void find_terms(const work *w, int i, int first_key, SCRATCH per_key *terms) {
@@ -114,26 +86,37 @@ OUT_OF_LINE bool mask_tile(const work *restrict w, SCRATCH row *rows, int count,
     return true;
 }
 
+/* `q` lies in the first row. */
+INLINE void dot_run(SCRATCH const floatv *q, int height, int width, global const uchar *const *k, int count,
+                    floatv dots[TALL][WIDEST]) {
+    EACH_BELOW(step, DIVIDE_UP(count, LANES), STEPS) {
+        EACH_ACROSS(n) {
+            const floatv elements = load_vector(K_TYPE, k[n], step, count);
+            EACH_ROW(r)
+                dots[r][n] += q[r * (sizeof(row) / sizeof(floatv)) + step] * elements;
+        }
+    }
+}
+
 /* Each row's products with the keys at `k`, lane by lane. */
 INLINE void dot_keys(SCRATCH const row *rows, int height, int width, global const uchar *const *k,
                      floatv dots[TALL][WIDEST], pacer *pace) {
-    EACH_ROW(r)
-        EACH_ACROSS(n)
-            dots[r][n] = 0;
-    enum { PARTS = DIVIDE_UP(HEAD_VECTORS, STEPS) };
+    /* One block at a time, or the compiler decodes too far ahead and spills. */
+    enum { RUN = IN_BLOCKS(K_TYPE) && LANES == 8 ? 4 : STEPS, RUNS = HEAD_DIM / (RUN * LANES) };
+    global const uchar *starts[WIDEST];
+    EACH_ACROSS(n)
+        starts[n] = k[n];
+    SCRATCH const floatv *q = rows->q;
     NO_UNROLL
-    for (uint part = 0; part < PARTS; part++) {
-        keep_pace(pace, height * width * HEAD_VECTORS / PARTS);
-        EACH(step, STEPS) {
-            const uint d = part * STEPS + step;
-            if (HEAD_VECTORS % STEPS && d >= HEAD_VECTORS)
-                continue;
-            EACH_ACROSS(n) {
-                const floatv elements = load_vector(K_TYPE, k[n], d, HEAD_DIM);
-                EACH_ROW(r)
-                    dots[r][n] += rows[r].q[d] * elements;
-            }
-        }
+    for (int run = 0; run < RUNS; run++, q += RUN) {
+        keep_pace(pace, height * width * RUN);
+        dot_run(q, height, width, starts, RUN * LANES, dots);
+        EACH_ACROSS(n)
+            starts[n] += ROW_BYTES(K_TYPE, RUN * LANES);
+    }
+    if (HEAD_DIM % (RUN * LANES)) {
+        keep_pace(pace, height * width * (HEAD_VECTORS - RUNS * RUN));
+        dot_run(q, height, width, starts, HEAD_DIM % (RUN * LANES), dots);
     }
 }
 
@@ -144,13 +127,17 @@ INLINE void score_block(SCRATCH row *rows, int height, const tile *t, pacer *pac
         floatv reduced[TALL][LANES / WIDTH_FOR(TALL)];
         NO_UNROLL
         for (int part = 0; part < parts; part++) {
-            floatv dots[TALL][WIDEST];
-            dot_keys(rows, height, width, &t->k[n * LANES + part * width], dots, pace);
+            floatv dots[TALL][WIDEST] = {{0}};
+            if (DOTS_IN_INTEGERS)
+                dot_integers(rows, height, width, &t->k[n * LANES + part * width], dots, pace);
+            else
+                dot_keys(rows, height, width, &t->k[n * LANES + part * width], dots, pace);
             EACH_ROW(r)
                 reduced[r][part] = reduce_vectors(dots[r], width, 1);
         }
         EACH_ROW(r)
-            rows[r].scores.vectors[n] = reduce_vectors(reduced[r], parts, width);
+            rows[r].scores.vectors[n] =
+                reduce_vectors(reduced[r], parts, width) * (DOTS_IN_INTEGERS ? rows[r].q_unit : 1);
     }
 }
 
@@ -201,9 +188,9 @@ INLINE void accumulate_values(SCRATCH row *rows, int height, int width, int d, c
         keep_pace(pace, height * width * STEPS);
         EACH(step, STEPS) {
             EACH_ACROSS(n) {
-                const floatv values = load_vector(V_TYPE, t->v[key + step], d + n, VALUE_DIM);
+                const floatv values = load_vector(V_TYPE, (t->v + key)[step], d + n, VALUE_DIM);
                 EACH_ROW(r)
-                    acc[r][n] += rows[r].scores.each[key + step] * values;
+                    acc[r][n] += (rows[r].scores.each + key)[step] * values;
             }
         }
     }
@@ -249,8 +236,12 @@ INLINE void attend_tile(const work *w, SCRATCH row *rows, blocks b, int first_ke
         if (drops_any(w))
             drop_row_weights(w, rows + r, first_key);
     }
-    for (int r = 0; r < b.tall_end; r += TALL)
-        accumulate_block(rows + r, TALL, t, b.stride, pace);
+    for (int r = 0; r < b.tall_end; r += TALL) {
+        if (FOLDS_SCALES)
+            accumulate_folded(rows + r, t, pace);
+        else
+            accumulate_block(rows + r, TALL, t, b.stride, pace);
+    }
     for (int r = b.tall_end; r < b.end && TILE_BLOCK < TALL; r += TILE_BLOCK)
         accumulate_block(rows + r, TILE_BLOCK, t, b.stride, pace);
 }
@@ -302,17 +293,17 @@ OUT_OF_LINE void attend_split(const work *restrict w, SCRATCH scratch *restrict 
     }
 
     decode_prefetcher ahead;
-    start_prefetcher(&ahead, start_decode_walk(w, s), b.stride);
+    start_prefetcher(w, &ahead, start_decode_walk(w, s), b.stride);
     uint walked = 0;
     for (; upcoming(w, &ahead); walked++) {
         if (is_stopped(w))
             return;
         if (walked && walked % SETTLE_TILES == 0)
             settle_rows(memory, bundle_of(w) * pitch, walked == SETTLE_TILES, false);
+        const walk_step step = *upcoming(w, &ahead);
         EACH_HEAD(own) {
-            const walk_step step = *upcoming(w, &ahead);
             pacer pace;
-            tile *t = take_tile(&ahead, b.end * TILE_KEYS * (HEAD_VECTORS + VALUE_VECTORS), &pace);
+            tile *t = take_tile(w, &ahead, b.end * TILE_KEYS * (HEAD_VECTORS + VALUE_VECTORS), &pace);
             if (!step.masked || mask_tile(&head, own, b.end, step.first_key, t))
                 attend_tile(w, own, b, step.first_key, step.masked, t, &pace);
         }

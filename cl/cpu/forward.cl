@@ -120,8 +120,9 @@ OUT_OF_LINE void attend_rows(const work *restrict w, const work *restrict next, 
         EACH_VECTOR(v)
             panels[n].state[v] = empty_softmax();
     }
-    EACH_TILE_AND_PANEL(n, w, next, &walk)
-        attend_panel(w, s, n, terms, &walk);
+    while (stage_next_tile(w, next, &walk))
+        for (int n = 0; n < walk.panels; n++)
+            attend_panel(w, s, n, terms, &walk);
     for (int n = 0; n < walk.panels; n++)
         finish_panel(w, &panels[n], &s->settled[n]);
 }

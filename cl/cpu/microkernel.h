@@ -23,10 +23,8 @@ typedef struct element_walk {
     int n_stride, step;
 } element_walk;
 
-INLINE void microkernel(floatv block[TILE_BLOCK][TILE_VECTORS], vector_walk a, element_walk b, int steps,
-                        row_prefetcher *ahead) {
-    EACH_IN_BLOCK(n, v)
-        block[n][v] = 0;
+INLINE void add_products(floatv block[TILE_BLOCK][TILE_VECTORS], vector_walk a, element_walk b, int steps,
+                         row_prefetcher *ahead) {
     NO_UNROLL
     for (; steps > 0; steps -= STEPS_PER_FETCH) {
         fetch_some(ahead);
@@ -49,9 +47,9 @@ INLINE vector_walk walk_columns(SCRATCH const column *columns) {
 INLINE void gemm_qk(SCRATCH const column *columns, float factor, int tensor, SCRATCH const float *staged,
                     int count, SCRATCH column *dots, row_prefetcher *ahead) {
     for (int key = 0; key < count; key += TILE_BLOCK) {
-        floatv block[TILE_BLOCK][TILE_VECTORS];
+        floatv block[TILE_BLOCK][TILE_VECTORS] = {{0}};
         const element_walk keys = {staged + key * STAGED_STRIDE(tensor), STAGED_STRIDE(tensor), 1};
-        microkernel(block, walk_columns(columns), keys, DIVIDE_UP(DIM_OF(tensor), PER_STEP), ahead);
+        add_products(block, walk_columns(columns), keys, DIVIDE_UP(DIM_OF(tensor), PER_STEP), ahead);
         EACH_IN_BLOCK(n, v)
             dots[key + n].vectors[v] = block[n][v] * factor;
     }
@@ -61,9 +59,9 @@ INLINE void gemm_qk(SCRATCH const column *columns, float factor, int tensor, SCR
 INLINE void gemm_pv(SCRATCH column *acc, const floatv *rescale, int tensor, SCRATCH const float *staged,
                     int count, SCRATCH const column *weights, row_prefetcher *ahead) {
     for (int d = 0; d < DIM_OF(tensor); d += TILE_BLOCK) {
-        floatv block[TILE_BLOCK][TILE_VECTORS];
+        floatv block[TILE_BLOCK][TILE_VECTORS] = {{0}};
         const element_walk values = {staged + d, 1, STAGED_STRIDE(tensor)};
-        microkernel(block, walk_columns(weights), values, count / PER_STEP, ahead);
+        add_products(block, walk_columns(weights), values, count / PER_STEP, ahead);
         EACH_IN_BLOCK(n, v)
             acc[d + n].vectors[v] = acc[d + n].vectors[v] * (rescale ? rescale[v] : 1) + block[n][v];
     }

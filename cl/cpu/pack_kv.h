@@ -114,9 +114,4 @@ INLINE bool stage_next_tile(const work *w, const work *next, tile_walk *walk) {
     return true;
 }
 
-/* Takes each tile to each panel n in turn. */
-#define EACH_TILE_AND_PANEL(n, w, next, walk)                                                                \
-    while (stage_next_tile(w, next, walk))                                                                   \
-        for (int n = 0; n < (walk)->panels; n++)
-
 #endif

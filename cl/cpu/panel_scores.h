@@ -19,35 +19,63 @@ INLINE void finish_panel_scores(const work *w, SCRATCH const panel *p, score_ter
                 finish_score(terms, scores[key].vectors[v], distances.vectors[v] - (float)key);
 }
 
-/* The dense mask and the bias lie along keys, across the lanes, so they are transposed on their way. Returns
- * how many of the run's keys that served. */
-INLINE int add_stored_terms(const work *w, SCRATCH const panel *p, key_run run, SCRATCH column *scores) {
-    const int count = min(ROUND_UP(run.count, LANES), (w->seq.kv_len - run.first) / LANES * LANES);
+/* The terms lie along keys, across the lanes, so they are transposed on their way. */
+INLINE void add_terms(floatv x[LANES], int v, int count, SCRATCH column *scores) {
+    transpose(x);
+    for (int e = 0; e < min(LANES, count); e++)
+        scores[e].vectors[v] = ADD_TERM(scores[e].vectors[v], x[e]);
+}
+
+/* Query i's terms for the keys [begin, end). Compilers make vectors of this loop. */
+INLINE void find_dense_terms(const work *w, int i, int begin, int end, float *terms) {
+    for (int j = begin; j < end; j++)
+        terms[j - begin] = dense_term(w, i, j);
+}
+
+/* For keys of the run from `first`. mask_fn may see only the pairs that the structured rules allow. */
+INLINE void add_pair_terms(const work *w, int first_row, int v, key_run run, int first,
+                           SCRATCH column *scores) {
+    floatv terms[LANES][DIVIDE_UP(TILE_KEYS, LANES)];
+    const int vectors = DIVIDE_UP(run.count - first, LANES), begin = run.first + first,
+              end = run.first + run.count;
     NO_UNROLL
-    for (int v = 0; v < TILE_VECTORS; v++) {
+    for (int r = 0; r < LANES; r++) {
+        const key_ranges keys = disjoint(keys_of_query(&w->seq, first_row + r));
+        for (int n = 0; n < vectors; n++)
+            terms[r][n] = -INFINITY;
         NO_UNROLL
-        for (int key = 0; key < count; key += LANES) {
-            floatv x[LANES];
-            NO_UNROLL
-            for (int r = 0; r < LANES; r++)
-                x[r] = stored_terms(w, min(p->first_row + v * LANES + r, w->seq.q_len - 1), run.first + key);
-            transpose(x);
-            for (int e = 0; e < min(LANES, run.count - key); e++)
-                scores[key + e].vectors[v] = ADD_TERM(scores[key + e].vectors[v], x[e]);
+        for (int is_near = 0; is_near < 2; is_near++) {
+            const int from = clamp(is_near ? keys.near_begin : 0, begin, end);
+            find_dense_terms(w, first_row + r, from, min(is_near ? keys.near_end : keys.kept_end, end),
+                             (float *)terms[r] + (from - begin));
         }
     }
-    return count;
+    NO_UNROLL
+    for (int n = 0; n < vectors; n++) {
+        floatv x[LANES];
+        EACH(r, LANES)
+            x[r] = terms[r][n];
+        add_terms(x, v, end - begin - n * LANES, scores + first + n * LANES);
+    }
 }
 
 INLINE void mask_densely(const work *w, SCRATCH const panel *p, key_run run, SCRATCH column *scores) {
-    const int done = WITH_MASK_FN && w->args.with_mask_fn ? 0 : add_stored_terms(w, p, run, scores);
-    for (int row = 0; row < PANEL_ROWS && done < run.count; row++) {
-        const int i = p->first_row + row;
-        const key_ranges keys = keys_of_query(&w->seq, i);
-        for (int key = done; key < run.count; key++) {
-            const float term = pair_term(w, SEES(keys, run.first + key), i, run.first + key);
-            scores[key].rows[row] = ADD_TERM(scores[key].rows[row], term);
+    const int stored = WITH_MASK_FN && w->args.with_mask_fn
+                           ? 0
+                           : min(ROUND_UP(run.count, LANES), (w->seq.kv_len - run.first) / LANES * LANES);
+    NO_UNROLL
+    for (int v = 0; v < TILE_VECTORS; v++) {
+        const int first_row = p->first_row + v * LANES;
+        NO_UNROLL
+        for (int key = 0; key < stored; key += LANES) {
+            floatv x[LANES];
+            NO_UNROLL
+            for (int r = 0; r < LANES; r++)
+                x[r] = stored_terms(w, min(first_row + r, w->seq.q_len - 1), run.first + key);
+            add_terms(x, v, run.count - key, scores + key);
         }
+        if (stored < run.count)
+            add_pair_terms(w, first_row, v, run, stored, scores);
     }
 }
 

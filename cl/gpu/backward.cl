@@ -11,6 +11,7 @@
  * Each computes the weights and the scores' gradients for itself, so that no accumulator has two owners, and
  * no atomics are needed. fma_layout.h says how a work-group's work-items share them. */
 #include "cl/common/draft_gradients.h"
+#include "cl/common/drift.h"
 #include "cl/gpu/backward_sums.h"
 #include "cl/gpu/fma_gemm.h"
 
@@ -54,6 +55,21 @@ INLINE void zero_idle_queries(int first_row, local const shared_memory *m, fetch
     }
 }
 
+/* For a piece of dS in local memory. It has the softcap's slope in it, which leaves its sum unknown. */
+BRANCHING void record_drift(const work *w, int first_key, local const float4 *piece) {
+    const bool counts = w->slice == 0 && score_terms_of(w).cap == 0;
+    const int rows = counts ? min(TILE_ROWS, w->seq.q_len - w->first_row) : 0;
+    NO_UNROLL
+    for (int row = fresh_item_id(first_key); row < rows; row += GROUP_ITEMS) {
+        global const float *record = record_of(w, w->first_row + row);
+        drift d = {record[RECORD_DRIFT], record[RECORD_PEAK], ((global const int *)record)[RECORD_PEAK_KEY]};
+        UNROLL_BY(4)
+        for (int key = 0; key < TILE_DEPTH; key++)
+            d = add_to_drift(d, ((local const float *)(piece + row * PITCH))[key], first_key + key);
+        store_drift(w, w->first_row + row, d.sum, d.peak, d.key);
+    }
+}
+
 /* Adds the others' rows of the tensor under `weights`, which are used up. */
 INLINE void add_rows(const work *w, tile_pair at, int tensor, pair_values weights, sum_vector *sums,
                      local shared_memory *m) {
@@ -70,6 +86,8 @@ INLINE void add_rows(const work *w, tile_pair at, int tensor, pair_values weight
         store_weights(weights, m->left);
         store_piece(SUMMED, first, &next, m->right);
         group_barrier();
+        if (REMOVES_DRIFT && tensor == OPERAND_K)
+            record_drift(w, first + row, m->left);
         if (row + TILE_DEPTH < TILE_KEYS)
             fetch_summed(w, tensor, at.readable, first + row + TILE_DEPTH, &next);
         fma_pv(ITEM_ROWS, (float4(*)[ITEM_VALUES / 4]) sums, m->left, m->right);

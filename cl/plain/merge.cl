@@ -9,11 +9,16 @@ INLINE float weighted(const work *w, int tensor, float share, int d) {
     return share == 0 ? 0 : share * load_element(Q_TYPE, query_row(w, tensor, w->first_row), d);
 }
 
+/* FlashAttention marks a row that sees nothing with +inf. */
+INLINE float lse_of_part(const work *w, int tensor) {
+    const float lse = *(global const float *)query_row(w, tensor, w->first_row);
+    return lse == INFINITY ? -INFINITY : lse;
+}
+
 KERNEL merge(KERNEL_PARAMETERS) {
     FIND_WORK(w);
     const int i = w->first_row;
-    const float a = *(global const float *)query_row(w, OPERAND_LSE_A, i),
-                b = *(global const float *)query_row(w, OPERAND_LSE_B, i);
+    const float a = lse_of_part(w, OPERAND_LSE_A), b = lse_of_part(w, OPERAND_LSE_B);
     const float max_lse = fmax(a, b);
     const float weight_a = a == -INFINITY ? 0 : exp(a - max_lse),
                 weight_b = b == -INFINITY ? 0 : exp(b - max_lse);

@@ -10,6 +10,7 @@
 /* A kernel names its own list as OWN_TENSORS, before any include. Without that it has the first. */
 #define GRADIENT_TENSORS(X) X(DOUT) X(DLSE) X(DQ) X(DK) X(DV)
 #define WEIGHTS_TENSORS(X) X(WEIGHTS)
+#define DBIAS_TENSORS(X) X(DOUT) X(DBIAS)
 #define PAIRS_TENSORS(X) X(VISIBLE)
 #define APPEND_TENSORS(X) X(NEW_K) X(NEW_V)
 #define MERGE_TENSORS(X) X(OUT_A) X(LSE_A) X(OUT_B) X(LSE_B)
@@ -24,7 +25,7 @@
 #ifndef IN_KERNEL
 #define FOR_EACH_TENSOR(X)                                                                                   \
     COMMON_TENSORS(X)                                                                                        \
-    GRADIENT_TENSORS(X) WEIGHTS_TENSORS(X) PAIRS_TENSORS(X) APPEND_TENSORS(X) MERGE_TENSORS(X)
+    GRADIENT_TENSORS(X) X(DBIAS) WEIGHTS_TENSORS(X) PAIRS_TENSORS(X) APPEND_TENSORS(X) MERGE_TENSORS(X)
 #elif defined(OWN_TENSORS)
 #define FOR_EACH_TENSOR(X) COMMON_TENSORS(X) OWN_TENSORS(X)
 #else

@@ -18,7 +18,7 @@
  *
  *   elements, bytes   of a block: what is stored together
  *   alignment         of a row of a tensor, in bytes
- *   tolerance         the error allowed in a result of the type, as a share of the largest expected magnitude
+ *   tolerance         the error allowed in a result or under a compute type, over the largest expected value
  *
  * Any tensor may have a float type. Only K and V may be quantised: see blocks.h and f8.h. */
 /* clang-format off */
@@ -28,7 +28,7 @@
     X(arg, F16,     "f16",     1,        2,     2,         2e-3)           \
     X(arg, BF16,    "bf16",    1,        2,     2,         1.6e-2)
 #define FOR_EACH_QUANTISED_TYPE(X, arg)                                    \
-    X(arg, Q8_0,    "q8_0",    32,       34,    2,         0)              \
+    X(arg, Q8_0,    "q8_0",    32,       34,    2,         2e-2)           \
     X(arg, Q4_0,    "q4_0",    32,       18,    2,         0)              \
     X(arg, Q4_1,    "q4_1",    32,       20,    2,         0)              \
     X(arg, Q5_0,    "q5_0",    32,       22,    2,         0)              \

@@ -17,8 +17,19 @@ INLINE int partial_rows_per_head(const launch_args *args, int few) {
 /* ---- The backward pass: a record for each query of each head, then on a CPU each split's accumulators of dK
  * and dV ---- */
 
-/* A weight and a score's gradient follow for each draft step. */
-enum { RECORD_BASE, RECORD_FACTOR, RECORD_DELTA, RECORD_DSINK, RECORD_DRAFTS };
+enum {
+    RECORD_BASE,
+    RECORD_FACTOR,
+    RECORD_DELTA,
+    RECORD_SINK_SHARE,
+    RECORD_DRIFT, /* these three are for drift.h */
+    RECORD_PEAK,
+    RECORD_PEAK_KEY,
+    RECORD_DRAFTS /* a weight and a score's gradient for each draft step */
+};
+
+/* The columns of the bias's gradient that one work-group takes. */
+enum { DBIAS_COLUMNS = 256 };
 
 /* Whole registers of any CPU. A block of keys may reach this far past its sequence's end, too. */
 enum { DKV_UNIT = 16 };

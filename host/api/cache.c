@@ -5,6 +5,7 @@
 #include "host/args/score.h"
 #include "host/core/sized.h"
 #include "host/core/types.h"
+#include "host/ops/kv_cache_copy.h"
 #include "host/ops/kv_cache_step.h"
 #include "host/plan/compile.h"
 #include "host/plan/plan.h"
@@ -105,6 +106,15 @@ clattn_status clattn_cache_reset(clattn_cache *cache, int32_t sequence_index, cl
     TRY(check_index(cache, sequence_index, error));
     cache->kv.sequences[sequence_index] = (history){0};
     return CLATTN_OK;
+}
+
+clattn_status clattn_cache_copy(clattn_cache *to, int32_t to_index, const clattn_cache *from,
+                                int32_t from_index, clattn_error *error) {
+    REQUIRE(to, error);
+    REQUIRE(from, error);
+    TRY(check_range("to_index", to_index, 0, to->kv.options.batch - 1, error));
+    TRY(check_range("from_index", from_index, 0, from->kv.options.batch - 1, error));
+    return copy_sequence(&to->kv, to_index, &from->kv, from_index, error);
 }
 
 clattn_status clattn_cache_describe(const clattn_cache *cache, int32_t sequence_index,

@@ -192,6 +192,21 @@ clattn_status describe_call(const layer *l, const clattn_args *args, call *c, cl
     return CLATTN_OK;
 }
 
+/* An axis that is summed over has one row. */
+static clattn_status describe_dbias(const layer *l, const clattn_args *a, const clattn_tensor *dbias, call *c,
+                                    clattn_error *error) {
+    if (!dbias->buffer && !dbias->host)
+        return CLATTN_OK;
+    TRY(require_feature(l, CLATTN_WITH_DBIAS, "dbias", error));
+    if (!a->bias.buffer && !a->bias.host && a->batch && a->q_len)
+        return INVALID(error, "dbias is given without bias");
+    const bool dense = dbias->layout != CLATTN_STRIDED;
+    const tensor_shape shape =
+        shape_of(dense || dbias->batch_stride ? a->batch : 1, dense || dbias->head_stride ? l->heads : 1,
+                 dense || dbias->row_stride ? a->q_len : 1, a->kv_len, l->bias_type);
+    return describe_tensor("dbias", dbias, shape, OUTPUT, &c->operands[OPERAND_DBIAS], error);
+}
+
 clattn_status describe_backward(const layer *l, const clattn_args *args, const clattn_gradients *gradients,
                                 call *c, clattn_error *error) {
     clattn_args a;
@@ -212,6 +227,7 @@ clattn_status describe_backward(const layer *l, const clattn_args *args, const c
                             {"dout", &g.dout, OPERAND_DOUT, INPUT},
                             {"dlse", &g.dlse, OPERAND_DLSE, INPUT | OPTIONAL}};
     TRY(describe_tensors(l, &a, set, c, error));
+    TRY(describe_dbias(l, &a, &g.dbias, c, error));
     return describe_output_array("dsinks", &g.dsinks, l->heads, &c->operands[OPERAND_DSINKS], error);
 }
 

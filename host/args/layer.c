@@ -19,7 +19,7 @@ static const struct {
     FEATURE(CLATTN_WITH_BIAS),        FEATURE(CLATTN_WITH_PAGES),   FEATURE(CLATTN_WITH_RING),
     FEATURE(CLATTN_WITH_DECODE),      FEATURE(CLATTN_WITH_MERGE),   FEATURE(CLATTN_WITH_BACKWARD),
     FEATURE(CLATTN_WITH_DROPOUT),     FEATURE(CLATTN_WITH_WEIGHTS), FEATURE(CLATTN_WITH_DRAFTS),
-    FEATURE(CLATTN_WITH_BIAS_SCALES),
+    FEATURE(CLATTN_WITH_BIAS_SCALES), FEATURE(CLATTN_WITH_DBIAS),
 };
 
 bool allows_dense_rules(const layer *l) {
@@ -80,5 +80,9 @@ clattn_status describe_layer(const clattn_plan_options *options, layer *l, clatt
         return FAIL(error, CLATTN_UNSUPPORTED,
                     "the backward pass does not take quantised keys or values: k_type is %s, and v_type %s",
                     clattn_type_name(l->k_type), clattn_type_name(l->v_type));
+    if (l->features & CLATTN_WITH_DBIAS) {
+        TRY(require_feature(l, CLATTN_WITH_BIAS, "CLATTN_WITH_DBIAS", error));
+        TRY(require_feature(l, CLATTN_WITH_BACKWARD, "CLATTN_WITH_DBIAS", error));
+    }
     return check_known(l->features, error);
 }

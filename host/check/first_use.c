@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cl/shared/workspace.h"
 #include "host/args/describe.h"
 #include "host/check/noise.h"
 #include "host/check/reference.h"
@@ -68,6 +69,7 @@ static clattn_status check_on_noise(kernel_set set, int q_len, int window, check
         [OPERAND_DQ] = noise(l->type, rows * (size_t)l->head_dim, &state),
         [OPERAND_DK] = noise(l->k_type, elements_of(1, kv_len, l->head_dim), &state),
         [OPERAND_DV] = noise(l->v_type, elements_of(1, kv_len, l->value_dim), &state),
+        [OPERAND_DBIAS] = calloc(1, clattn_type_bytes(l->bias_type, pairs)),
         [OPERAND_WEIGHTS] = calloc(1, clattn_type_bytes(l->type, pairs)),
         [OPERAND_OUT_B] = calloc(rows, clattn_type_bytes(l->type, (size_t)l->value_dim)),
         [OPERAND_LSE_B] = calloc(rows, sizeof(float)),
@@ -109,13 +111,18 @@ static clattn_status compare_results(const kernel_set *set, const clattn_args *a
 static clattn_status differentiate_and_compare(kernel_set *set, const clattn_args *args, void *const *arrays,
                                                clattn_error *error) {
     float dsinks[HEADS];
+    const clattn_tensor summed_over_heads = {
+        .host = arrays[OPERAND_DBIAS],
+        .layout = CLATTN_STRIDED,
+        .row_stride = clattn_type_bytes(set->layer.bias_type, (size_t)args->kv_len)};
     const clattn_gradients gradients = {.size = sizeof gradients,
                                         .dout.host = arrays[OPERAND_DOUT],
                                         .dlse.host = arrays[OPERAND_DLSE],
                                         .dq.host = arrays[OPERAND_DQ],
                                         .dk.host = arrays[OPERAND_DK],
                                         .dv.host = arrays[OPERAND_DV],
-                                        .dsinks.host = args->sinks.host ? dsinks : NULL};
+                                        .dsinks.host = args->sinks.host ? dsinks : NULL,
+                                        .dbias = set->dbias ? summed_over_heads : (clattn_tensor){0}};
     TRY(attend_on_host(set, args, error));
     TRY(run_backward_from_host(set, args, &gradients, error));
     call c;
@@ -310,4 +317,10 @@ clattn_status check_weights(compiled_kernel *k, const kernel_set *beside, clattn
     kernel_set set = *beside;
     set.weights = k;
     return check_on_noise(set, FEW_QUERIES, k->recipe.items + SHORT_WINDOW, check_with_weights, error);
+}
+
+clattn_status check_dbias(compiled_kernel *k, const kernel_set *beside, clattn_error *error) {
+    kernel_set set = kernel_alone(beside->backward);
+    set.dbias = k;
+    return check_on_noise(set, FEW_QUERIES, DBIAS_COLUMNS + SHORT_WINDOW, check_with_drafts, error);
 }

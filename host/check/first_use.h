@@ -14,6 +14,7 @@ clattn_status check_attention(compiled_kernel *k, const kernel_set *beside, clat
 clattn_status check_merge(compiled_kernel *k, const kernel_set *beside, clattn_error *error);
 clattn_status check_drafts(compiled_kernel *k, const kernel_set *beside, clattn_error *error);
 clattn_status check_weights(compiled_kernel *k, const kernel_set *beside, clattn_error *error);
+clattn_status check_dbias(compiled_kernel *k, const kernel_set *beside, clattn_error *error);
 clattn_status check_append(compiled_kernel *k, const kernel_set *beside, clattn_error *error);
 
 #endif

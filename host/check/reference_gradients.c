@@ -7,13 +7,41 @@
 #include "host/check/reference_row.h"
 #include "host/check/tally.h"
 
-enum { DQ, DK, DV, DSINKS, GRADIENT_COUNT };
+enum { DQ, DK, DV, DSINKS, DBIAS, GRADIENT_COUNT };
 
 typedef struct accumulators {
     double *dk, *dv; /* of one key head, by slot */
     double *dweights, *dsinks;
+    double *dbias; /* dense, in the operand's extents */
     tally tallies[GRADIENT_COUNT];
 } accumulators;
+
+static uint64_t dbias_rows(const call *c) {
+    const uint64_t *extents = c->operands[OPERAND_DBIAS].extents;
+    return has_operand(c, OPERAND_DBIAS) ? extents[BATCH_AXIS] * extents[HEAD_AXIS] * extents[ROW_AXIS] : 0;
+}
+
+static double *dbias_row(const call *c, const accumulators *acc, uint64_t b, uint64_t h, uint64_t i) {
+    const uint64_t *extents = c->operands[OPERAND_DBIAS].extents;
+    const uint64_t matrix = b % extents[BATCH_AXIS] * extents[HEAD_AXIS] + h % extents[HEAD_AXIS];
+    return acc->dbias + (matrix * extents[ROW_AXIS] + i % extents[ROW_AXIS]) * (uint64_t)slot_count(&c->args);
+}
+
+static void add_to_dbias(const head *x, int i, double delta, const accumulators *acc) {
+    double *row = dbias_row(x->c, acc, (uint64_t)x->b, (uint64_t)x->h, (uint64_t)i) + x->seq.left_pad;
+    for (int j = 0; j < x->key_count; j++)
+        row[j] += x->keys[j].weight * (acc->dweights[j] - delta) * bias_scale_of(x);
+}
+
+static void compare_dbias(const layer *l, const call *c, accumulators *acc) {
+    const operand *o = &c->operands[OPERAND_DBIAS];
+    for (uint64_t n = 0; n < dbias_rows(c); n++) {
+        const uint64_t matrix = n / o->extents[ROW_AXIS], i = n % o->extents[ROW_AXIS];
+        const uint64_t b = matrix / o->extents[HEAD_AXIS], h = matrix % o->extents[HEAD_AXIS];
+        compare_row(&acc->tallies[DBIAS], (int)b, (int)h, (int)i, l->bias_type,
+                    row_on_host(o, (int)b, (int)h, (int)i), dbias_row(c, acc, b, h, i), slot_count(&c->args));
+    }
+}
 
 static void differentiate_row(head *x, int i, accumulators *acc, double *dq) {
     const int head_dim = x->l->head_dim, value_dim = x->l->value_dim;
@@ -40,6 +68,8 @@ static void differentiate_row(head *x, int i, accumulators *acc, double *dq) {
             dk[d] += ddot * x->q[d];
         }
     }
+    if (has_operand(x->c, OPERAND_DBIAS))
+        add_to_dbias(x, i, delta, acc);
     if (sink_of(x) != -INFINITY)
         acc->dsinks[x->h] -= exp(sink_of(x) - lse) * delta;
 }
@@ -72,6 +102,7 @@ static void compare_all(head *x, accumulators *acc) {
             compare_keys(&acc->tallies[DV], x, OPERAND_DV, l->v_type, l->value_dim, acc->dv);
         }
     }
+    compare_dbias(l, x->c, acc);
     if (has_operand(x->c, OPERAND_DSINKS))
         compare_row(&acc->tallies[DSINKS], 0, 0, 0, CLATTN_F32, array_on_host(x->c, OPERAND_DSINKS),
                     acc->dsinks, l->heads);
@@ -80,9 +111,13 @@ static void compare_all(head *x, accumulators *acc) {
 clattn_status compare_gradients(const layer *l, const call *c, double *worst, clattn_error *error) {
     const size_t slots = (size_t)slot_count(&c->args) + 1;
     double *memory =
-        calloc(slots * (size_t)(l->head_dim + l->value_dim + 1) + (size_t)l->heads, sizeof *memory);
-    accumulators acc = {
-        .tallies = {[DQ].name = "dq", [DK].name = "dk", [DV].name = "dv", [DSINKS].name = "dsinks"}};
+        calloc(slots * ((size_t)(l->head_dim + l->value_dim + 1) + dbias_rows(c)) + (size_t)l->heads,
+               sizeof *memory);
+    accumulators acc = {.tallies = {[DQ].name = "dq",
+                                    [DK].name = "dk",
+                                    [DV].name = "dv",
+                                    [DSINKS].name = "dsinks",
+                                    [DBIAS].name = "dbias"}};
     head x;
     clattn_status status = open_head(l, c, &x, error);
     status = status == CLATTN_OK && !memory ? NO_MEMORY(error) : status;
@@ -91,6 +126,7 @@ clattn_status compare_gradients(const layer *l, const call *c, double *worst, cl
         acc.dv = acc.dk + slots * (size_t)l->head_dim;
         acc.dweights = acc.dv + slots * (size_t)l->value_dim;
         acc.dsinks = acc.dweights + slots;
+        acc.dbias = acc.dsinks + l->heads;
         compare_all(&x, &acc);
     }
     close_head(&x);

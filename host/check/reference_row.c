@@ -31,6 +31,10 @@ double sink_of(const head *x) {
     return per_head(x, OPERAND_SINKS, -INFINITY);
 }
 
+double bias_scale_of(const head *x) {
+    return per_head(x, OPERAND_BIAS_SCALES, 1);
+}
+
 const void *query_row(const head *x, int tensor, int i) {
     return row_on_host(&x->c->operands[tensor], x->b, x->h, x->seq.q_start + i);
 }
@@ -77,8 +81,7 @@ static weighed_key score_key(const head *x, int i, int j) {
     const unsigned char *mask = row_on_host(&x->c->operands[OPERAND_MASK], x->b, x->h, i);
     const void *biases = row_on_host(&x->c->operands[OPERAND_BIAS], x->b, x->h, i);
     const size_t column = (size_t)x->seq.left_pad + (size_t)j;
-    const double bias =
-        biases ? element_at(x->l->bias_type, biases, column) * per_head(x, OPERAND_BIAS_SCALES, 1) : 0;
+    const double bias = biases ? element_at(x->l->bias_type, biases, column) * bias_scale_of(x) : 0;
     if ((mask && !mask[column]) || bias == -INFINITY)
         return (weighed_key){.weight = -INFINITY};
 

@@ -34,6 +34,7 @@ bool load_head(head *x, int64_t index);
 double weigh_row(head *x, int i);
 
 double sink_of(const head *x);
+double bias_scale_of(const head *x);
 const void *query_row(const head *x, int tensor, int i);
 void widen_row(clattn_type type, const void *row, int count, float *floats);
 

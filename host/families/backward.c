@@ -1,5 +1,7 @@
 #include "host/families/backward.h"
 
+#include <math.h>
+
 #include "cl/shared/cpu_tiles.h"
 #include "cl/shared/workspace.h"
 
@@ -106,6 +108,38 @@ static clattn_status schedule_keys(const recipe *r, const target *t, const layer
     return CLATTN_OK;
 }
 
+/* A row's dS add up to a known sum only if query_gradients has met all of its keys. */
+static clattn_status schedule_drift(const recipe *r, const target *t, const call *c, kernel_role role,
+                                    schedule *s, clattn_error *error) {
+    const bool is_known = r->kernels[role] && !c->args.merged && !c->args.draft_steps;
+    row_work work = light_rows(r, 1, is_known ? c->args.q_len : 0);
+    work.may_pack = true;
+    return schedule_row_work(r, t, c, work, s, error);
+}
+
+clattn_status schedule_dbias(const recipe *r, const target *t, const layer *l, const call *c, schedule *s,
+                             clattn_error *error) {
+    const uint64_t *extents = c->operands[OPERAND_DBIAS].extents;
+    const uint64_t rows = extents[BATCH_AXIS] * extents[HEAD_AXIS] * extents[ROW_AXIS],
+                   groups = rows * (uint64_t)DIVIDE_UP(slot_count(&c->args), DBIAS_COLUMNS);
+    /* A pair's dot products share no loads, which makes them several times slower than a tile's. */
+    const double queries = (double)c->args.batch * l->heads * c->args.q_len / (double)rows,
+                 products = queries * DBIAS_COLUMNS * (l->head_dim + l->value_dim) * 8;
+    if (groups > INT32_MAX)
+        return FAIL(error, CLATTN_TOO_LARGE, "dbias takes more than the %d work-groups that a call may have",
+                    INT32_MAX);
+    if (t->loop_limit && products / 8 / r->items > t->loop_limit)
+        return FAIL(
+            error, CLATTN_TOO_LARGE,
+            "dbias sums over %.0f queries, which is past this driver's limit of %d rounds for all loops",
+            queries, t->loop_limit);
+    *s = (schedule){.items = r->items,
+                    .signature = r->signature,
+                    .per_launch = groups_per_launch(r, t, c, (i64)fmin(products, 0x1p50)),
+                    .grid.groups = (u32)groups};
+    return CLATTN_OK;
+}
+
 clattn_status schedule_backward(const recipe *r, const target *t, const layer *l, const call *c,
                                 kernel_role role, schedule *s, clattn_error *error) {
     const int draft_rows = c->args.draft_steps ? c->args.q_len : 0;
@@ -115,6 +149,8 @@ clattn_status schedule_backward(const recipe *r, const target *t, const layer *l
                                          : schedule_tiles(r, t, l, c, role, s, error);
     case KERNEL_KEY_GRADIENTS:
         return schedule_keys(r, t, l, c, s, error);
+    case KERNEL_REMOVE_DRIFT:
+        return schedule_drift(r, t, c, role, s, error);
     case KERNEL_DRAFT_GRADIENTS:
         return schedule_row_work(r, t, c, light_rows(r, l->heads / l->kv_heads, draft_rows), s, error);
     case KERNEL_SINK_GRADIENTS:

@@ -13,4 +13,8 @@ clattn_status schedule_backward(const recipe *r, const target *t, const layer *l
 
 uint64_t backward_workspace_bytes(const recipe *r, const target *t, const layer *l, const call *c);
 
+/* For the small kernel that follows those, if the call has a dbias. */
+clattn_status schedule_dbias(const recipe *r, const target *t, const layer *l, const call *c, schedule *s,
+                             clattn_error *error);
+
 #endif

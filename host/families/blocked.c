@@ -8,7 +8,7 @@ extern const char cpu_forward_source[], cpu_backward_source[];
 enum {
     CACHED_BYTES = 384 * 1024, /* of queries and accumulators, which should stay in a core's own cache */
     MOST_KEYS = 132,           /* a tile's terms are added one by one, and each may lose 2^-24 of the sum */
-    ROW_STATE_FLOATS = 16      /* a bound on all else that a panel holds for a query */
+    ROW_STATE_FLOATS = 20      /* a bound on all else that a panel holds for a query */
 };
 
 /* What a query keeps in the cache, roughly. The backward pass holds Q and dout both ways round, and dQ. */
@@ -31,13 +31,14 @@ static int staged_floats(const layer *l, const int *size) {
 
 /* The kernels' `scratch` holds a tile of keys with its scores, and some panels. */
 static int tile_bytes(const family *f, const layer *l, const int *size) {
-    const int scores = panel_rows(size) * (f->differentiates ? 4 : 1);
+    const int scores = panel_rows(size) * (f->differentiates ? 2 : 1);
     return size[TILE_KEYS] * (staged_floats(l, size) + scores) * (int)sizeof(float);
 }
 
 static int panel_bytes(const family *f, const layer *l, const int *size) {
     const int q = padded(l->head_dim, size), out = padded(l->value_dim, size);
-    const int floats = f->differentiates ? 3 * q + out + staged_floats(l, size) : q + 2 * out;
+    const int floats =
+        f->differentiates ? 3 * q + out + staged_floats(l, size) + 2 * size[TILE_KEYS] : q + 2 * out;
     return panel_rows(size) * (floats + ROW_STATE_FLOATS) * (int)sizeof(float);
 }
 

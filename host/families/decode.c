@@ -9,6 +9,8 @@ extern const char cpu_decode_source[], gpu_decode_source[];
  * once the queries nearly fill one of its panels, whose height follows the lanes, and sooner with pairs. */
 enum { FEW_ON_WIDE_CPU = 24, FEW_ON_CPU = 16, FEW_ON_GPU = 8 };
 
+enum { LONGER_SPLITS = 8 };
+
 int32_t clattn_max_decode_queries(void) {
     return (int32_t)greater(greater(FEW_ON_WIDE_CPU, FEW_ON_CPU), greater(FEW_ON_GPU, FEW_IN_ONE_TILE));
 }
@@ -40,6 +42,11 @@ static void shrink_to_scratch(const target *t, const layer *l, int *size) {
 static void fit_cpu(const family *f, const target *t, const layer *l, tiles *sizes) {
     (void)f;
     shrink_to_scratch(t, l, sizes->size);
+    /* With eight lanes, a tile of wide rows for a whole bundle would overflow a core's own cache. */
+    if (sizes->size[TILE_LANES] == 8 && l->k_type == CLATTN_F32 && l->head_dim >= 128)
+        sizes->size[TILE_KEYS] = 16;
+    /* Where the heads alone fill the cores, only bundles need splits, and those pay only in a long cache. */
+    sizes->size[TILE_SPLIT] *= l->kv_heads >= 2 * t->info.compute_units ? LONGER_SPLITS : 1;
     sizes->size[TILE_BLOCK] = power_of_two_from(l->heads / l->kv_heads, sizes->size[TILE_BLOCK]);
 }
 
@@ -61,6 +68,10 @@ static const char *configure_cpu(const family *f, const target *t, const layer *
     r->row_step = size[TILE_ROWS];
     r->few = size[TILE_LANES] == 16 && !suits_pairs(t, l) ? FEW_ON_WIDE_CPU : FEW_ON_CPU;
     r->bundles = r->surveys = r->heeds_stop = true;
+    if (l->compute_type == CLATTN_Q8_0) {
+        r->compute_type = CLATTN_Q8_0;
+        append_text(r->options, sizeof r->options, " -DINTEGER_DOTS");
+    }
     return NULL;
 }
 

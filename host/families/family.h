@@ -20,6 +20,7 @@ typedef enum kernel_role {
     KERNEL_PREPARE_ROWS,
     KERNEL_QUERY_GRADIENTS,
     KERNEL_KEY_GRADIENTS,
+    KERNEL_REMOVE_DRIFT,
     KERNEL_DRAFT_GRADIENTS,
     KERNEL_SINK_GRADIENTS,
     KERNEL_ROLE_COUNT
@@ -51,7 +52,7 @@ typedef struct recipe {
     int few; /* a decode kernel splits the keys of sequences with this many queries at most; else 0 */
     bool packs_queries; /* a GPU decode kernel whose tile has rows for all of those */
     bool emulated;
-    clattn_type compute_type;               /* what a matrix unit multiplies in; otherwise 0 */
+    clattn_type compute_type;               /* what it rounds to for its products, or 0 */
     bool heeds_stop;                        /* it reads the caller's stop itself, between tiles */
     bool bundles;                           /* a work-group can take several key heads */
     bool surveys;                           /* it finds the tiles that dense rules hide, with no block mask */
@@ -136,7 +137,8 @@ typedef struct plain_kernel {
     const char *name, *source;
     signature signature;
 } plain_kernel;
-extern const plain_kernel append_kernel, drafts_kernel, merge_kernel, pairs_kernel, weights_kernel;
+extern const plain_kernel append_kernel, dbias_kernel, drafts_kernel, merge_kernel, pairs_kernel,
+    weights_kernel;
 
 recipe make_plain_recipe(const plain_kernel *k, const target *t, const layer *l);
 

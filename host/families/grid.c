@@ -71,6 +71,12 @@ static clattn_status deal_tiles(const target *t, const call *c, int lines, i64 r
     return CLATTN_OK;
 }
 
+/* The key heads whose rows fit in one tile. */
+static i64 largest_bundle(const recipe *r, const layer *l, int queries) {
+    const i64 rows = ROUND_UP((i64)queries * (l->heads / l->kv_heads), TALLEST_BLOCK);
+    return r->bundles ? greater(1, lesser(r->tiles.size[TILE_ROWS] / rows, l->kv_heads)) : 1;
+}
+
 /* Where this bound is below the device's, it is above every sequence's own count. So it changes no result. */
 static int most_splits(const recipe *r, const target *t, const layer *l, const call *c) {
     const bool has_lengths = has_operand(c, OPERAND_Q_LENS) || has_operand(c, OPERAND_CU_Q);
@@ -82,7 +88,9 @@ static int most_splits(const recipe *r, const target *t, const layer *l, const c
     /* A work-group that takes all queries at once is heavier, and has more partial results. */
     const i64 per_unit =
         (t->info.kind == CLATTN_CPU ? GROUPS_PER_UNIT : SPLITS_PER_UNIT) / (r->packs_queries ? 2 : 1);
-    const i64 device_splits = lesser(MOST_SPLITS, DIVIDE_UP(per_unit * t->info.compute_units, l->kv_heads));
+    /* No result may depend on the layout, so there are always enough splits for the largest bundle. */
+    const i64 groups = DIVIDE_UP(l->kv_heads, largest_bundle(r, l, 1));
+    const i64 device_splits = lesser(MOST_SPLITS, DIVIDE_UP(per_unit * t->info.compute_units, groups));
     return (int)greater(1, lesser(device_splits, DIVIDE_UP(tile_count, r->tiles.size[TILE_SPLIT] / keys)));
 }
 
@@ -129,12 +137,11 @@ static u32 heads_per_bundle(const recipe *r, const target *t, const layer *l, co
                             const tile_grid *grid, int queries) {
     const uint64_t *strides = c->operands[OPERAND_K].strides;
     const bool side_by_side = has_operand(c, OPERAND_PAGES) || strides[HEAD_AXIS] < strides[ROW_AXIS];
-    if (!r->bundles || !side_by_side || c->args.block_mask_heads > 1)
+    if (!side_by_side || c->args.block_mask_heads > 1)
         return 1;
     const i64 groups = (i64)c->args.batch * l->kv_heads * grid->splits;
-    const i64 fitting = grid->tile_rows / ROUND_UP((i64)queries * grid->gqa_group, TALLEST_BLOCK);
     i64 bundle =
-        greater(1, lesser(lesser(fitting, l->kv_heads), groups / t->info.compute_units / BUNDLES_PER_UNIT));
+        greater(1, lesser(largest_bundle(r, l, queries), groups / t->info.compute_units / BUNDLES_PER_UNIT));
     while (l->kv_heads % bundle)
         bundle--;
     return (u32)bundle;

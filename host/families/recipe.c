@@ -37,7 +37,11 @@ static void define_layer(const target *t, const layer *l, recipe *r) {
 static void name_kernels(const family *f, const layer *l, recipe *r) {
     if (f->differentiates) {
         const bool drafts = l->features & CLATTN_WITH_DRAFTS;
-        append_text(r->options, sizeof r->options, " -DBACKWARD=1 -DWITH_DRAFTS=%d", drafts);
+        /* A matrix unit rounds dS itself, which adds as much again. */
+        const bool drifts = l->type != CLATTN_F32 && !f->variant;
+        append_text(r->options, sizeof r->options, " -DBACKWARD=1 -DREMOVES_DRIFT=%d -DWITH_DRAFTS=%d",
+                    drifts, drafts);
+        r->kernels[KERNEL_REMOVE_DRIFT] = drifts ? "remove_drift" : NULL;
         r->kernels[KERNEL_PREPARE_ROWS] = "prepare_rows";
         r->kernels[KERNEL_QUERY_GRADIENTS] = "query_gradients";
         r->kernels[KERNEL_KEY_GRADIENTS] = "key_gradients";

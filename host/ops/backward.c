@@ -15,7 +15,11 @@ static clattn_status enqueue_backward(void *owner, chain *ch, const call *c, cla
         TRY(schedule_backward(&set->backward->recipe, &set->device->target, &set->layer, c, role, &s, error));
         TRY(launch_kernel(set->backward, (int)role, ch, c, &s, error));
     }
-    return CLATTN_OK;
+    if (!has_operand(c, OPERAND_DBIAS))
+        return CLATTN_OK;
+    schedule s;
+    TRY(schedule_dbias(&set->dbias->recipe, &set->device->target, &set->layer, c, &s, error));
+    return launch_kernel(set->dbias, SMALL_KERNEL_ENTRY, ch, c, &s, error);
 }
 
 clattn_status run_backward(kernel_set *set, const clattn_args *args, const clattn_gradients *gradients,

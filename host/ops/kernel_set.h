@@ -12,7 +12,7 @@ typedef struct kernel_set {
     compiled_kernel *decode;    /* split-KV, for sequences with few queries, if that is another kernel */
     compiled_kernel *one_query; /* it takes the sequences of one query from `decode` */
     compiled_kernel *backward;
-    compiled_kernel *merge, *weights, *drafts;
+    compiled_kernel *merge, *weights, *drafts, *dbias;
 } kernel_set;
 
 /* A family's kernel, to run one pass by itself. */

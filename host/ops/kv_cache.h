@@ -6,6 +6,8 @@
 
 #include "host/ops/kernel_set.h"
 
+#define LOST_TOKENS "sequence %d lost tokens to a call that failed on the device: reset it"
+
 typedef struct history {
     int length;
     int oldest;   /* the first key, kept ones aside, that has not been overwritten */

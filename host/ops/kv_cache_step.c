@@ -231,8 +231,7 @@ static clattn_status enqueue_step(void *owner, chain *ch, const call *block, cla
         TRY(join_chain(ch, s->cache->last, &failed, error));
     for (int b = 0; failed && b < s->cache->options.batch; b++)
         if (s->cache->sequences[b].in_last)
-            return FAIL(error, CLATTN_OPENCL_FAILED,
-                        "sequence %d lost tokens to a call that failed on the device: reset it", b);
+            return FAIL(error, CLATTN_OPENCL_FAILED, LOST_TOKENS, b);
     const clattn_status status = enqueue_pieces(s, ch, block, error);
     const clattn_status kept = remember_step(s, ch, status == CLATTN_OK ? error : NULL);
     return status == CLATTN_OK ? kept : status;

@@ -202,7 +202,7 @@ static clattn_status add_backward(kernel_set *set, const clattn_plan_options *op
     const family *f = backward_family(&set->device->target, set->forward->family);
     TRY(choose_backward(set->device, &l, f, options->backward_tiles, &set->backward, why));
     log_choice(set->backward);
-    return CLATTN_OK;
+    return l.features & CLATTN_WITH_DBIAS ? compile_dbias(set, why) : CLATTN_OK;
 }
 
 clattn_status choose_kernels(kernel_set *set, const clattn_plan_options *options, clattn_error *why) {

@@ -81,6 +81,10 @@ clattn_status compile_small_kernels(kernel_set *set, clattn_error *error) {
     return CLATTN_OK;
 }
 
+clattn_status compile_dbias(kernel_set *set, clattn_error *error) {
+    return compile_small(set, &set->backward->layer, &dbias_kernel, check_dbias, &set->dbias, error);
+}
+
 clattn_status compile_pairs(const kernel_set *set, compiled_kernel **kernel, clattn_error *error) {
     return compile_small(set, &set->layer, &pairs_kernel, NULL, kernel, error);
 }

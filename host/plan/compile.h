@@ -28,4 +28,7 @@ static inline bool worth_another_try(clattn_status status) {
     return status != CLATTN_OK && status != CLATTN_OUT_OF_MEMORY;
 }
 
+/* For a set that has its backward kernel. */
+clattn_status compile_dbias(kernel_set *set, clattn_error *error);
+
 #endif

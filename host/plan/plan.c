@@ -37,7 +37,7 @@ clattn_plan *retain_plan(clattn_plan *plan) {
 
 static void release_kernels(const kernel_set *set) {
     compiled_kernel *const kernels[] = {set->forward, set->decode,  set->one_query, set->backward,
-                                        set->merge,   set->weights, set->drafts};
+                                        set->merge,   set->weights, set->drafts,    set->dbias};
     for (size_t n = 0; n < LENGTH_OF(kernels); n++)
         release_kernel(kernels[n]);
 }

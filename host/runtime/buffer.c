@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cl/shared/dialect.h"
+#include "host/runtime/chain.h"
 
 clattn_status check_buffer_size(const clattn_device *device, const char *what, uint64_t bytes,
                                 clattn_error *error) {
@@ -67,4 +68,16 @@ clattn_status write_buffer(const clattn_device *device, cl_mem buffer, const voi
                            clattn_error *error) {
     return OPENCL(error, clEnqueueWriteBuffer, device->queue, buffer, CL_TRUE, 0, bytes, contents, 0, NULL,
                   NULL);
+}
+
+clattn_status copy_rows(const clattn_device *device, buffer_rows to, buffer_rows from, size_t count,
+                        size_t bytes, clattn_error *error) {
+    const size_t source[3] = {0, from.first, 0}, destination[3] = {0, to.first, 0},
+                 extent[3] = {bytes, count, 1};
+    cl_event event = NULL;
+    TRY(OPENCL(error, clEnqueueCopyBufferRect, device->queue, from.buffer, to.buffer, source, destination,
+               extent, from.pitch, 0, to.pitch, 0, 0, NULL, &event));
+    const clattn_status status = await_event(event, error);
+    release_event(event);
+    return status;
 }

@@ -27,4 +27,14 @@ clattn_status measure_buffer(cl_mem buffer, size_t *bytes, clattn_error *error);
 clattn_status write_buffer(const clattn_device *device, cl_mem buffer, const void *contents, size_t bytes,
                            clattn_error *error);
 
+/* The rows of a buffer from row `first`, which are `pitch` bytes apart. */
+typedef struct buffer_rows {
+    cl_mem buffer;
+    size_t first, pitch;
+} buffer_rows;
+
+/* Copies the first `bytes` of `count` rows, and waits for that. */
+clattn_status copy_rows(const clattn_device *device, buffer_rows to, buffer_rows from, size_t count,
+                        size_t bytes, clattn_error *error);
+
 #endif

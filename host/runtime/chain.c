@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static clattn_status await_event(cl_event event, clattn_error *error) {
+clattn_status await_event(cl_event event, clattn_error *error) {
     const cl_int waited = clWaitForEvents(1, &event);
     cl_int state = CL_COMPLETE;
     TRY(OPENCL(error, clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL));

@@ -14,6 +14,9 @@ typedef struct watch {
     const volatile int32_t *stop; /* the caller's, or NULL */
 } watch;
 
+/* Waits for a command, and returns its failure. */
+clattn_status await_event(cl_event event, clattn_error *error);
+
 /* Takes the event of a command that was just enqueued. When the watch is full, it waits for the oldest. */
 clattn_status watch_event(watch *w, cl_event event, clattn_error *error);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "host/runtime/files.h"
+#include "host/runtime/pocl_cache.h"
 #include "host/runtime/probe.h"
 #include "host/runtime/select.h"
 
@@ -34,6 +35,9 @@ static clattn_status open_device(const clattn_device_options *options, clattn_de
     TRY(find_id(options, &device->log, &id, error));
     TRY(probe_device(id, &device->target, error));
     TRY(find_cache_dir(options->cache_dir, &device->cache_dir, error));
+    /* A folder that the caller names may be shipped, so it has to be whole. */
+    if (!options->cache_dir && is_pocl(&device->target.info))
+        TRY(pocl_compiles_twice(&device->keeps_no_binaries, error));
     TRY(OPENCL(error, clRetainDevice, id));
     device->id = id;
 

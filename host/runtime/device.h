@@ -13,7 +13,8 @@ struct clattn_device {
     cl_command_queue queue;
     target target;
     logger log;
-    char *cache_dir; /* NULL if nothing is kept */
+    char *cache_dir;        /* NULL if nothing is kept */
+    bool keeps_no_binaries; /* the driver's own cache has them */
     buffer_pool pool;
     bool compiles_nothing; /* a stand-in, whose kernels have only their recipes: see rehearse_plan */
 };

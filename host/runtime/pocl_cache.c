@@ -37,3 +37,12 @@ clattn_status check_pocl_cache(clattn_error *error) {
     }
     return check_folder("/tmp", "/pocl/kcache", error);
 }
+
+clattn_status pocl_compiles_twice(bool *twice, clattn_error *error) {
+    char *specialises = NULL;
+    if (!os_environment("POCL_WORK_GROUP_SPECIALIZATION", &specialises))
+        return NO_MEMORY(error);
+    *twice = !specialises || strcmp(specialises, "0") != 0;
+    free(specialises);
+    return CLATTN_OK;
+}

@@ -46,6 +46,21 @@ static clattn_status build(const clattn_device *device, const recipe *r, cl_int 
     return status;
 }
 
+static clattn_status build_source(const clattn_device *device, const recipe *r, cl_program *handle,
+                                  clattn_error *error) {
+    const char *parts[] = {r->source,
+                           "\nINLINE bool mask_fn(int b, int h, int i, int p, int j, global const int *aux) "
+                           "{ return (\n#line 1 \"mask_fn\"\n",
+                           r->mask_fn, "\n); }\n"};
+    cl_int code = CL_SUCCESS;
+    *handle =
+        clCreateProgramWithSource(device->context, r->mask_fn ? LENGTH_OF(parts) : 1, parts, NULL, &code);
+    return build(device, r, code, handle, error);
+}
+
+/* In place of a binary that the driver's own cache has. */
+static const unsigned char no_binary[1];
+
 static clattn_status load_program(const clattn_device *device, const recipe *r, cache_entry *entry,
                                   program *p, clattn_error *error) {
     if (entry->verdict == FOUND_WRONG)
@@ -55,10 +70,14 @@ static clattn_status load_program(const clattn_device *device, const recipe *r, 
         p->cached = true;
         return CLATTN_OK;
     }
-    cl_int code = CL_SUCCESS;
-    p->handle = clCreateProgramWithBinary(device->context, 1, &device->id, &entry->bytes, &entry->payload,
-                                          NULL, &code);
-    p->cached = build(device, r, code, &p->handle, NULL) == CLATTN_OK;
+    if (entry->bytes == sizeof no_binary) {
+        p->cached = device->keeps_no_binaries && build_source(device, r, &p->handle, NULL) == CLATTN_OK;
+    } else {
+        cl_int code = CL_SUCCESS;
+        p->handle = clCreateProgramWithBinary(device->context, 1, &device->id, &entry->bytes, &entry->payload,
+                                              NULL, &code);
+        p->cached = build(device, r, code, &p->handle, NULL) == CLATTN_OK;
+    }
     p->checked = p->cached && entry->verdict == FOUND_CORRECT;
     return CLATTN_OK;
 }
@@ -76,14 +95,7 @@ clattn_status obtain_program(const clattn_device *device, const recipe *r, progr
     if (device->compiles_nothing)
         return CLATTN_OK;
     log_line(&device->log, CLATTN_LOG_INFO, "compiling kernel %s", r->name);
-    const char *parts[] = {r->source,
-                           "\nINLINE bool mask_fn(int b, int h, int i, int p, int j, global const int *aux) "
-                           "{ return (\n#line 1 \"mask_fn\"\n",
-                           r->mask_fn, "\n); }\n"};
-    cl_int code = CL_SUCCESS;
-    p->handle =
-        clCreateProgramWithSource(device->context, r->mask_fn ? LENGTH_OF(parts) : 1, parts, NULL, &code);
-    return build(device, r, code, &p->handle, error);
+    return build_source(device, r, &p->handle, error);
 }
 
 clattn_status create_kernel(const clattn_device *device, program *p, const char *name, cl_kernel *kernel,
@@ -114,6 +126,11 @@ clattn_status check_group_limit(const clattn_device *device, const recipe *r, co
 
 /* A program lists one binary for each device of its context, which may be an engine's with several. */
 static void save_binary(const clattn_device *device, const recipe *r, cl_program handle, verdict found) {
+    if (device->keeps_no_binaries) {
+        save_cache_entry(device, r,
+                         &(cache_entry){.verdict = found, .payload = no_binary, .bytes = sizeof no_binary});
+        return;
+    }
     enum { MOST_DEVICES = 64 };
     cl_device_id ids[MOST_DEVICES] = {0};
     size_t sizes[MOST_DEVICES] = {0}, listed = 0;

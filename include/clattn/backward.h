@@ -10,7 +10,7 @@ CLATTN_BEGIN_DECLS
 
 /* Each gradient has the shape and the type of its tensor, but may have a different layout. The outputs must
  * share no element with any other tensor. They are overwritten, with zeros for padding and for keys that no
- * query sees. Packed tokens outside every sequence are not touched. The bias gets no gradient. */
+ * query sees. Packed tokens outside every sequence are not touched. */
 typedef struct clattn_gradients {
     size_t size;
     clattn_tensor dout;
@@ -22,6 +22,11 @@ typedef struct clattn_gradients {
     /* Set this if `out` and `lse` were merged from several parts, and this call has the keys of one part. The
      * call then returns dk and dv for its own keys, and their share of dq. */
     bool merged;
+
+    /* Optional; needs `bias` and CLATTN_WITH_DBIAS. It has the bias's type, and gets 0 for hidden pairs.
+     * Along an axis with a stride of 0, it gets the sum, so give it the strides of a bias that is broadcast.
+     */
+    clattn_tensor dbias;
 } clattn_gradients;
 
 /* These need a plan with CLATTN_WITH_BACKWARD, and behave like clattn_forward and clattn_forward_host. Pass

@@ -90,6 +90,15 @@ CLATTN_API clattn_status clattn_cache_rollback(clattn_cache *cache, int32_t sequ
 /* Empties one sequence, for a new request. */
 CLATTN_API clattn_status clattn_cache_reset(clattn_cache *cache, int32_t sequence_index, clattn_error *error);
 
+/* Makes sequence `to_index` of one cache a copy of sequence `from_index` of another cache, or of the same
+ * one. Use it for beam search, or to move to a larger cache. It waits for both caches' calls, and for the
+ * copy, which stays on the device. After a failure on the device, the sequence is empty.
+ *
+ * The caches must be on one device, and agree in their KV heads, head sizes, stored types, scales, window and
+ * keep_first. A sequence that has gone round its ring also needs a ring of as many rows. */
+CLATTN_API clattn_status clattn_cache_copy(clattn_cache *to, int32_t to_index, const clattn_cache *from,
+                                           int32_t from_index, clattn_error *error);
+
 typedef struct clattn_cache_info {
     size_t size;
     int32_t length; /* tokens so far, without padding; this is the next token's position */

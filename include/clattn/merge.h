@@ -9,8 +9,8 @@
 CLATTN_BEGIN_DECLS
 
 /* Each `out` is [batch, heads, q_len, value_dim] of the plan's type, and each `lse` is [batch, heads, q_len,
- * 1] float, as the forward pass writes them. Where a part's lse is -inf, its `out` is ignored and may hold
- * anything. */
+ * 1] float, as the forward pass writes them. Where a part's lse is -inf, or +inf as in FlashAttention, its
+ * `out` is ignored and may hold anything. */
 typedef struct clattn_merge_args {
     size_t size;
     int32_t batch, q_len;

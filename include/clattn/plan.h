@@ -31,7 +31,8 @@ enum {
     CLATTN_WITH_DROPOUT = 1 << 9,
     CLATTN_WITH_WEIGHTS = 1 << 10,
     CLATTN_WITH_DRAFTS = 1 << 11,
-    CLATTN_WITH_BIAS_SCALES = 1 << 12
+    CLATTN_WITH_BIAS_SCALES = 1 << 12,
+    CLATTN_WITH_DBIAS = 1 << 13 /* for the bias's gradient; needs CLATTN_WITH_BIAS and CLATTN_WITH_BACKWARD */
 };
 
 typedef struct clattn_plan_options {
@@ -78,7 +79,7 @@ typedef struct clattn_plan_options {
     /* Allows kernels to round Q, K, V and the weights to this type for their products. Sums stay in f32. With
      * CLATTN_F16 or CLATTN_BF16, a GPU's matrix unit can serve f32 queries, or keys of another type than the
      * queries. Inputs must then be within that type's range. CLATTN_F32 forbids all such rounding, and so
-     * the matrix unit. CLATTN_Q8_0 is accepted, and has the effect of the default.
+     * the matrix unit. CLATTN_Q8_0 lets a CPU decode quantised keys with integer products.
      *
      * The backward pass may round dout and the scores' gradients in the same way. By default, only the
      * weights, the scores' gradients and the values of quantised K and V may be rounded, to `type`. */

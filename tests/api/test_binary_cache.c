@@ -82,12 +82,28 @@ static void the_default_directory_is_under_xdg_cache_home(void **state) {
     assert_true(works_from_cache(s, plain_options));
 }
 
+/* As users run it. A folder that is named still gets the binary, which it needs to be shipped. */
+static void pocl_keeps_its_own_binaries(void **state) {
+    sandbox *s = *state;
+    assert_int_equal(setenv("XDG_CACHE_HOME", s->directory, 1), 0);
+    assert_int_equal(setenv("POCL_WORK_GROUP_SPECIALIZATION", "1", 1), 0);
+    s->options.selector = "pocl";
+    s->options.cache_dir = NULL;
+    assert_false(works_from_cache(s, plain_options));
+    assert_true(works_from_cache(s, plain_options));
+    path same = sandbox_path(s, "clattn");
+    s->options.cache_dir = same.text;
+    assert_false(works_from_cache(s, plain_options));
+    assert_true(works_from_cache(s, plain_options));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         sandboxed_test(the_second_plan_is_cached),
         sandboxed_test(damaged_entries_are_rebuilt),
         sandboxed_test(an_unusable_directory_costs_a_warning),
         sandboxed_test(the_default_directory_is_under_xdg_cache_home),
+        sandboxed_test(pocl_keeps_its_own_binaries),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -98,7 +98,8 @@ static void a_small_kernel_that_is_wrong(void **state) {
     } kernels[] = {{"append", 0},
                    {"merge", CLATTN_WITH_MERGE},
                    {"weights", CLATTN_WITH_WEIGHTS},
-                   {"drafts", CLATTN_WITH_DRAFTS}};
+                   {"drafts", CLATTN_WITH_DRAFTS},
+                   {"dbias", CLATTN_WITH_DBIAS | CLATTN_WITH_BIAS | CLATTN_WITH_BACKWARD}};
     clattn_device *device = NULL;
     assert_ok(clattn_device_create(&((sandbox *)*state)->options, &device, &last_error));
     for (int n = 0; n < COUNT(kernels); n++)

@@ -76,6 +76,49 @@ SCRIPT(one_sequence_is_reset) {
     conversation_attend(c, (portion){.rows = 5, .left_pad = {4, 0, 4}});
 }
 
+/* Each goes to a second cache, is overwritten, and comes back by way of another place there. */
+SCRIPT(sequences_are_copied) {
+    conversation_attend(c, (portion){.rows = 2 * WINDOW + 4, .left_pad = {0, 2 * WINDOW, 5}});
+    clattn_cache_options options = c->options;
+    clattn_cache *larger = NULL;
+    options.batch++;
+    options.capacity *= options.window ? 1 : 2;
+    assert_ok(clattn_cache_create(c->whole.layer->plan, &options, &larger, &last_error));
+    for (int b = 0; b < c->options.batch; b++) {
+        assert_ok(clattn_cache_copy(larger, b + 1, c->cache, b, &last_error));
+        assert_ok(clattn_cache_copy(c->cache, b, larger, b, &last_error));
+        assert_ok(clattn_cache_copy(larger, 0, larger, b + 1, &last_error));
+        assert_ok(clattn_cache_copy(c->cache, b, larger, 0, &last_error));
+    }
+    clattn_cache_release(larger);
+}
+
+static void a_copy_needs_a_cache_of_the_same_kind(void **state) {
+    const layer *l = *state;
+    conversation c = conversation_open(l, layer_kinds[0], LENGTH);
+    conversation_attend(&c, TOKENS(3 * WINDOW));
+    const struct {
+        clattn_cache_options options;
+        clattn_status status;
+        const char *cause;
+    } others[] = {{{.capacity = LENGTH}, CLATTN_INVALID_ARGUMENT, "window"},
+                  {{.window = WINDOW, .step = 1}, CLATTN_INVALID_ARGUMENT, "rows"},
+                  {{.window = WINDOW, .capacity = 2 * WINDOW}, CLATTN_TOO_LARGE, "capacity"}};
+    for (int n = 0; n < COUNT(others); n++) {
+        clattn_cache_options options = others[n].options;
+        options.size = sizeof options;
+        options.batch = 1;
+        clattn_cache *other = NULL;
+        assert_ok(clattn_cache_create(l->plan, &options, &other, &last_error));
+        assert_refused(clattn_cache_copy(other, 0, c.cache, 0, &last_error), others[n].status,
+                       others[n].cause);
+        assert_refused(clattn_cache_copy(other, 1, c.cache, 0, &last_error), CLATTN_INVALID_ARGUMENT,
+                       "to_index");
+        clattn_cache_release(other);
+    }
+    conversation_close(&c);
+}
+
 static void append(const conversation *c, const trial *step) {
     const clattn_args tokens = {.size = sizeof tokens,
                                 .batch = step->args.batch,
@@ -199,6 +242,8 @@ int main(void) {
         cmocka_unit_test(padding_after_the_window_has_filled),
         cmocka_unit_test(scale_sinks_and_chunks_pass_through),
         cmocka_unit_test(one_sequence_is_reset),
+        cmocka_unit_test(sequences_are_copied),
+        cmocka_unit_test(a_copy_needs_a_cache_of_the_same_kind),
         cmocka_unit_test(appending_apart_from_attending),
         cmocka_unit_test(rejected_drafts_are_rolled_back),
         cmocka_unit_test(a_long_cache),

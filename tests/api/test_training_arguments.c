@@ -61,6 +61,18 @@ static clattn_status forward(const trial *t) {
         assert_refuses(call, on_host, change, name);                                                         \
     } while (0)
 
+static void bad_dbias(void **state) {
+    assert_both_refuse(backward, (t.args.bias = (clattn_tensor){0}, t.args.bias_scales = (clattn_array){0}),
+                       "dbias is given without bias");
+    assert_both_refuse(
+        backward, (t.gradients.dbias.layout = CLATTN_STRIDED, t.gradients.dbias.row_stride = 4), "dbias");
+    clattn_plan_options options = plain_options;
+    options.features = CLATTN_WITH_DBIAS | CLATTN_WITH_BIAS;
+    assert_refused(
+        clattn_plan_query(on_host.layer->device, &options, CLATTN_FORWARD_KERNEL, NULL, &last_error), invalid,
+        "CLATTN_WITH_BACKWARD");
+}
+
 static void missing_arguments(void **state) {
     clattn_plan *plan = on_host.layer->plan;
     const clattn_args *args = &in_buffers.args;
@@ -243,6 +255,7 @@ int main(void) {
         cmocka_unit_test(bad_views),
         cmocka_unit_test(the_workspace_must_be_there_and_whole),
         cmocka_unit_test(the_workspace_is_linear_in_the_length),
+        cmocka_unit_test(bad_dbias),
         cmocka_unit_test(bad_dropout),
         cmocka_unit_test(bad_drafts),
         cmocka_unit_test(weights_and_drafts_need_lse),

@@ -147,9 +147,28 @@ static void a_refusal_names_the_flag_and_keeps_the_earlier_gradient(void **state
     }
 }
 
+/* The scores' gradients are g/4 and -g/4, and the rows of dout add up to 10 and 26 in the two heads. */
+static void dbias_has_the_shape_of_the_bias(void **state) {
+    const struct {
+        npy_shape shape;
+        float expected[4];
+    } biases[] = {{{1, {2}}, {9, -9}}, {{3, {2, 1, 2}}, {2.5F, -2.5F, 6.5F, -6.5F}}, {{2, {4, 1}}, {0}}};
+    save_inputs(false);
+    for (size_t n = 0; n < COUNT_OF(biases); n++) {
+        save_array("bias.npy", NPY_F32, biases[n].shape, (float[4]){0});
+        shell(0, BACKWARD "--bias bias.npy --dbias dbias.npy --repeat 1");
+        const float *dbias = load_floats("dbias.npy", npy_format_shape(&biases[n].shape).text);
+        for (size_t e = 0; e < npy_count(&biases[n].shape); e++)
+            assert_true(fabsf(dbias[e] - biases[n].expected[e]) < 1e-4F);
+    }
+    shell(2, BACKWARD "--dbias dbias.npy");
+    assert_contains(last_errors(), "--dbias needs --bias");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(gradients_take_the_layout_of_their_inputs),
+        scratch_test(dbias_has_the_shape_of_the_bias),
         scratch_test(packed_tokens_of_no_sequence_get_zeros),
         scratch_test(one_gradient_alone_is_written_and_both_passes_are_timed),
         scratch_test(weights_show_the_drafts_and_all_bits_of_the_seed_count),

@@ -53,6 +53,7 @@ void drafts_under_every_option(void **state);
 void gradients_repeat_bit_for_bit(void **state);
 void gradients_of_parts_add_up(void **state);
 void gradients_of_any_size(void **state);
+void keys_with_a_large_shared_part(void **state);
 
 /* addresses.c */
 void addresses_past_4_gib(void **state);

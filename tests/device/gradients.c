@@ -7,7 +7,7 @@
 #include <float.h>
 #include <math.h>
 
-static const operand gradients[] = {DQ, DK, DV, DSINKS};
+static const operand gradients[] = {DQ, DK, DV, DSINKS, DBIAS};
 
 /* Many work-groups add to each gradient here, in an order that must not depend on their timing. */
 void gradients_repeat_bit_for_bit(void **state) {
@@ -15,6 +15,8 @@ void gradients_repeat_bit_for_bit(void **state) {
     trial t = trial_new(l, 2, l->tile_rows + 9, 2 * l->tile_keys + 9, 1);
     t.problem.rules.causal = true;
     add_sinks(&t);
+    if (l->options.features & CLATTN_WITH_BIAS)
+        add_bias(&t);
     t.workspace_on_host = true;
     trial_stage(&t);
     trial_run(&t);
@@ -146,4 +148,26 @@ void gradients_of_any_size(void **state) {
     check_magnitudes(*state, (magnitudes){.q_and_k = 0x1p-13, .v = 0x1p-9, .dout = 0x1p-9, .early = 1});
     check_magnitudes(*state, (magnitudes){.q_and_k = 0x1p13, .v = 0x1p13, .dout = 0x1p13, .early = 0x1p-5});
     check_magnitudes(*state, (magnitudes){.q_and_k = 1, .v = 16, .dout = 0x1p15, .early = 1, .sink = 18});
+}
+
+/* It moves all of a row's scores alike, so it adds nothing to dq. But it multiplies any error in delta. Q has
+ * none of it, which keeps the scores small beside a sink. */
+static void check_shared_part(const layer *l, bool with_options) {
+    trial t = trial_new(l, 1, l->tile_rows + 9, 2 * l->tile_keys + 9, 1);
+    problem *p = &t.problem;
+    for (size_t n = 0; n < tensor_count(&p->k); n += (size_t)p->k.columns)
+        p->k.values[n] = l->options.type == CLATTN_F32 ? 8 : 256;
+    for (size_t n = 0; n < tensor_count(&p->q); n += (size_t)p->q.columns)
+        p->q.values[n] = 0;
+    p->rules.causal = true;
+    if (with_options) {
+        add_sinks(&t);
+        add_dlse(&t);
+    }
+    trial_check(&t);
+}
+
+void keys_with_a_large_shared_part(void **state) {
+    check_shared_part(*state, false);
+    check_shared_part(*state, true);
 }

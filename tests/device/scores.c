@@ -85,7 +85,8 @@ static void check_factors(const layer *l, double size, float scale, float softca
 /* Q makes up for the scale, where its type can. */
 static void check_scales(const layer *l, float softcap) {
     check_factors(l, 2, FLT_TRUE_MIN, softcap);
-    if (type_in_scores(l, l->options.type) != CLATTN_F16) {
+    const clattn_type type = type_in_scores(l, l->options.type);
+    if (type == CLATTN_F32 || type == CLATTN_BF16) {
         check_factors(l, 0x1p100, 0x1p-102F, softcap);
         check_factors(l, 0x1p-100, -0x1p98F, softcap);
     }

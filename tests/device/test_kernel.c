@@ -30,6 +30,7 @@ typedef struct kernel_case {
     bool has_latent; /* V must fit inside K */
     purpose purpose; /* of the layers that it runs on */
     bool is_forward_only;
+    bool is_off_unit; /* a matrix unit's rounding fails it, as the manual says */
 } kernel_case;
 
 #define CASE(name) .test = cmocka_unit_test(name)
@@ -74,6 +75,7 @@ static const kernel_case cases[] = {
     {CASE(gradients_repeat_bit_for_bit), .needs = CLATTN_WITH_BACKWARD},
     {CASE(gradients_of_parts_add_up), .needs = CLATTN_WITH_BACKWARD},
     {CASE(gradients_of_any_size), .needs = CLATTN_WITH_BACKWARD},
+    {CASE(keys_with_a_large_shared_part), .needs = CLATTN_WITH_BACKWARD, .is_off_unit = true},
     {CASE(addresses_past_4_gib), .needs = ALL_FEATURES},
     {CASE(a_million_keys), .is_forward_only = true},
     {CASE(a_million_queries), .purpose = MILLION},
@@ -129,7 +131,7 @@ static clattn_plan_options options_for(const request *r, const layer_under_test 
     for (int n = 0; n < COUNT(backward_kernels); n++)
         if (strcmp(r->kernel, backward_kernels[n].name) == 0) {
             o.kernel = backward_kernels[n].beside;
-            o.features |= CLATTN_WITH_BACKWARD;
+            o.features |= CLATTN_WITH_BACKWARD | (o.features & CLATTN_WITH_BIAS ? CLATTN_WITH_DBIAS : 0);
         }
     return o;
 }
@@ -139,7 +141,7 @@ static clattn_plan_options options_for(const request *r, const layer_under_test 
 static bool kernel_takes(const clattn_plan_options *o) {
     const bool on_unit = strstr(o->kernel, "mma");
     if (!(o->features & CLATTN_WITH_BACKWARD))
-        return !on_unit || o->type || o->compute_type;
+        return !on_unit || o->type || (o->compute_type && o->compute_type != CLATTN_Q8_0);
     if (is_quantised(format_of(o->k_type)) || is_quantised(format_of(o->v_type)))
         return false;
     return !on_unit || ((o->type || o->compute_type == CLATTN_BF16) && o->head_dim <= 256);
@@ -149,6 +151,8 @@ static bool case_applies(const kernel_case *c, const clattn_plan_options *o, pur
     bool fits =
         c->purpose == of_layer || (c->purpose == GENERAL && of_layer != MILLION && of_layer != LONG_SUMS);
     if (c->has_latent && !(o->value_dim && o->value_dim < o->head_dim && o->v_type == o->k_type))
+        return false;
+    if (c->is_off_unit && strstr(o->kernel, "mma"))
         return false;
     return fits && !(c->needs & ~o->features) && (!c->uses_mask_fn || o->mask_fn) &&
            !(c->is_forward_only && o->features & CLATTN_WITH_BACKWARD);

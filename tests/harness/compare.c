@@ -90,7 +90,10 @@ double trial_allowance(const trial *t, operand which) {
         if (isfinite(expected->values[n]) && fabs(expected->values[n]) > magnitude)
             magnitude = fabs(expected->values[n]);
     const clattn_plan_options *o = &t->layer->options;
-    const clattn_type stored = which == DK ? o->k_type : which == DV ? o->v_type : o->type;
+    const clattn_type stored = which == DK      ? o->k_type
+                               : which == DV    ? o->v_type
+                               : which == DBIAS ? o->bias_type
+                                                : o->type;
     return ((is_gradient(which) ? 3 : 1) * layer_tolerance(t->layer, stored) + t->extra_tolerance) *
            magnitude;
 }
@@ -134,6 +137,8 @@ static void check_spare_tokens(const trial *t, operand which) {
 void trial_compare(const trial *t) {
     for (int b = 0; b < t->problem.q.batch; b++)
         trial_compare_sequence(t, b);
+    for (int b = 0; b < t->got.dbias.batch; b++)
+        compare(t, b, DBIAS, is_within, trial_allowance(t, DBIAS));
     compare(t, 0, DSINKS, is_within, trial_allowance(t, DSINKS));
     for (operand n = 0; n < OPERAND_COUNT; n++)
         if (t->stored[n].is_output && trial_is_packed(t, n))

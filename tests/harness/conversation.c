@@ -6,8 +6,8 @@
 #include <math.h>
 
 conversation conversation_open(const layer *l, clattn_cache_options options, int length) {
-    conversation c = {.inputs = *l};
     options.size = sizeof options;
+    conversation c = {.options = options, .inputs = *l};
     assert_ok(clattn_cache_create(l->plan, &options, &c.cache, &last_error));
     c.inputs.options.k_type = c.inputs.options.v_type =
         options.input_type ? options.input_type : l->options.type;

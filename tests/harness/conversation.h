@@ -13,6 +13,7 @@
 
 typedef struct conversation {
     clattn_cache *cache;
+    clattn_cache_options options;
     layer inputs; /* the plan's layer, but with the type that new keys and values come in */
     trial whole;  /* all tokens as they come in, and the results expected of them */
     int lengths[MAX_BATCH];

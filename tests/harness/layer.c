@@ -7,7 +7,7 @@
 const clattn_plan_options plain_options = {.size = sizeof plain_options, PLAIN_LAYER};
 const clattn_plan_options featured_options = {.size = sizeof featured_options, FEATURED_LAYER(0)};
 const clattn_plan_options training_options = {.size = sizeof training_options,
-                                              FEATURED_LAYER(CLATTN_WITH_BACKWARD)};
+                                              FEATURED_LAYER(CLATTN_WITH_BACKWARD | CLATTN_WITH_DBIAS)};
 const clattn_plan_options serving_options = {.size = sizeof serving_options,
                                              SERVING_LAYER(CLATTN_WITH_DECODE)};
 
@@ -85,10 +85,10 @@ clattn_device_info describe_device(cl_device_id id) {
 
 static const struct {
     format format;
-    double tolerance; /* if results can have the type */
+    double tolerance; /* if results can have the type, or products round to it */
 } types[] = {
     [CLATTN_F32] = {FORMAT_F32, 2e-5},     [CLATTN_F16] = {FORMAT_F16, 2e-3},
-    [CLATTN_BF16] = {FORMAT_BF16, 1.6e-2}, [CLATTN_Q8_0] = {FORMAT_Q8_0, 0},
+    [CLATTN_BF16] = {FORMAT_BF16, 1.6e-2}, [CLATTN_Q8_0] = {FORMAT_Q8_0, 2e-2},
     [CLATTN_Q4_0] = {FORMAT_Q4_0, 0},      [CLATTN_Q4_1] = {FORMAT_Q4_1, 0},
     [CLATTN_Q5_0] = {FORMAT_Q5_0, 0},      [CLATTN_Q5_1] = {FORMAT_Q5_1, 0},
     [CLATTN_IQ4_NL] = {FORMAT_IQ4_NL, 0},  [CLATTN_F8_E4M3] = {FORMAT_F8, 0},

@@ -1,9 +1,9 @@
 #include "harness/operands.h"
 
 const char *const operand_names[OPERAND_COUNT] = {
-    "q",       "k",        "v",        "out",  "lse",    "mask",       "bias",  "weights",     "dout",
-    "dlse",    "dq",       "dk",       "dv",   "dsinks", "alibi",      "sinks", "bias_scales", "q_lens",
-    "kv_lens", "left_pad", "prefixes", "cu_q", "cu_kv",  "page_table", "aux"};
+    "q",      "k",       "v",        "out",      "lse",   "mask",   "bias",       "weights", "dout",
+    "dlse",   "dq",      "dk",       "dv",       "dbias", "dsinks", "alibi",      "sinks",   "bias_scales",
+    "q_lens", "kv_lens", "left_pad", "prefixes", "cu_q",  "cu_kv",  "page_table", "aux"};
 
 bool is_gradient(operand which) {
     return which >= DOUT && which <= DSINKS;
@@ -12,6 +12,6 @@ bool is_gradient(operand which) {
 tensor *result_tensor(const result *r, operand which) {
     const tensor *places[OPERAND_COUNT] = {
         [OUT] = &r->out, [LSE] = &r->lse, [WEIGHTS] = &r->weights, [DQ] = &r->dq,
-        [DK] = &r->dk,   [DV] = &r->dv,   [DSINKS] = &r->dsinks};
+        [DK] = &r->dk,   [DV] = &r->dv,   [DBIAS] = &r->dbias,     [DSINKS] = &r->dsinks};
     return (tensor *)places[which];
 }

@@ -18,6 +18,7 @@ typedef enum operand {
     DQ,
     DK,
     DV,
+    DBIAS,
 
     FIRST_ARRAY,
     DSINKS = FIRST_ARRAY,

@@ -45,7 +45,7 @@ bool trial_is_packed(const trial *t, operand which) {
     if (which == K || which == V || which == DK || which == DV)
         return t->arrangement.keys == PACKED;
     return t->arrangement.packed_queries && which < FIRST_ARRAY && which != MASK && which != BIAS &&
-           which != WEIGHTS;
+           which != WEIGHTS && which != DBIAS;
 }
 
 clattn_tensor *trial_tensor(trial *t, operand which) {
@@ -53,7 +53,7 @@ clattn_tensor *trial_tensor(trial *t, operand which) {
     clattn_gradients *g = &t->gradients;
     clattn_tensor *fields[FIRST_ARRAY] = {&a->q,    &a->k,    &a->v,       &a->out,  &a->lse,
                                           &a->mask, &a->bias, &a->weights, &g->dout, &g->dlse,
-                                          &g->dq,   &g->dk,   &g->dv};
+                                          &g->dq,   &g->dk,   &g->dv,      &g->dbias};
     return fields[which];
 }
 
@@ -216,6 +216,17 @@ static clattn_tensor stage_gradient(trial *t, operand which, operand of) {
     return stage_output(t, which, input->shape, input->shape.columns, input->format);
 }
 
+static clattn_tensor stage_dbias(trial *t) {
+    const clattn_tensor *bias = &t->args.bias;
+    t->places[DBIAS].layout = bias->layout;
+    stage_gradient(t, DBIAS, BIAS);
+    clattn_tensor *dbias = &t->stored[DBIAS].view;
+    dbias->batch_stride *= bias->batch_stride != 0;
+    dbias->head_stride *= bias->head_stride != 0;
+    dbias->row_stride *= bias->row_stride != 0;
+    return *dbias;
+}
+
 static void stage_gradients(trial *t) {
     t->gradients = (clattn_gradients){
         .size = sizeof t->gradients,
@@ -225,6 +236,8 @@ static void stage_gradients(trial *t) {
         .dk = stage_gradient(t, DK, K),
         .dv = stage_gradient(t, DV, V),
     };
+    if (t->problem.bias.values && t->layer->options.features & CLATTN_WITH_DBIAS)
+        t->gradients.dbias = stage_dbias(t);
     if (t->problem.sinks.values && !t->without_dsinks) {
         stage_gradient(t, DSINKS, SINKS);
         t->gradients.dsinks = storage_as_array(&t->stored[DSINKS]);

@@ -43,13 +43,17 @@ static double scaled_product(query_row at, int slot) {
     return scale_of(p) * dot(of_query(at, &p->q), of_key(at, &p->k, slot), p->q.columns);
 }
 
+static double bias_scale(query_row at) {
+    return at.p->bias_scales.values ? at.p->bias_scales.values[at.head] : 1;
+}
+
 static double score(query_row at, int slot) {
     const problem *p = at.p;
     double s = scaled_product(at, slot);
     if (p->softcap != 0)
         s = p->softcap * tanh(s / p->softcap);
     if (p->bias.values)
-        s += of_query(at, &p->bias)[slot] * (p->bias_scales.values ? p->bias_scales.values[at.head] : 1);
+        s += of_query(at, &p->bias)[slot] * bias_scale(at);
     if (p->alibi.values) {
         int64_t position = oracle_position(&p->rules, &p->sequences[at.b], at.query);
         s -= p->alibi.values[at.head] * fabs((double)(position - key_in(at, slot)));
@@ -116,6 +120,8 @@ static void backward_row(query_row at, double *shares, result *r) {
         double kept = dropout_factor(at, slot);
         double dscore =
             shares[slot] * (kept * dot(dout, of_key(at, &p->v, slot), p->v.columns) + through_sum);
+        if (p->bias.values)
+            of_query(at, &r->dbias)[slot] += dscore * bias_scale(at);
         double dproduct = dscore * score_slope(at, slot);
         add_multiple(of_query(at, &r->dq), dproduct, of_key(at, &p->k, slot), p->k.columns);
         add_multiple(of_key(at, &r->dk, slot), dproduct, of_query(at, &p->q), p->q.columns);
@@ -146,13 +152,15 @@ void oracle_backward(const problem *p, result *r) {
     r->dq = tensor_like(&p->q, p->q.columns);
     r->dk = tensor_like(&p->k, p->k.columns);
     r->dv = tensor_like(&p->v, p->v.columns);
+    if (p->bias.values)
+        r->dbias = tensor_like(&p->bias, p->bias.columns);
     if (p->sinks.values)
         r->dsinks = tensor_like(&p->sinks, p->q.heads);
     for_each_row(p, backward_row, r);
 }
 
 void result_free(result *r) {
-    tensor *tensors[] = {&r->out, &r->lse, &r->weights, &r->dq, &r->dk, &r->dv, &r->dsinks};
+    tensor *tensors[] = {&r->out, &r->lse, &r->weights, &r->dq, &r->dk, &r->dv, &r->dbias, &r->dsinks};
     for (size_t n = 0; n < sizeof tensors / sizeof tensors[0]; n++)
         tensor_free(tensors[n]);
 }

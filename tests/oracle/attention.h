@@ -7,7 +7,7 @@
 /* What a problem does not ask for is absent. */
 typedef struct result {
     tensor out, lse, weights;
-    tensor dq, dk, dv, dsinks;
+    tensor dq, dk, dv, dbias, dsinks;
 } result;
 
 result oracle_forward(const problem *p);

@@ -7,7 +7,7 @@ from targets import ONE_PER_VENDOR, TARGETS
 
 FAMILIES = [
     *("tiled", "mma", "backward:gpu", "backward:mma", "decode:gpu", "decode:tiled", "decode:mma"),
-    *("weights", "drafts"),
+    *("weights", "drafts", "dbias"),
 ]
 # As names.c has them. With all features, a kernel only has to compile.
 TYPES = ["f16", "bf16", "f32", "q8_0", "f32_in_f16", "f32_over_q8_0"]
@@ -50,6 +50,7 @@ USUAL = [
     r"(gfx1030|tgllp)-decode:tiled-f16-128-pages",
     rf"{ONE_PER_VENDOR}-(mma-bf16|tiled-f32|decode:gpu-f16)-128-dropout",
     rf"{ONE_PER_VENDOR}-(backward:gpu|weights|drafts)-f16-128-drafts",
+    rf"{ONE_PER_VENDOR}-dbias-f16-64-bias",
     rf"{ONE_PER_VENDOR}-mma-bf16-128-all",
     r"gfx1100-(tiled|backward:gpu|decode:gpu)-f32-128-all",
     r"sm_90-decode:mma-f32_in_f16-64-all",
@@ -62,6 +63,7 @@ FULL = [
     r".*-backward:mma-(b?f16-(64|128)-plain|bf16-((192x128|256)-plain|128-(bias|dropout|all)))",
     r".*-(backward:gpu-f32-64|decode:(gpu|tiled)-f32-128)-plain",
     r".*-(backward:gpu|weights|drafts)-f16-128-drafts",
+    r".*-dbias-f16-64-bias",
     r".*-(mma-bf16|tiled-f32|backward:gpu-f32)-128-all",
 ]
 

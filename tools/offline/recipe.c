@@ -12,14 +12,15 @@
 
 /* The kernels that have no family and no tiles. */
 static bool find_small_recipe(const char *name, const target *t, const layer *l, recipe *r) {
-    const plain_kernel *small = strcmp(name, weights_kernel.name) == 0  ? &weights_kernel
-                                : strcmp(name, drafts_kernel.name) == 0 ? &drafts_kernel
-                                                                        : NULL;
-    if (small) {
-        *r = make_plain_recipe(small, t, l);
-        r->kernels[0] = name;
+    const plain_kernel *const kernels[] = {&weights_kernel, &drafts_kernel, &dbias_kernel};
+    for (size_t n = 0; n < LENGTH_OF(kernels); n++) {
+        if (strcmp(name, kernels[n]->name) == 0) {
+            *r = make_plain_recipe(kernels[n], t, l);
+            r->kernels[0] = name;
+            return true;
+        }
     }
-    return small != NULL;
+    return false;
 }
 
 /* A backward kernel is named after the forward one that it goes with, unless it goes with any. */

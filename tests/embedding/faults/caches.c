@@ -99,10 +99,22 @@ static void a_later_prompt_that_overwrote_its_window_needs_a_reset(void **state)
     assert_int_not_equal(sweep_from_the_host(*state, PROMPT, 2 * STEP), 0);
 }
 
+static void a_copy_that_fails_leaves_an_empty_sequence(void **state) {
+    for (sweep s = {0}; next_fault(&s);) {
+        conversation c = conversation_open(*state, ring, LONGEST);
+        c.on_host = true;
+        conversation_attend(&c, TOKENS(PROMPT));
+        const bool failed = fails_under_fault(&s, clattn_cache_copy(c.cache, 0, c.cache, 1, &last_error));
+        assert_int_equal(conversation_describe(&c, 0).length, failed ? 0 : PROMPT);
+        conversation_close(&c);
+    }
+}
+
 int test_caches(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(creating_a_cache),
         cmocka_unit_test(a_step_behind_another),
+        cmocka_unit_test(a_copy_that_fails_leaves_an_empty_sequence),
         cmocka_unit_test(a_step_of_one_piece_can_be_repeated),
         cmocka_unit_test(a_first_prompt_can_be_repeated),
         cmocka_unit_test(a_later_prompt_that_overwrote_its_window_needs_a_reset),

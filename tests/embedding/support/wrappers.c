@@ -203,6 +203,13 @@ WRAP(cl_int, clEnqueueReadBufferRect)
                     host_row_pitch, host_slice_pitch, host);
 }
 
+WRAP(cl_int, clEnqueueCopyBufferRect)
+(cl_command_queue queue, cl_mem from, cl_mem to, const size_t *from_origin, const size_t *to_origin,
+ const size_t *extent, size_t from_row, size_t from_slice, size_t to_row, size_t to_slice, WAITS) {
+    RETURN_ENQUEUED(clEnqueueCopyBufferRect, queue, from, to, from_origin, to_origin, extent, from_row,
+                    from_slice, to_row, to_slice);
+}
+
 WRAP(void *, clEnqueueMapBuffer)
 (cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags flags, size_t offset, size_t size, WAITS,
  cl_int *code) {

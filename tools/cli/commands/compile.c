@@ -43,7 +43,7 @@ static const flag_section sections[] = {
 
 /* In the order of their bits. */
 #define FEATURE_NAMES                                                                                        \
-    "softcap alibi mask bias pages ring decode merge backward dropout weights drafts bias-scales"
+    "softcap alibi mask bias pages ring decode merge backward dropout weights drafts bias-scales dbias"
 
 static uint32_t feature_named(const char *word, size_t length) {
     uint32_t bit = 1;

@@ -50,16 +50,20 @@ static bool check_backward_flags(const run_options *options, clattn_error *error
     if (!options->inputs.dout)
         return !options->engine.backward_tiles || refuse(error, "--backward-tiles needs --dout");
     return results_want_gradients(&options->results) || options->repeat.value > 0 ||
-           refuse(error, "--dout would have no effect without --dq, --dk, --dv, --dsinks or --repeat");
+           refuse(error,
+                  "--dout would have no effect without --dq, --dk, --dv, --dbias, --dsinks or --repeat");
 }
 
 static bool read_problem(const run_options *options, problem *work, input_shapes *shapes, scope *owner,
                          clattn_error *error) {
     dense_files dense;
-    return inputs_read(&options->inputs, work, shapes, owner, error) &&
-           mask_flags_apply(&options->mask, work, owner, error) &&
-           dense_read(&options->dense, &dense, owner, error) && dense_apply(&dense, work, owner, error) &&
-           sequences_check(&work->args, error) && mask_fn_apply(&options->mask_fn, work, owner, error) &&
+    if (!inputs_read(&options->inputs, work, shapes, owner, error) ||
+        !mask_flags_apply(&options->mask, work, owner, error) ||
+        !dense_read(&options->dense, &dense, owner, error))
+        return false;
+    shapes->bias = dense.bias.shape;
+    return dense_apply(&dense, work, owner, error) && sequences_check(&work->args, error) &&
+           mask_fn_apply(&options->mask_fn, work, owner, error) &&
            score_flags_apply(&options->score, work, owner, error) &&
            dropout_apply(&options->dropout, work, error) && results_request(&options->results, work, error) &&
            check_backward_flags(options, error);

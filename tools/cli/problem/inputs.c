@@ -206,7 +206,7 @@ bool inputs_read(const input_flags *flags, problem *work, input_shapes *shapes, 
         !read_input("--v", flags->v, layout, packed_keys, &v, owner, error) ||
         !check_agreement(&q, &k, &v, error))
         return false;
-    *shapes = (input_shapes){q.file.shape, k.file.shape, v.file.shape};
+    *shapes = (input_shapes){.q = q.file.shape, .k = k.file.shape, .v = v.file.shape};
 
     *work = problem_empty();
     clattn_plan_options *layer = &work->layer;

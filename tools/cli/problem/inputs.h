@@ -19,7 +19,7 @@ extern const flag input_flag_table[], storage_flag_table[], dout_flag_table[];
 
 /* As the files have them. */
 typedef struct input_shapes {
-    npy_shape q, k, v;
+    npy_shape q, k, v, bias;
 } input_shapes;
 
 /* Starts a problem with its extents, heads, types and these tensors. */

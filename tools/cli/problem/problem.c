@@ -1,7 +1,7 @@
 #include "problem/problem.h"
 
-const tensor_id result_tensors[RESULT_COUNT] = {TENSOR_OUT, TENSOR_LSE, TENSOR_WEIGHTS,
-                                                TENSOR_DQ,  TENSOR_DK,  TENSOR_DV};
+const tensor_id result_tensors[RESULT_COUNT] = {TENSOR_OUT, TENSOR_LSE, TENSOR_WEIGHTS, TENSOR_DQ,
+                                                TENSOR_DK,  TENSOR_DV,  TENSOR_DBIAS};
 
 typedef struct extents {
     int32_t batch, rows;
@@ -40,6 +40,7 @@ tensor_shape problem_shape(const problem *work, tensor_id id) {
         [TENSOR_DQ] = {GRADIENT(dq), AS_Q},
         [TENSOR_DK] = {GRADIENT(dk), AS_K},
         [TENSOR_DV] = {GRADIENT(dv), AS_V},
+        [TENSOR_DBIAS] = {GRADIENT(dbias), PER_PAIR(layer->bias_type)},
     };
     return shapes[id];
 }
@@ -54,11 +55,14 @@ bool problem_has(const problem *work, tensor_id id) {
         [TENSOR_DQ] = CLATTN_WITH_BACKWARD,
         [TENSOR_DK] = CLATTN_WITH_BACKWARD,
         [TENSOR_DV] = CLATTN_WITH_BACKWARD,
+        [TENSOR_DBIAS] = CLATTN_WITH_DBIAS,
     };
     return needed_by[id] == 0 || (work->layer.features & needed_by[id]) != 0;
 }
 
 clattn_layout problem_result_layout(const problem *work, tensor_id id) {
+    if (id == TENSOR_DBIAS)
+        return work->args.bias.layout;
     if (id == TENSOR_LSE || id == TENSOR_WEIGHTS)
         return CLATTN_BHSD;
     return id == TENSOR_DK || id == TENSOR_DV ? work->args.k.layout : work->args.q.layout;
@@ -103,7 +107,7 @@ void *problem_row(const problem *work, tensor_id id, int32_t item, int32_t head,
 
 void *problem_allocate(problem *work, tensor_id id, clattn_layout layout, scope *owner, clattn_error *error) {
     clattn_tensor *tensor = problem_tensor(work, id);
-    *tensor = (clattn_tensor){.layout = layout};
+    *tensor = id == TENSOR_DBIAS ? work->args.bias : (clattn_tensor){.layout = layout};
     const double bytes = problem_tensor_bytes(work, id);
     void *memory = check_host_room(bytes, error) ? scope_alloc_pages(owner, (size_t)bytes, error) : NULL;
     if (!memory)

@@ -40,11 +40,12 @@ typedef enum tensor_id {
     TENSOR_DQ,
     TENSOR_DK,
     TENSOR_DV,
+    TENSOR_DBIAS,
     TENSOR_COUNT
 } tensor_id;
 
 /* What the library writes. */
-enum { RESULT_COUNT = 6 };
+enum { RESULT_COUNT = 7 };
 extern const tensor_id result_tensors[RESULT_COUNT];
 
 /* The extents of a tensor, whether or not the problem has it. */
@@ -72,7 +73,8 @@ double problem_tensor_bytes(const problem *work, tensor_id id);
 /* Where a row of a tensor starts. `item` counts along the shape's batch axis. */
 void *problem_row(const problem *work, tensor_id id, int32_t item, int32_t head, int32_t row);
 
-/* Gives the problem a dense tensor with undefined contents, and returns its memory or NULL. */
+/* Gives the problem a dense tensor with undefined contents, and returns its memory or NULL. dbias gets the
+ * bias's strides. */
 void *problem_allocate(problem *work, tensor_id id, clattn_layout layout, scope *owner, clattn_error *error);
 
 /* Refuses head sizes that are no whole number of the keys' blocks. */

@@ -20,6 +20,7 @@ const flag gradient_flag_table[] = {
     {"--dq", "FILE", "the gradient of --q, in its shape", TEXT_AT(result_flags, dq)},
     {"--dk", "FILE", "the same for --k", TEXT_AT(result_flags, dk)},
     {"--dv", "FILE", "the same for --v", TEXT_AT(result_flags, dv)},
+    {"--dbias", "FILE", "the same for --bias", TEXT_AT(result_flags, dbias)},
     {"--dsinks", "FILE", "the same for --sinks", TEXT_AT(result_flags, dsinks)},
     {0},
 };
@@ -70,6 +71,10 @@ bool results_request(const result_flags *flags, problem *work, clattn_error *err
         return refuse(error, "%s needs --dout, the gradient of the output", gradient_flag(flags));
     if (flags->dsinks && !work->args.sinks.host)
         return refuse(error, "--dsinks needs --sinks");
+    if (flags->dbias && !problem_has(work, TENSOR_BIAS))
+        return refuse(error, "--dbias needs --bias");
+    if (flags->dbias)
+        work->layer.features |= CLATTN_WITH_DBIAS;
     if (flags->weights)
         work->layer.features |= CLATTN_WITH_WEIGHTS;
     return true;
@@ -114,6 +119,8 @@ bool results_allocate(const result_flags *flags, problem *work, scope *owner, cl
             return false;
     }
     clear_stray_tokens(work);
+    if (flags->dbias && (!work->args.batch || !work->args.q_len || !work->args.kv_len))
+        return refuse(error, "--dbias: the problem has no pairs of a query and a key");
     if (flags->dsinks)
         work->gradients.dsinks.host = scope_alloc(owner, (size_t)work->layer.heads, sizeof(float), error);
     return !flags->dsinks || work->gradients.dsinks.host;
@@ -141,6 +148,8 @@ static npy_shape file_shape(const problem *work, tensor_id id, const input_shape
         return inputs->k;
     case TENSOR_DV:
         return inputs->v;
+    case TENSOR_DBIAS:
+        return inputs->bias;
     default:
         shape.extents[shape.rank - 1] = tensor.columns;
         return shape;
@@ -159,10 +168,24 @@ static bool as_array(const problem *work, tensor_id id, npy_shape shape, npy_arr
     return array->data && ok(clattn_to_floats(type, elements, npy_count(&shape), array->data, error));
 }
 
+/* A bias with one column was repeated for each key, so its gradient is each row's sum. */
+static void add_up_columns(const problem *work, const npy_shape *shape) {
+    float *dbias = (float *)work->gradients.dbias.host;
+    const size_t keys = (size_t)work->args.kv_len;
+    for (size_t row = 0; row < npy_count(shape); row++) {
+        double sum = 0;
+        for (size_t j = 0; j < keys; j++)
+            sum += dbias[row * keys + j];
+        dbias[row] = (float)sum;
+    }
+}
+
 bool results_write(const result_flags *flags, const problem *work, const input_shapes *inputs, scope *owner,
                    clattn_error *error) {
     result_files list = {0};
     list_files(flags, &list);
+    if (flags->dbias && npy_extent_from_end(&inputs->bias, 0) == 1)
+        add_up_columns(work, &inputs->bias);
     for (size_t i = 0; i < RESULT_COUNT; i++)
         if (list.files[i].path &&
             !as_array(work, result_tensors[i], file_shape(work, result_tensors[i], inputs), &list.arrays[i],

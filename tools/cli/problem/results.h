@@ -6,7 +6,7 @@
 
 typedef struct result_flags {
     const char *out, *lse, *weights;
-    const char *dq, *dk, *dv, *dsinks;
+    const char *dq, *dk, *dv, *dbias, *dsinks;
 } result_flags;
 
 extern const flag result_flag_table[], gradient_flag_table[];

@@ -99,6 +99,12 @@ FOR_STATUS(86, clEnqueueReadBufferRect, queue,
      cl_uint waits, const cl_event *wait_list, cl_event *event),
     (queue, buffer, blocks, origin, host_origin, region, row, slice, host_row, host_slice, host, waits,
      wait_list, event))
+FOR_STATUS(88, clEnqueueCopyBufferRect, queue,
+    (cl_command_queue queue, cl_mem from, cl_mem to, const size_t *from_origin, const size_t *to_origin,
+     const size_t *region, size_t from_row, size_t from_slice, size_t to_row, size_t to_slice,
+     cl_uint waits, const cl_event *wait_list, cl_event *event),
+    (queue, from, to, from_origin, to_origin, region, from_row, from_slice, to_row, to_slice, waits,
+     wait_list, event))
 FOR_STATUS(94, clRetainDevice, device, (cl_device_id device), (device))
 FOR_STATUS(95, clReleaseDevice, device, (cl_device_id device), (device))
 FOR_STATUS(102, clEnqueueFillBuffer, queue,
