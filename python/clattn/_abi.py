@@ -36,6 +36,7 @@ WITH_DROPOUT = 1 << 9
 WITH_WEIGHTS = 1 << 10
 WITH_DRAFTS = 1 << 11
 WITH_BIAS_SCALES = 1 << 12
+WITH_DBIAS = 1 << 13
 
 alignments = {"end": 0, "start": 1}
 device_kinds = {1: "discrete", 2: "integrated", 3: "accelerator", 4: "cpu"}
@@ -108,7 +109,19 @@ class Args(Sized):
 
 
 class Gradients(Sized):
-    _fields_ = _fields(("dout dlse dq dk dv", Tensor), ("dsinks", Array), ("merged", c_bool))
+    _fields_ = _fields(
+        ("dout dlse dq dk dv", Tensor), ("dsinks", Array), ("merged", c_bool), ("dbias", Tensor)
+    )
+
+
+class Launch(Sized):
+    _fields_ = _fields(
+        ("queue", c_void_p),
+        ("wait_list", POINTER(c_void_p)),
+        ("wait_count", c_uint32),
+        ("done", POINTER(c_void_p)),
+        ("workspace", c_void_p),
+    )
 
 
 class MergeArgs(Sized):

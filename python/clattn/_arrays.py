@@ -1,4 +1,4 @@
-"""NumPy arrays and PyTorch tensors as the library sees them. It never imports PyTorch itself."""
+"""NumPy's, PyTorch's and PyOpenCL's arrays as the library sees them. It imports neither of the last two."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from . import _abi
 from ._library import UnsupportedError
 
-Array: TypeAlias = Any  # a numpy.ndarray or a torch.Tensor
+Array: TypeAlias = Any  # a numpy.ndarray, a torch.Tensor or a pyopencl.array.Array
 Kind = TypeVar("Kind")  # the same, where results follow an argument
 Extents: TypeAlias = tuple[int, int, int, int]  # batch, heads, rows, columns
 
@@ -39,6 +39,23 @@ def is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
+def is_on_queue(value: object) -> bool:
+    module = sys.modules.get("pyopencl.array")
+    return module is not None and isinstance(value, module.Array)
+
+
+def adopt(name: str, value: Any) -> Any:
+    """Another library's array becomes a NumPy view of its memory."""
+    if isinstance(value, np.ndarray) or is_tensor(value) or not hasattr(value, "__dlpack__"):
+        return value
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError, TypeError) as error:
+        raise UnsupportedError(
+            f"{name} is a {type(value).__name__} that NumPy cannot view: {error}"
+        ) from None
+
+
 def wants_gradient(value: object) -> bool:
     return getattr(value, "requires_grad", False) and bool(sys.modules["torch"].is_grad_enabled())
 
@@ -51,8 +68,18 @@ def refuse_gradients(values: Mapping[str, object], reason: str) -> None:
 
 
 def _check_is_array(name: str, value: object) -> None:
-    if not isinstance(value, np.ndarray) and not is_tensor(value):
-        raise TypeError(f"{name} is a {type(value).__name__}, but must be a NumPy array or a PyTorch tensor")
+    if not isinstance(value, np.ndarray) and not is_tensor(value) and not is_on_queue(value):
+        raise TypeError(
+            f"{name} is a {type(value).__name__}, but must be a NumPy array, a PyTorch tensor "
+            "or an array with __dlpack__"
+        )
+
+
+def host_arrays(**arrays: Array) -> list[Array]:
+    for name, array in arrays.items():
+        if is_on_queue(array):
+            raise UnsupportedError(f"{name} is a PyOpenCL array, which only clattn.attention takes")
+    return [adopt(name, array) for name, array in arrays.items()]
 
 
 def check_is_tensor(name: str, value: object) -> None:
@@ -137,6 +164,17 @@ def _readable_tensor(name: str, tensor: Array) -> Array:
     return _distinct(tensor, tensor.stride()).contiguous().resolve_neg().expand(tensor.shape)
 
 
+def _buffer_of(name: str, array: Array) -> int | None:
+    if (array.shape[-1] > 1 and array.strides[-1] != array.dtype.itemsize) or min(array.strides) < 0:
+        raise UnsupportedError(
+            f"{name} has the strides {array.strides}, but on a device it must run forwards, "
+            "with its last axis contiguous"
+        )
+    if array.size and not isinstance(array.base_data, sys.modules["pyopencl"].MemoryObjectHolder):
+        raise UnsupportedError(f"{name} lies in SVM, but clattn takes PyOpenCL arrays that lie in buffers")
+    return int(array.base_data.int_ptr) if array.size else None
+
+
 class Operand:
     """An array with its description for the library. It is a copy only if kernels cannot read the array."""
 
@@ -146,7 +184,11 @@ class Operand:
         _check_is_array(name, array)
         if array.ndim != len(axes):
             raise ValueError(f"{name} has the shape {tuple(array.shape)}, but must be {_spell(axes)}")
-        if isinstance(array, np.ndarray):
+        buffer, offset = None, 0
+        if is_on_queue(array):
+            buffer, offset = _buffer_of(name, array), array.offset
+            address, strides, unit = None, (*array.strides, 0), 1
+        elif isinstance(array, np.ndarray):
             array = _readable_array(array)
             address, strides, unit = array.ctypes.data, (*array.strides, 0), 1
         else:
@@ -167,7 +209,7 @@ class Operand:
         if max(shape) > _abi.MAX_LENGTH:
             raise ValueError(f"{name} has the shape {shape[:-1]}, but no axis may exceed {_abi.MAX_LENGTH}")
         self.tensor = _abi.Tensor(
-            None, address, 0, _abi.STRIDED, strides[b] * unit, strides[h] * unit, strides[s] * unit
+            buffer, address, offset, _abi.STRIDED, strides[b] * unit, strides[h] * unit, strides[s] * unit
         )
 
 
@@ -182,8 +224,18 @@ def exact_operand(name: str, array: Array, axes: str, extents: Extents, dtypes: 
     return operand
 
 
+def _broadcast_on_queue(array: Array, extents: Extents) -> Array:
+    shadow = np.lib.stride_tricks.as_strided(np.empty(1, array.dtype), array.shape, array.strides)
+    strides = np.broadcast_to(shadow, extents).strides
+    placed = {"strides": strides, "data": array.base_data, "offset": array.offset, "events": array.events}
+    return type(array)(array.queue or array.context, extents, array.dtype, **placed)
+
+
 def broadcast(name: str, array: Array, extents: Extents) -> Array:
+    array = adopt(name, array)
     try:
+        if is_on_queue(array):
+            return _broadcast_on_queue(array, extents)
         return array.expand(extents) if is_tensor(array) else np.broadcast_to(array, extents)
     except (ValueError, RuntimeError):
         raise ValueError(
@@ -196,12 +248,29 @@ def empty(like: Array, shape: Sequence[int], float32: bool = False) -> Array:
     """A dense array of the kind of `like`, and of its type unless that is float32."""
     if isinstance(like, np.ndarray):
         return np.empty(shape, np.float32 if float32 or like.dtype.char == "d" else like.dtype.type)
+    if is_on_queue(like):
+        return type(like)(
+            like.queue, tuple(shape), np.float32 if float32 else like.dtype, allocator=like.allocator
+        )
     return like.new_empty(shape, dtype=sys.modules["torch"].float32 if float32 else None)
+
+
+def fill(array: Array, value: float) -> None:
+    """For one from `empty`."""
+    if not is_on_queue(array):
+        array[...] = value
+    elif array.size:
+        pattern = np.array(value, array.dtype).tobytes()
+        array.add_event(
+            sys.modules["pyopencl"].enqueue_fill_buffer(array.queue, array.data, pattern, 0, array.nbytes)
+        )
 
 
 def empty_like(like: Array, columns: int) -> Array:
     """The same with the shape of `like` but for the last axis, and its order of heads and rows."""
     *outer, _ = like.shape
+    if is_on_queue(like):
+        return empty(like, (*outer, columns))
     strides = like.strides if isinstance(like, np.ndarray) else like.stride()
     if len(outer) < 2 or outer[-2] < 2 or outer[-1] < 2 or not 0 < strides[-3] < strides[-2]:
         return empty(like, (*outer, columns))

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from . import _abi, _options
 from ._arguments import Arguments
-from ._arrays import FLOATS, Array, Operand, axes_of, exact_operand, layout_of, refuse_gradients
+from ._arrays import FLOATS, Array, Operand, axes_of, exact_operand, host_arrays, layout_of, refuse_gradients
 from ._devices import create, plan_for
 from ._library import TYPES, claim_driver, invoke, library
 from ._passes import new_lse, new_out
@@ -69,7 +69,7 @@ class Cache:
         self._head_dim = _options.integer("head_dim", head_dim, 1)
         self._value_dim = _options.integer("value_dim", head_dim if value_dim is None else value_dim, 1)
         self._dtype, self._layout = dtype, layout_of(layout)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
         sizes = _abi.CacheOptions(batch=self._batch)
         for name, size in {"capacity": capacity, "window": window, "step": step}.items():
@@ -106,6 +106,7 @@ class Cache:
         Without k and v, the queries are the last tokens that were appended. `left_pad` and `kv_lens` say
         which rows count for each sequence. A call that is refused changes nothing.
         """
+        q, k, v = host_arrays(q=q, k=k, v=v)
         axes = axes_of("q", q, self._layout)
         q_len = q.shape[axes.index("s")]
         queries = self._tokens("q", q, self._heads, q_len, self._head_dim)
@@ -125,6 +126,7 @@ class Cache:
 
     def append(self, k: Array, v: Array, *, left_pad: Array = None, kv_lens: Array = None) -> None:
         """Stores new tokens without attending."""
+        k, v = host_arrays(k=k, v=v)
         axes = axes_of("k", k, self._layout)
         count = k.shape[axes.index("s")]
         keys, values = self._keys_and_values(k, v, count)
@@ -147,6 +149,23 @@ class Cache:
         with self._lock:
             for index in range(self._batch) if sequence is None else [self._index(sequence)]:
                 invoke(library.clattn_cache_reset, self._handle, index)
+
+    def copy(self, sequence: int, source: Cache, source_sequence: int) -> None:
+        """Makes a sequence a copy of one in `source`, which may be this cache, on the device."""
+        if not isinstance(source, Cache):
+            raise TypeError(f"source is a {type(source).__name__}, but must be a Cache")
+        claim_driver()
+        first, second = sorted(
+            [self._lock, source._lock], key=id
+        )  # in one order, or two threads could deadlock
+        with first, second:
+            invoke(
+                library.clattn_cache_copy,
+                self._handle,
+                self._index(sequence),
+                source._handle,
+                source._index(source_sequence),
+            )
 
     @property
     def lengths(self) -> list[int]:

@@ -16,6 +16,8 @@ from ._signals import interruptibly
 _MOST_DEVICES = 128
 _MOST_PLANS = 128
 
+logger = logging.getLogger("clattn")
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DeviceInfo:
@@ -55,9 +57,18 @@ def devices() -> list[DeviceInfo]:
     return [_describe(n, c_void_p(device_id)) for n, device_id in enumerate(ids[: count.value])]
 
 
+@functools.cache
+def warn_once(message: str) -> None:
+    logger.warning("%s", message)
+
+
 def _log(_user: int | None, level: int, message: bytes) -> None:
     severity = logging.WARNING if level == _abi.LOG_WARNING else logging.INFO
-    logging.getLogger("clattn").log(severity, "%s", message.decode(errors="replace"))
+    logger.log(severity, "%s", message.decode(errors="replace"))
+    if message.startswith(b"compiling kernel"):
+        warn_once(
+            "clattn is compiling kernels, which takes some seconds for each. Later runs find them on disk."
+        )
 
 
 _log_function = _abi.LogFunction(_log)
@@ -73,7 +84,12 @@ def create(kind: str, *arguments: object) -> Handle:
 
 
 @functools.cache
-def open_device(selector: str | None) -> Handle:
+def open_device(selector: str | tuple[int, int] | None) -> Handle:
+    """A pair is the caller's own context, and a device of it."""
+    if isinstance(selector, tuple):
+        return create(
+            "device", byref(_abi.DeviceOptions(context=selector[0], id=selector[1], log=_log_function))
+        )
     return create("device", byref(_abi.DeviceOptions(selector=_encoded(selector), log=_log_function)))
 
 
@@ -92,7 +108,7 @@ class Layer(NamedTuple):
     features: int = 0
     mask_fn: str | None = None
     kernel: str | None = None
-    device: str | None = None
+    device: str | tuple[int, int] | None = None
 
 
 # A thread that waits here finds the kernel that another was compiling in the cache on disk.

@@ -9,6 +9,7 @@ from . import _options, _passes
 from ._arguments import Arguments
 from ._arrays import Array, Kind, is_tensor, refuse_gradients
 from ._library import invoke, library
+from ._mask_mod import traced
 from ._options import Options, Rules
 from ._passes import Gradients
 
@@ -80,9 +81,10 @@ def attention(
     With `return_lse` or `return_weights`, the result is a tuple of only what was asked for, in a fixed order:
     (out, lse), (out, weights) or (out, lse, weights).
 
-    q, k and v are NumPy arrays or PyTorch CPU tensors, [batch, heads, sequence, dim] by default. The first
-    axis or two may be missing, and k and v may have fewer heads than q. The results are of q's kind and type.
-    If q is a tensor, this is `clattn.torch.attention`.
+    q, k and v are NumPy arrays, PyTorch CPU tensors or PyOpenCL arrays, [batch, heads, sequence, dim] by
+    default. The first axis or two may be missing, and k and v may have fewer heads than q. The results are of
+    q's kind and type. Any other host array with __dlpack__ counts as NumPy's. If q is a tensor, this is
+    `clattn.torch.attention`. PyOpenCL arrays are used in place, and the call only enqueues work on q's queue.
 
     Options, each of which None leaves unset:
 
@@ -97,6 +99,7 @@ def attention(
         mask, bias                    bool and float; they broadcast to [batch, heads, queries, keys]
         bias_scales                   one positive number for each query head, which multiplies the bias
         k_scale, v_scale              for k and v in float8_e4m3fn: a value is the stored one times its scale
+        mask_mod                      FlexAttention's function of (b, h, q_idx, kv_idx)
         mask_fn, aux                  an OpenCL C expression of b, h, i, p, j and the integers aux
         cu_q, cu_kv                   offsets of packed sequences, in arrays of [tokens, heads, dim]
         page_table, ring              k and v are pools of pages, or rings
@@ -110,10 +113,38 @@ def attention(
 
         return on_tensors(q, k, v, return_lse=return_lse, return_weights=return_weights, **options)
     refuse_gradients({"k": k, "v": v, **options}, "but q is not a tensor, so the result can carry none")
-    results = _passes.forward(q, k, v, options, return_lse, return_weights)
+    results = _passes.forward(q, k, v, traced(options), return_lse, return_weights)
     return _passes.requested(*results, return_lse, return_weights)
 
 
+@overload
+def attention_backward(
+    dout: Array,
+    q: Array,
+    k: Array,
+    v: Array,
+    out: Array,
+    lse: Array,
+    *,
+    dlse: Array | None = ...,
+    merged: bool = ...,
+    return_dbias: Literal[False] = ...,
+    **options: Unpack[Options],
+) -> Gradients: ...
+@overload
+def attention_backward(
+    dout: Array,
+    q: Array,
+    k: Array,
+    v: Array,
+    out: Array,
+    lse: Array,
+    *,
+    dlse: Array | None = ...,
+    merged: bool = ...,
+    return_dbias: Literal[True],
+    **options: Unpack[Options],
+) -> tuple[Gradients, Array]: ...
 def attention_backward(
     dout: Array,
     q: Array,
@@ -124,17 +155,21 @@ def attention_backward(
     *,
     dlse: Array | None = None,
     merged: bool = False,
+    return_dbias: bool = False,
     **options: Unpack[Options],
-) -> Gradients:
+) -> Any:
     """Returns the gradients of a loss, given those of `attention`'s out and lse and the same options.
 
-    With `merged`, `out` and `lse` are results over more keys than k, and dq is these keys' share.
+    With `merged`, `out` and `lse` are results over more keys than k, and dq is these keys' share. With
+    `return_dbias`, the result is (gradients, dbias), and dbias has the shape of the bias.
     """
     refuse_gradients(
         {"dout": dout, "dlse": dlse, "q": q, "k": k, "v": v, "out": out, "lse": lse, **options},
         "but attention_backward cannot be differentiated: use torch.no_grad()",
     )
-    return _passes.backward(dout, dlse, q, k, v, out, lse, options, _options.flag("merged", merged))
+    flags = _options.flag("merged", merged), _options.flag("return_dbias", return_dbias)
+    gradients, dbias = _passes.backward(dout, dlse, q, k, v, out, lse, traced(options), *flags)
+    return (gradients, dbias) if return_dbias else gradients
 
 
 def merge(

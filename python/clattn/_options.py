@@ -5,16 +5,20 @@ from __future__ import annotations
 import math
 import operator
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Array, check_on_host, is_tensor
+from ._arrays import Array, adopt, check_on_host, is_on_queue, is_tensor
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 _SHORT_LIST = 256
+
+
+class Constants(tuple[int, ...]):
+    """A list of integers that is known never to change."""
 
 
 class Positions(TypedDict, total=False):
@@ -61,6 +65,7 @@ class Options(Rules, Computation, total=False):
     bias_scales: Array
     k_scale: float | None
     v_scale: float | None
+    mask_mod: Callable[[Any, Any, Any, Any], Any] | None
     mask_fn: str | None
     aux: Array
     cu_q: Array
@@ -135,13 +140,18 @@ def text(name: str, value: Any) -> str:
 def selector(value: Any) -> str | None:
     if value is None:
         return None
+    if not isinstance(value, str) and not hasattr(value, "__index__"):
+        raise TypeError(
+            f"device is {value!r}, but must select an OpenCL device: a string such as 'cpu' or 'gpu', "
+            "or an index into clattn.devices()"
+        )
     return text("device", value if isinstance(value, str) else str(integer("device", value, 0)))
 
 
 def _own_copy(name: str, value: Any) -> NDArray[Any]:
     """No other thread can change a copy after the library has checked it."""
     if not is_tensor(value):
-        return np.array(value, order="C")
+        return np.array(value.get() if is_on_queue(value) else adopt(name, value), order="C")
     check_on_host(name, value)
     if value.ndim == 1 and value.dtype is sys.modules["torch"].int32 and value.numel() <= _SHORT_LIST:
         return np.array(value.tolist(), np.int32)  # a decoder's lengths: no operator is as cheap as this

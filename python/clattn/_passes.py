@@ -7,20 +7,28 @@ from collections.abc import Mapping
 from ctypes import byref
 from typing import Any, NamedTuple
 
-from . import _abi, _options
+import numpy as np
+
+from . import _abi, _options, _repeats
 from ._arrays import (
     Array,
     Operand,
+    adopt,
     axes_of,
+    broadcast,
     empty,
     empty_like,
     exact_operand,
+    fill,
+    host_arrays,
+    is_on_queue,
     lse_axes,
     shape_along,
 )
 from ._devices import Layer, plan_for
 from ._library import TYPES, library
 from ._problem import Problem
+from ._queues import enqueue_forward
 from ._threads import compute
 
 
@@ -54,6 +62,10 @@ def weights_axes(q_axes: str, packed: bool) -> str:
 def forward(
     q: Array, k: Array, v: Array, options: Mapping[str, Any], with_lse: bool, with_weights: bool
 ) -> tuple[Array, Array | None, Array | None]:
+    signature = None if with_weights else _repeats.signature(q, k, v, options, with_lse)
+    if repeat := _repeats.known.get(signature):
+        return repeat.run(q, k, v)
+    q, k, v = adopt("q", q), adopt("k", k), adopt("v", v)
     problem = Problem(q, k, v, options)
     args = problem.args
     plan = problem.plan(
@@ -68,11 +80,24 @@ def forward(
         weights = empty(q, shape_along(axes, (args.batch, problem.heads, args.q_len, args.kv_len)))
         args.weights = Operand("weights", weights, axes).tensor
     if problem.has_stray_tokens("cu_q"):
-        out[...] = 0
+        fill(out, 0)
         if lse is not None:
-            lse[...] = -math.inf
-    compute(q, problem.multiply_adds(), library.clattn_forward_host, plan, byref(args), args=args)
+            fill(lse, -math.inf)
+    if is_on_queue(q):
+        enqueue_forward(problem, plan, [array for array in (out, lse, weights) if array is not None])
+    else:
+        compute(q, problem.multiply_adds(), library.clattn_forward_host, plan, byref(args), args=args)
+    if signature is not None:
+        _repeats.remember(signature, problem, (q, k, v), plan, lse)
     return out, lse, weights
+
+
+def _new_dbias(problem: Problem, bias: Array) -> tuple[Array, _abi.Tensor]:
+    """In the bias's shape, but with a column for each key."""
+    whole = problem.dense["bias"]
+    dbias = empty(whole.array, (*np.shape(bias)[:-1], whole.extents[3]))
+    problem.features |= _abi.WITH_DBIAS
+    return dbias, Operand("dbias", broadcast("dbias", dbias, whole.extents), "bhsd").tensor
 
 
 def backward(
@@ -85,7 +110,9 @@ def backward(
     lse: Array,
     options: Mapping[str, Any],
     merged: bool = False,
-) -> Gradients:
+    with_dbias: bool = False,
+) -> tuple[Gradients, Array | None]:
+    dout, dlse, q, k, v, out, lse = host_arrays(dout=dout, dlse=dlse, q=q, k=k, v=v, out=out, lse=lse)
     problem = Problem(q, k, v, options)
     args, axes, gradients = problem.args, problem.q_axes, _abi.Gradients(merged=merged)
     extents = (*problem.q.extents[:3], problem.v.extents[3])
@@ -99,6 +126,11 @@ def backward(
     for name, operand in inputs.items():
         setattr(args if name in ("out", "lse") else gradients, name, operand.tensor)
 
+    dbias, bias = None, adopt("bias", options.get("bias"))
+    if with_dbias:
+        if bias is None:
+            raise ValueError("return_dbias needs a bias")
+        dbias, gradients.dbias = _new_dbias(problem, bias)
     plan = problem.plan(_abi.WITH_BACKWARD)
     dq, gradients.dq = new_out(q, axes, q.shape[-1])
     dk, gradients.dk = new_out(k, problem.kv_axes, k.shape[-1])
@@ -113,12 +145,15 @@ def backward(
         dk[...] = dv[...] = 0
     work = 5 * problem.multiply_adds() // 2  # five products in place of two
     compute(q, work, library.clattn_backward_host, plan, byref(args), byref(gradients), args=args)
-    return Gradients(dq, dk, dv, dsinks)
+    if dbias is not None and dbias.shape != np.shape(bias):
+        dbias = dbias.sum(-1).reshape(np.shape(bias))
+    return Gradients(dq, dk, dv, dsinks), dbias
 
 
 def merge(
     out_a: Array, lse_a: Array, out_b: Array, lse_b: Array, layout: str | None, device: str | int | None
 ) -> tuple[Array, Array]:
+    out_a, lse_a, out_b, lse_b = host_arrays(out_a=out_a, lse_a=lse_a, out_b=out_b, lse_b=lse_b)
     axes = axes_of("out_a", out_a, layout)
     first = Operand("out_a", out_a, axes)
     parts = {

@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _abi, _options
+from . import _abi, _mask_mod, _options
 from ._arguments import Arguments
-from ._arrays import KEY_TYPES, Array, Operand, axes_of, exact_operand
+from ._arrays import KEY_TYPES, Array, Operand, axes_of, exact_operand, is_on_queue
 from ._devices import plan_for
 from ._library import Handle, library
 
 # No decode kernel serves more, so longer sequences need not wait for one to compile.
-_MOST_DECODE_QUERIES: int = library.clattn_max_decode_queries()
+MOST_DECODE_QUERIES: int = library.clattn_max_decode_queries()
+
+# With any of these, a query's position is not its index, or matters to more than mask_mod.
+_OWN_POSITIONS = _options.Rules.__optional_keys__ | {"alibi", "cu_q", "cu_kv", "page_table", "ring"}
 
 
 def _offsets(name: str, value: Any) -> NDArray[np.int32] | None:
@@ -38,6 +41,7 @@ class Problem(Arguments):
 
     def __init__(self, q: Array, k: Array, v: Array, options: Mapping[str, Any]) -> None:
         options = _options.given(options)
+        derives_rules = _OWN_POSITIONS.isdisjoint(options)
         layout = options.pop("layout", None)
         cu_q, cu_kv = (
             _offsets("cu_q", options.pop("cu_q", None)),
@@ -61,7 +65,23 @@ class Problem(Arguments):
             longest = self._packed_lengths("cu_q", options).clip(0, q_len).max(initial=0)
             self.args.q_len = _bound(int(longest), options, -2)
         self._find_keys(cu_kv, options)
+        if "mask_mod" in options:
+            values = _options.integers("a tensor of mask_mod", options.pop("aux"))
+            extents = self.args.batch, heads, self.args.q_len, self.args.kv_len
+            options |= _mask_mod.lower(options.pop("mask_mod"), values, extents, derives_rules)
         self.set_options(options)
+        self._find_queue()
+
+    def _find_queue(self) -> None:
+        q = self.q.array
+        for name, operand in {"k": self.k, "v": self.v, **self.dense}.items():
+            if is_on_queue(operand.array) != is_on_queue(q):
+                raise TypeError(f"only one of q and {name} is a PyOpenCL array, but both or neither must be")
+        if not is_on_queue(q):
+            return
+        if q.queue is None or "device" in self.plan_options:
+            raise ValueError("q is a PyOpenCL array, so it needs a queue, which takes the place of device")
+        self.plan_options["device"] = q.context.int_ptr, q.queue.device.int_ptr
 
     def _find_keys(self, cu_kv: NDArray[np.int32] | None, options: dict[str, Any]) -> None:
         args = self.args
@@ -102,8 +122,7 @@ class Problem(Arguments):
         name = "q_lens" if offsets == "cu_q" else "kv_lens"
         if name in options:
             return _options.per_sequence(name, options[name], self.args.batch)
-        table = self.tables[offsets]
-        return table[1:] - table[:-1]
+        return np.diff(self.tables[offsets])
 
     def decodes(self) -> bool:
         if self.features & _abi.WITH_DROPOUT:
@@ -111,7 +130,7 @@ class Problem(Arguments):
         tables = self.tables
         lengths = self._packed_lengths("cu_q", tables) if "cu_q" in tables else tables.get("q_lens")
         fewest = self.args.q_len if lengths is None else lengths[lengths > 0].min(initial=self.args.q_len)
-        return bool(0 < fewest <= _MOST_DECODE_QUERIES)
+        return bool(0 < fewest <= MOST_DECODE_QUERIES)
 
     def multiply_adds(self) -> int:
         """Of the forward pass, if it had no mask."""

@@ -1,5 +1,8 @@
 """Turns Transformers' description of a mask into clattn's options, without building the mask."""
 
+from __future__ import annotations
+
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,36 +11,78 @@ import torch
 from torch.utils._pytree import tree_map_only
 from transformers import masking_utils
 
+from . import _options
+from ._devices import warn_once
+from ._library import UnsupportedError
+from ._mask_mod import Program, Spans, options_of, spans_of, trace
+
 Options = dict[str, Any]
 
-# Transformers composes a mask from closures. All that one factory makes share their code.
-_INTERSECTION = masking_utils.and_masks().__code__
-_WINDOW = masking_utils.sliding_window_overlay(1).__code__
-_TWO_SIDED_WINDOW = masking_utils.sliding_window_bidirectional_overlay(1).__code__
+
+@dataclasses.dataclass
+class Masking:
+    """A mask as a function of the indices in Q and K. Its layers share what is found out about it."""
+
+    function: Callable[[Any, Any, Any, Any], Any]
+    shape: tuple[int, int, int, int]
+    found: dict[Any, Any] = dataclasses.field(default_factory=dict)
+
+    def analyse(self) -> tuple[Program, Spans]:
+        if "spans" not in self.found:
+            text, values = trace(self.function, specialise=True)
+            program = Program(text, _options.integers("a tensor of the mask", values), self.shape)
+            self.found["spans"] = program, spans_of(program)
+        analysis: tuple[Program, Spans] = self.found["spans"]
+        return analysis
+
+    def options(self, packs: bool) -> Options:
+        if torch.compiler.is_compiling():  # a graph cannot read the values, so the operator does
+            return {"mask_mod": trace(self.function, specialise=True)}
+        if packs not in self.found:
+            self.found[packs] = options_of(*self.analyse(), packs)
+        return dict(self.found[packs])
+
+    def within(self, q_offsets: torch.Tensor, kv_offsets: torch.Tensor) -> Masking:
+        """The same, but only within each of some packed sequences, which lie end to end through the batch."""
+        shares = not torch.compiler.is_compiling()
+        key = (*q_offsets.tolist(), *kv_offsets.tolist()) if shares else None
+        if shares and key in self.found:
+            packed: Masking = self.found[key]
+            return packed
+        batch, _, queries, keys = self.shape
+        of_query, of_key = (
+            torch.bucketize(torch.arange(batch * length), offsets, right=True).view(batch, length)
+            for length, offsets in ((queries, q_offsets), (keys, kv_offsets))
+        )
+        packed = Masking(
+            lambda b, h, i, j: self.function(b, h, i, j) & (of_query[b, i] == of_key[b, j]), self.shape
+        )
+        if shares:
+            self.found[key] = packed
+        return packed
 
 
 class LazyMask(torch.Tensor):  # type: ignore[misc]
     """Eager attention's additive mask, which is built only if a model computes with it.
 
-    Most models just hand their mask on, and the kernel then gets `options`. Some slice it, change it or add
-    it to scores of their own, and from then on it is the tensor that they expect.
+    Most models just hand their mask on, and the kernel then gets the options of `masking`. Some slice it,
+    change it or add it to scores of their own, and from then on it is the tensor that they expect.
     """
 
-    options: Options
+    masking: Masking
     build: Callable[[], torch.Tensor]
     built: torch.Tensor | None
 
     __torch_function__ = torch._C._disabled_torch_function_impl
 
-    def __new__(
-        cls, options: Options, build: Callable[[], torch.Tensor], shape: tuple[int, ...], **kind: Any
-    ) -> "LazyMask":
-        mask: LazyMask = torch.Tensor._make_wrapper_subclass(cls, shape, **kind)
-        mask.options, mask.build, mask.built = options, build, None
+    def __new__(cls, masking: Masking, build: Callable[[], torch.Tensor], **kind: Any) -> LazyMask:
+        mask: LazyMask = torch.Tensor._make_wrapper_subclass(cls, masking.shape, **kind)
+        mask.masking, mask.build, mask.built = masking, build, None
         return mask
 
     def dense(self) -> torch.Tensor:
         if self.built is None:
+            warn_once("clattn is building a dense mask, since the model computes with its mask")
             self.built = self.build().contiguous()
         return self.built
 
@@ -63,60 +108,12 @@ class LazyMask(torch.Tensor):  # type: ignore[misc]
         return operator(*args, **keywords)
 
 
-def _position_rules(function: Any) -> Options | None:
-    """The structured rules that a mask function stands for, or None if it is of another kind."""
-    if function is masking_utils.causal_mask_function:
-        return {"causal": True}
-    if function is masking_utils.bidirectional_mask_function:
-        return {}
-    code = getattr(function, "__code__", None)
-    if code not in (_INTERSECTION, _WINDOW, _TWO_SIDED_WINDOW):
-        return None
-
-    (captured,) = (cell.cell_contents for cell in function.__closure__)
-    if code is _INTERSECTION:
-        rules: Options = {}
-        for part in map(_position_rules, captured):
-            if part is None or part.keys() & rules.keys():
-                return None
-            rules |= part
-        return rules
-    if not isinstance(captured, int) or captured < 1:
-        return None
-    if code is _WINDOW:
-        return {"window_left": captured - 1}
-    return {"window_left": captured, "window_right": captured}
-
-
-def _placed(rules: Options, q_length: int, first_slot: int, real: torch.Tensor | None) -> Options:
-    """Adds where the queries stand, the first at `first_slot` of the keys, and which slots are `real`."""
-    from_start = {**rules, "align": "start", "q_offset": first_slot} if rules else {}
-    if real is None or real.all():
-        return from_start
-
-    lengths = real.sum(dim=1)
-    left_pad = real.byte().argmax(dim=1)
-    ends = left_pad + lengths
-    slots = torch.arange(real.shape[1], device=real.device)
-    if torch.equal(real, (slots >= left_pad[:, None]) & (slots < ends[:, None])):
-        runs = {"left_pad": left_pad.int(), "kv_lens": lengths.int()}
-        # Positions do not count padding, and q_offset is one for all: it has to count from a common end.
-        if not rules:
-            return runs
-        if (ends == ends[0]).all():
-            return {**rules, **runs, "q_offset": first_slot + q_length - int(ends[0])}
-        if (left_pad == left_pad[0]).all():
-            return {**from_start, **runs, "q_offset": first_slot - int(left_pad[0])}
-    return {**from_start, "mask": real[:, None, None, :]}
-
-
-@torch.compiler.disable  # type: ignore[untyped-decorator]
 def make_mask(
     batch_size: int,
     q_length: int,
     kv_length: int,
-    q_offset: int = 0,
-    kv_offset: int = 0,
+    q_offset: Any = 0,
+    kv_offset: Any = 0,
     mask_function: Any = masking_utils.causal_mask_function,
     attention_mask: torch.Tensor | None = None,
     dtype: torch.dtype = torch.float32,
@@ -125,31 +122,65 @@ def make_mask(
     use_vmap: bool = False,
     **_: Any,
 ) -> torch.Tensor | None:
-    """The mask function, in Transformers' terms. It reads the padding, which a compiled graph cannot."""
+    """The mask function, in Transformers' terms."""
     # A static cache's offset is a tensor, which the first layer moves on in place.
-    q_offset, kv_offset = int(q_offset), int(kv_offset)
+    q_offset, kv_offset = (
+        x.clone().reshape(()) if isinstance(x, torch.Tensor) else x for x in (q_offset, kv_offset)
+    )
     description = (batch_size, q_length, kv_length, q_offset, kv_offset, mask_function, attention_mask)
-    keywords = {"use_vmap": use_vmap, "device": device}
+    build = partial(masking_utils.eager_mask, *description, dtype=dtype, use_vmap=use_vmap, device=device)
+    real = masking_utils.prepare_padding_mask(attention_mask, kv_length, kv_offset)
+    real = None if real is None else real.bool()
 
-    rules = _position_rules(mask_function)
-    if rules is None:
-        options = {"mask": masking_utils.sdpa_mask(*description, allow_is_causal_skip=False, **keywords)}
-    else:
-        padding = masking_utils.prepare_padding_mask(attention_mask, kv_length, kv_offset)
-        real = None if padding is None else padding[:, kv_offset : kv_offset + kv_length].bool()
-        options = _placed(rules, q_length, q_offset - kv_offset, real)
-    if not options and allow_is_bidirectional_skip:
-        return None
-    build = partial(masking_utils.eager_mask, *description, dtype=dtype, **keywords)
-    return LazyMask(options, build, (batch_size, 1, q_length, kv_length), dtype=dtype, device=device)
+    def function(b: Any, h: Any, i: Any, j: Any) -> Any:
+        visible = mask_function(b, 0 * b, i + q_offset, j + kv_offset)
+        return visible if real is None else visible & real[b, j + kv_offset]
+
+    masking = Masking(function, (batch_size, 1, q_length, kv_length))
+    if torch.compiler.is_compiling():
+        if (
+            real is None
+            and allow_is_bidirectional_skip
+            and mask_function is masking_utils.bidirectional_mask_function
+        ):
+            return None
+        # A graph cannot hold a LazyMask, but its compiler drops the steps that build an unread mask.
+        mask = build()
+        mask.masking = masking
+        return mask
+    if not all(masking.shape):
+        return build()
+    try:
+        is_empty = not masking.options(packs=True)
+    except UnsupportedError as error:
+        warn_once(f"clattn is building a dense mask, since the model's {error}")
+        return masking_utils.sdpa_mask(
+            *description, allow_is_causal_skip=False, use_vmap=use_vmap, device=device
+        )
+    return (
+        None
+        if is_empty and allow_is_bidirectional_skip
+        else LazyMask(masking, build, dtype=dtype, device=device)
+    )
 
 
-def mask_options(mask: torch.Tensor | None, query: torch.Tensor, key: torch.Tensor) -> Options:
-    """The options for whatever mask reached a layer: ours, the user's or one that the model made."""
+def masking_of(mask: torch.Tensor | None, shape: tuple[int, int, int, int]) -> Masking | None:
+    """The function that a mask of this shape stands for, unless only its elements can tell."""
     if mask is None:
+        return Masking(masking_utils.bidirectional_mask_function, shape)
+    masking: Masking | None = getattr(mask, "masking", None)
+    return masking if getattr(mask, "built", None) is None and mask.shape == shape else None
+
+
+def mask_options(
+    mask: torch.Tensor | None, shape: tuple[int, int, int, int], offsets: tuple[Any, Any], packs: bool
+) -> Options:
+    """The options for whatever mask reached a layer: ours, the user's or one that the model made."""
+    is_packed = offsets[0] is not None and offsets[1] is not None
+    if mask is None and not is_packed:
         return {}
-    if isinstance(mask, LazyMask):
-        if mask.built is None and mask.shape == (query.shape[0], 1, query.shape[2], key.shape[2]):
-            return dict(mask.options)
-        mask = mask.dense()
-    return {"mask" if mask.dtype == torch.bool else "bias": mask}
+    masking = masking_of(mask, shape)
+    if masking is not None:
+        return (masking.within(*offsets) if is_packed else masking).options(packs)
+    dense: Any = mask.dense() if isinstance(mask, LazyMask) else mask
+    return {"mask" if dense.dtype == torch.bool else "bias": dense}

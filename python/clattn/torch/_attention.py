@@ -10,10 +10,12 @@ import torch
 from torch import Tensor
 
 from .. import _options, _passes
-from .._arrays import check_is_tensor, check_on_host, refuse_gradients
+from .._arrays import adopt, check_is_tensor, check_on_host, refuse_gradients
+from .._mask_mod import traced
 from .._options import Options
 from ._observers import is_observed
 from ._operator import NOT_COMPUTED, OPTION_TYPES
+from ._transforms import Transformed
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -47,7 +49,7 @@ def _argument(name: str, value: Any) -> Any:
         seed = _options.seed(value)
         return torch.tensor(seed - 2**64 if seed >= 2**63 else seed, device="cpu")  # the same bits in int64
     if kind == "Tensor":
-        return as_tensor(value)
+        return as_tensor(adopt(name, value))
     refuse_gradients({name: value}, NOT_COMPUTED)  # autograd will not see it
     if name == "device":
         return _options.selector(value)
@@ -62,7 +64,9 @@ def _call_operator(q: Tensor, k: Tensor, v: Tensor, return_weights: bool, option
         if not tensor.is_meta:
             check_on_host(name, tensor)
     chosen = {name: _argument(name, value) for name, value in _options.given(options, OPTION_TYPES).items()}
-    return torch.ops.clattn.attention.default(q, k, v, return_weights, *map(chosen.get, OPTION_TYPES))
+    is_transformed = not torch.compiler.is_compiling() and torch._C._are_functorch_transforms_active()
+    operator = Transformed.apply if is_transformed else torch.ops.clattn.attention.default
+    return operator(q, k, v, return_weights, *map(chosen.get, OPTION_TYPES))
 
 
 @overload
@@ -124,15 +128,16 @@ def attention(
     return_weights: bool = False,
     **options: Unpack[Options],
 ) -> Any:
-    """`clattn.attention` as an operator: differentiable in q, k, v and sinks, through out and lse.
+    """`clattn.attention` as an operator: differentiable in q, k, v, bias and sinks, through out and lse.
 
     Dropout with no seed draws one from PyTorch's generator. The backward pass raises an error if
-    the loss depends on the weights, or if the bias or the slopes require a gradient.
+    the loss depends on the weights, or if the slopes require a gradient.
     """
     if options.get("dropout") and options.get("seed") is None:
         options["seed"] = torch.randint(2**63 - 1, (), device="cpu")
-    if is_observed((q, k, v, *options.values())):
-        out, lse, weights = _call_operator(q, k, v, return_weights, options)
+    plain = traced(options)
+    if is_observed((q, k, v, *plain.values())):
+        out, lse, weights = _call_operator(q, k, v, return_weights, plain)
     else:
-        out, lse, weights = _passes.forward(q, k, v, options, return_lse, return_weights)
+        out, lse, weights = _passes.forward(q, k, v, plain, return_lse, return_weights)
     return _passes.requested(out, lse, weights, return_lse, return_weights)

@@ -14,7 +14,7 @@ from .._options import Options
 from ._attention import attention
 
 
-def _translate(
+def translate(
     dropout_p: float,
     softmax_scale: float | None,
     causal: bool,
@@ -39,7 +39,7 @@ def _translate(
     }
 
 
-def _slopes_of_calls(alibi_slopes: Tensor | None, batch: int) -> Sequence[Tensor | None]:
+def slopes_of_calls(alibi_slopes: Tensor | None, batch: int) -> Sequence[Tensor | None]:
     """A call has one slope for each head, so slopes that differ by sequence take a call for each."""
     if alibi_slopes is None or alibi_slopes.ndim != 2:
         return [alibi_slopes]
@@ -48,10 +48,14 @@ def _slopes_of_calls(alibi_slopes: Tensor | None, batch: int) -> Sequence[Tensor
     return alibi_slopes.unbind() or [None]
 
 
+def flash_lse(lse: Tensor) -> Tensor:
+    return lse.masked_fill(lse == -math.inf, math.inf)
+
+
 def _results(out: Tensor, lse: Tensor, return_attn_probs: bool) -> Any:
     if not return_attn_probs:
         return out
-    return out, lse.masked_fill(lse == -math.inf, math.inf), out.new_empty(0)
+    return out, flash_lse(lse), out.new_empty(0)
 
 
 def flash_attn_func(
@@ -73,13 +77,13 @@ def flash_attn_func(
     """
     if q.ndim != 4:
         raise ValueError(f"q has the shape {tuple(q.shape)}, but must be [batch, sequence, heads, dim]")
-    options = _translate(dropout_p, softmax_scale, causal, window_size, softcap, return_attn_probs)
+    options = translate(dropout_p, softmax_scale, causal, window_size, softcap, return_attn_probs)
 
     def attend(q: Tensor, k: Tensor, v: Tensor, slopes: Tensor | None) -> Any:
         options["alibi"] = slopes
         return attention(q, k, v, return_lse=True, **options)
 
-    slopes = _slopes_of_calls(alibi_slopes, len(q))
+    slopes = slopes_of_calls(alibi_slopes, len(q))
     if len(slopes) == 1:
         out, lse = attend(q, k, v, slopes[0])
     else:
@@ -120,7 +124,7 @@ def flash_attn_varlen_func(
     """
     _check_longest("max_seqlen_q", max_seqlen_q, cu_seqlens_q)
     _check_longest("max_seqlen_k", max_seqlen_k, cu_seqlens_k)
-    options = _translate(dropout_p, softmax_scale, causal, window_size, softcap, return_attn_probs)
+    options = translate(dropout_p, softmax_scale, causal, window_size, softcap, return_attn_probs)
 
     def attend(first: int, end: int | None, slopes: Tensor | None) -> Any:
         """Attends for those sequences. The others' tokens get out = 0 and lse = -inf."""
@@ -132,9 +136,38 @@ def flash_attn_varlen_func(
             options["page_table"], options["kv_lens"] = block_table[first:end], cu_seqlens_k[offsets].diff()
         return attention(q, k, v, return_lse=True, **options)
 
-    first, *others = _slopes_of_calls(alibi_slopes, len(cu_seqlens_q) - 1)
+    first, *others = slopes_of_calls(alibi_slopes, len(cu_seqlens_q) - 1)
     out, lse = attend(0, 1 if others else None, first)
     for n, slopes in enumerate(others, 1):
         own_out, own_lse = attend(n, n + 1, slopes)
         out, lse = out + own_out, torch.maximum(lse, own_lse)
     return _results(out, lse, return_attn_probs)
+
+
+def _unpack(name: str, packed: Tensor, count: int) -> Any:
+    if packed.ndim < 4 or packed.shape[-3] != count:
+        raise ValueError(f"{name} has the shape {tuple(packed.shape)}, but must end in [{count}, heads, dim]")
+    return packed.unbind(-3)
+
+
+def flash_attn_qkvpacked_func(qkv: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """`flash_attn_func` on [batch, sequence, 3, heads, dim]."""
+    return flash_attn_func(*_unpack("qkv", qkv, 3), *args, **kwargs)
+
+
+def flash_attn_kvpacked_func(q: Tensor, kv: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """`flash_attn_func` with K and V in [batch, sequence, 2, heads, dim]."""
+    return flash_attn_func(q, *_unpack("kv", kv, 2), *args, **kwargs)
+
+
+def flash_attn_varlen_qkvpacked_func(
+    qkv: Tensor, cu_seqlens: Tensor, max_seqlen: int, *args: Any, **kwargs: Any
+) -> Any:
+    """`flash_attn_varlen_func` on [tokens, 3, heads, dim]."""
+    q, k, v = _unpack("qkv", qkv, 3)
+    return flash_attn_varlen_func(q, k, v, cu_seqlens, cu_seqlens, max_seqlen, max_seqlen, *args, **kwargs)
+
+
+def flash_attn_varlen_kvpacked_func(q: Tensor, kv: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """`flash_attn_varlen_func` with K and V in [tokens, 2, heads, dim]."""
+    return flash_attn_varlen_func(q, *_unpack("kv", kv, 2), *args, **kwargs)

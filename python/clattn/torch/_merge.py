@@ -43,7 +43,7 @@ def _differentiate(ctx: Any, dout: Tensor, dlse: Tensor) -> tuple[Tensor | None,
     out_a, lse_a, out_b, lse_b, out, lse = ctx.saved_tensors
     gradients = []
     for part, part_lse in ((out_a, lse_a), (out_b, lse_b)):
-        counts = part_lse > -math.inf  # or it may hold anything
+        counts = part_lse.abs() < math.inf  # or it may hold anything
         share = torch.where(counts, torch.exp(part_lse - lse), 0)
         pull = swapped((dout.float() * (part.float() - out.float())).sum(-1))
         gradients.append((swapped(share)[..., None] * dout).to(part.dtype))

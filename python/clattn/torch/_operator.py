@@ -49,6 +49,7 @@ OPTION_TYPES = {
     "bias_scales": "Tensor",
     "k_scale": "float",
     "v_scale": "float",
+    "mask_mod": "str",  # its program, whose values are in aux
 }
 # PyTorch's compilers give arguments of these names meanings of their own.
 _RENAMED = {"layout": "axis_order", "device": "device_selector", "kernel": "kernel_name"}
@@ -66,7 +67,7 @@ torch.library.define(
 torch.library.define(
     "clattn::attention_backward",
     "(Tensor dout, Tensor? dlse, Tensor? dweights, Tensor q, Tensor k, Tensor v, Tensor out, Tensor lse, "
-    f"{_OPTIONS}) -> (Tensor dq, Tensor dk, Tensor dv, Tensor dsinks)",
+    f"bool with_dbias=False, {_OPTIONS}) -> (Tensor dq, Tensor dk, Tensor dv, Tensor dsinks, Tensor dbias)",
     tags=torch.Tag.pt2_compliant_tag,
 )
 
@@ -111,18 +112,20 @@ def _fake_forward(
 def _backward(dout: Tensor, dlse: Tensor | None, dweights: Tensor | None, *inputs: Any) -> tuple[Tensor, ...]:
     if dweights is not None and dweights.any():  # a compiled graph passes zeros for a result that is not used
         raise UnsupportedError("the loss depends on attention weights, which carry no gradient: detach them")
-    q, k, v, out, lse, *values = inputs
-    dq, dk, dv, dsinks = _passes.backward(dout, dlse, q, k, v, out, lse, _named(values))
-    return dq, dk, dv, empty(lse, (0,)) if dsinks is None else dsinks
+    q, k, v, out, lse = inputs[:5]
+    gradients, dbias = _passes.backward(
+        dout, dlse, q, k, v, out, lse, _named(inputs[6:]), False, any(inputs[5:6])
+    )
+    return tuple(empty(lse, (0,)) if gradient is None else gradient for gradient in (*gradients, dbias))
 
 
 def _fake_backward(
     dout: Tensor, dlse: Tensor | None, dweights: Tensor | None, *inputs: Any
 ) -> tuple[Tensor, ...]:
-    q, k, v, _, lse, *values = inputs
-    sinks = _named(values).get("sinks")
-    dsinks = empty(lse, (0,) if sinks is None else sinks.shape)
-    return *(empty_like(tensor, tensor.shape[-1]) for tensor in (q, k, v)), dsinks
+    (q, k, v, _, lse), options = inputs[:5], _named(inputs[6:])
+    dsinks = empty(lse, options["sinks"].shape if "sinks" in options else (0,))
+    dbias = empty(options["bias"], options["bias"].shape) if any(inputs[5:6]) else empty(lse, (0,))
+    return *(empty_like(tensor, tensor.shape[-1]) for tensor in (q, k, v)), dsinks, dbias
 
 
 def _below_autograd(inputs: Sequence[Any]) -> Any:
@@ -130,42 +133,49 @@ def _below_autograd(inputs: Sequence[Any]) -> Any:
         return torch.ops.clattn.attention.default(*inputs)
 
 
+def save_for_backward(ctx: Any, inputs: Sequence[Any], results: Sequence[Tensor]) -> None:
+    options, (out, lse, weights) = _named(inputs[4:]), results
+    ctx.tensor_names = [name for name in options if OPTION_TYPES[name] == "Tensor"]
+    ctx.save_for_backward(*inputs[:3], out, lse, *(options.pop(name) for name in ctx.tensor_names))
+    ctx.options = options
+    if len(inputs) < 4 or not inputs[3]:  # return_weights
+        ctx.mark_non_differentiable(weights)
+    ctx.set_materialize_grads(False)
+
+
+def differentiate(operator: Any, ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+    wanted = [name for name, needed in zip(OPTION_TYPES, ctx.needs_input_grad[4:], strict=False) if needed]
+    for name in wanted:
+        if name not in ("sinks", "bias"):
+            raise UnsupportedError(f"{name} requires a gradient, {NOT_COMPUTED}")
+    q, k, v, out, lse, *tensors = ctx.saved_tensors
+    options = {**ctx.options, **dict(zip(ctx.tensor_names, tensors, strict=True))}
+    dout = torch.zeros_like(out) if gradients[0] is None else gradients[0]
+    dq, dk, dv, dsinks, dbias = operator(
+        dout, *gradients[1:], q, k, v, out, lse, "bias" in wanted, *map(options.get, OPTION_TYPES)
+    )
+    of_options = {name: {"sinks": dsinks, "bias": dbias}[name].to(options[name].dtype) for name in wanted}
+    return (dq, dk, dv, None, *map(of_options.get, OPTION_TYPES))[: len(ctx.needs_input_grad)]
+
+
 # register_autograd would do, but for each call it takes time that is quadratic in the number of arguments.
 class _Attention(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, ...]:
-        options = _named(inputs[4:])
-        out, lse, weights = _below_autograd(inputs)
-        ctx.tensor_names = [name for name in options if OPTION_TYPES[name] == "Tensor"]
-        ctx.save_for_backward(*inputs[:3], out, lse, *(options.pop(name) for name in ctx.tensor_names))
-        ctx.options = options
-        if len(inputs) < 4 or not inputs[3]:  # return_weights
-            ctx.mark_non_differentiable(weights)
-        ctx.set_materialize_grads(False)
-        return out, lse, weights
+    def forward(ctx: Any, *inputs: Any) -> Any:
+        results = _below_autograd(inputs)
+        save_for_backward(ctx, inputs, results)
+        return results
 
     @staticmethod
-    def backward(
-        ctx: Any, dout: Tensor | None, dlse: Tensor | None, dweights: Tensor | None
-    ) -> tuple[Tensor | None, ...]:
-        for name, needed in zip(OPTION_TYPES, ctx.needs_input_grad[4:], strict=False):
-            if needed and name != "sinks":
-                raise UnsupportedError(f"{name} requires a gradient, {NOT_COMPUTED}")
-        q, k, v, out, lse, *tensors = ctx.saved_tensors
-        options = {**ctx.options, **dict(zip(ctx.tensor_names, tensors, strict=True))}
-        dout = torch.zeros_like(out) if dout is None else dout
-        dq, dk, dv, dsinks = torch.ops.clattn.attention_backward.default(
-            dout, dlse, dweights, q, k, v, out, lse, *map(options.get, OPTION_TYPES)
-        )
-        of_options = {"sinks": dsinks.to(options["sinks"].dtype)} if "sinks" in options else {}
-        return (dq, dk, dv, None, *map(of_options.get, OPTION_TYPES))[: len(ctx.needs_input_grad)]
+    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+        return differentiate(torch.ops.clattn.attention_backward.default, ctx, *gradients)
 
 
 def _with_autograd(*inputs: Any) -> Any:
     return _Attention.apply(*inputs) if any(map(wants_gradient, inputs)) else _below_autograd(inputs)
 
 
-def _refuse_second_derivative(*_: Any) -> None:
+def refuse_second_derivative(*_: Any) -> None:
     raise UnsupportedError("clattn's attention can be differentiated only once")
 
 
@@ -174,4 +184,4 @@ torch.library.register_fake("clattn::attention", _fake_forward)
 torch.library.impl("clattn::attention", "Autograd", _with_autograd)
 torch.library.impl("clattn::attention_backward", "default", _backward)
 torch.library.register_fake("clattn::attention_backward", _fake_backward)
-torch.library.register_autograd("clattn::attention_backward", _refuse_second_derivative)
+torch.library.register_autograd("clattn::attention_backward", refuse_second_derivative)
