@@ -32,13 +32,13 @@ def _attend_in_place(
     masking = masking_of(mask, shape)
     if masking is None:
         refuse("a dense mask")
-    fresh = autocast(k.fresh), autocast(v.fresh)
-    cache, step = layer.prepare(q, *fresh, masking, score)
+    keys, values = autocast(k.fresh), autocast(v.fresh)
+    cache, step = layer.prepare(q, keys, values, masking, score)
     if shape[2] == shape[3]:
-        out = attention(q, *fresh, **score, **masking.options(packs=False))
-        cache.append(*fresh, **step.rows)
+        out = attention(q, keys, values, **score, **masking.options(packs=False))
+        cache.append(keys, values, **step.rows)
     elif step.is_causal:
-        out = cache.attend(q, *fresh, **step.rows)
+        out = cache.attend(q, keys, values, **step.rows)
     else:
         refuse("a mask that is not causal, after the first prompt")
     layer.is_stored = True

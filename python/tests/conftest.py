@@ -6,7 +6,7 @@ import pytest
 import torch
 
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # or PoCL compiles each kernel twice
-pytest.register_assert_rewrite("reference")
+pytest.register_assert_rewrite("reference", "models")
 
 
 @pytest.fixture(autouse=True)
@@ -21,3 +21,18 @@ def one_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The options of each call that reached clattn from a model."""
+    import clattn.transformers
+
+    seen, attention = [], clattn.transformers.attention
+
+    def record(*tensors, **options):
+        seen.append(options)
+        return attention(*tensors, **options)
+
+    monkeypatch.setattr(clattn.transformers, "attention", record)
+    return seen

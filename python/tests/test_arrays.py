@@ -95,3 +95,33 @@ def test_tensors_stay_resizable():
     (q, k, v), lengths = inputs(), torch.tensor([5, 6], dtype=torch.int32)
     out = clattn.attention(q, k, v, kv_lens=lengths)
     assert all(tensor.untyped_storage().resizable() for tensor in (q, k, v, lengths, out))
+
+
+def test_any_array_with_dlpack():
+    class Foreign:
+        def __init__(self, array):
+            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    host = arrays()
+    assert_near(clattn.attention(*map(Foreign, host), causal=True), expected(*host, causal=True)[0])
+
+
+@pytest.mark.parametrize("queries", [1, 26])
+def test_keys_and_values_in_8_bit_floats_and_a_bias_scaled_for_each_head(queries):
+    q, k, v = inputs(queries)
+    k, v = (tensor.to(torch.float8_e4m3fn) for tensor in (k, v))
+    options = {"bias": torch.randn(queries, 37), "bias_scales": torch.rand(4)}
+    out = clattn.attention(q, k, v, k_scale=0.5, v_scale=3, **options)
+    assert_near(out, expected(q, k.float() * 0.5, v.float() * 3, **options)[0])
+
+
+def test_a_repeated_call_follows_its_arrays_and_options():
+    for make in (arrays, inputs, arrays, inputs):
+        for window in (3, 9, 3):
+            q, k, v = make()
+            for keys in (k, k.swapaxes(0, 1)):
+                results = clattn.attention(q, keys, v, window=window, return_lse=True)
+                for pair in zip(results, expected(q, keys, v, window=window), strict=False):
+                    assert_near(*pair)
+    with pytest.raises(TypeError, match="window"):
+        clattn.attention(q, k, v, window=3.0, return_lse=True)

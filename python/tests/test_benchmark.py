@@ -33,11 +33,33 @@ def test_the_benchmark_agrees_with_pytorch_and_prints_its_tables(executable):
     assert "decode:cpu" in lines[1]
 
 
+def test_the_speed_is_against_the_fastest_peer_and_a_wrong_peer_stops_the_run(monkeypatch):
+    from benchmarks import against_torch, cases
+
+    case, cpu = cases.Case("f32", 16, "full"), torch.device("cpu")
+    wrong = torch.zeros(case.query_shape)
+    ours = SimpleNamespace(store=lambda *_: [], time=lambda *_, saved: ("blocked", 0.5), load=lambda _: wrong)
+    monkeypatch.setattr(against_torch, "forms_of", lambda *_: [lambda: wrong])
+    with pytest.raises(SystemExit, match="ggml and PyTorch give different results"):
+        against_torch.compare("short", case, ours, cpu, 1, 1, ["ggml"])
+    monkeypatch.setattr(against_torch, "time_peer", lambda peer, *_: {"flex": 2e-9, "ggml": 1e-9}[peer])
+    row = against_torch.compare("short", case, ours, cpu, 1, 1, ["flex", "ggml"])
+    assert (row.rival, row.ratio, row.agrees) == ("ggml", 2e-9, False)
+
+
 def test_the_cost_of_calls_is_measured_on_the_installed_package():
     command = [sys.executable, ROOT / "tools/bench_calls.py"]
     printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     assert "NumPy arrays" in printed
     assert "left to spin" in printed
+
+
+@pytest.mark.parametrize("model", ["PaliGemma", "Gemma 3 with images", "Llama 4", "Packed Mistral"])
+def test_the_memory_for_a_models_mask_grows_with_the_length_and_not_its_square(model):
+    from bench_masks import allocated_bytes
+
+    allocated_bytes(model, 2048)  # which makes the plan
+    assert allocated_bytes(model, 20480) < 12 * allocated_bytes(model, 2048)
 
 
 def test_the_hardware_report_sets_a_row_beside_pytorch(executable, tmp_path):

@@ -75,3 +75,16 @@ def test_refusals():
     with pytest.raises(TypeError):
         copy.deepcopy(cache)
     assert cache.lengths == [0, 0]
+
+
+def test_a_sequence_is_copied_with_its_8_bit_floats():
+    q, k, v = inputs(3, 20)
+    first, second = (
+        clattn.Cache(**LAYER, capacity=n, kv_dtype="f8_e4m3", k_scale=0.5, v_scale=2) for n in (20, 64)
+    )
+    first.append(k, v, kv_lens=[20, 15])
+    second.copy(0, first, 1)
+    second.copy(1, first, 0)
+    assert second.lengths == [15, 20]
+    k, v = ((x / scale).to(torch.float8_e4m3fn).float().flip(0) * scale for x, scale in ((k, 0.5), (v, 2)))
+    assert_near(second.attend(q), expected(q, k, v, causal=True, kv_lens=[15, 20])[0])

@@ -44,6 +44,15 @@ def test_smollm2_times_a_prefill(smollm2, monkeypatch, capsys):
 
 
 @pytest.mark.usefixtures("smollm2")
+def test_a_packed_prefix_model_learns_as_with_eager_attention(monkeypatch, capsys, calls):
+    monkeypatch.setattr(sys, "argv", ["prefix_lm.py", "--steps", "2"])
+    assert load("prefix_lm").main() == 0
+    _, before, after = capsys.readouterr().out.splitlines()[1].split()
+    assert float(after) < float(before)
+    assert calls and all({"prefix", "cu_q"} <= set(options) and "mask_fn" not in options for options in calls)
+
+
+@pytest.mark.usefixtures("smollm2")
 def test_the_manual_loads_smollm2_with_clattn():
     (sample,), names = samples("docs/transformers.md", "py"), {}
     exec(sample, names)

@@ -118,3 +118,18 @@ def test_refusals():
         flash_attn_func(*bshd(tensors), alibi_slopes=torch.ones(3, 4))
     with pytest.raises(ValueError, match="max_seqlen_k is 29, but a sequence has 30 tokens"):
         flash_attn_varlen_func(*packed(tensors), torch.tensor(CU_Q), torch.tensor(CU_K), 26, 29)
+
+
+def test_packed_arguments():
+    qkv, offsets = torch.randn(2, 26, 3, 4, DIM, requires_grad=True), torch.tensor([0, 26, 52])
+    flat, options = qkv.flatten(0, 1), {"causal": True, "window_size": (5, 0)}
+    for out in (
+        clattn.torch.flash_attn_qkvpacked_func(qkv, **options),
+        clattn.torch.flash_attn_kvpacked_func(qkv[:, :, 0], qkv[:, :, 1:], **options),
+        clattn.torch.flash_attn_varlen_qkvpacked_func(flat, offsets, 26, **options),
+        clattn.torch.flash_attn_varlen_kvpacked_func(
+            flat[:, 0], flat[:, 1:], offsets, offsets, 26, 26, **options
+        ),
+    ):
+        wanted = expected(*bshd(qkv.unbind(2)), window=6)[:1]
+        assert_same_gradients(bshd([out.view(2, 26, 4, DIM)]), wanted, [qkv])

@@ -1,6 +1,7 @@
 """The operators under autograd, compilers and transforms."""
 
 import math
+from functools import partial
 
 import ml_dtypes
 import numpy as np
@@ -73,9 +74,28 @@ def test_lists_are_float32_whatever_pytorchs_default_type(default):
         torch.set_default_dtype(torch.float32)
 
 
-@pytest.mark.parametrize("name", ["bias", "alibi"])
+@pytest.mark.parametrize("shape", [(2, 4, 26, 37), (4, 26, 37), (2, 1, 1, 37), (26, 1), ()], ids=str)
+def test_the_gradient_of_a_bias_is_summed_over_its_broadcast_axes(shape):
+    leaves, bias = inputs(grad=True), torch.randn(shape, requires_grad=True)
+    options = {"bias": bias, "window": 20, "kv_lens": [37, 30]}
+    results = attention(*leaves, return_lse=True, **options)
+    assert_same_gradients(results, expected(*leaves, **options)[:2], [*leaves, bias])
+
+
+def test_gradients_for_each_sample():
+    samples = [torch.stack(parts) for parts in zip(inputs(), inputs(), strict=True)]
+
+    def of_samples(attend):
+        gradients = torch.func.grad(lambda *qkv: attend(*qkv, window=9)[0].square().sum(), (0, 1, 2))
+        return torch.func.vmap(gradients, (0, 0, None))(*samples[:2], samples[2][0])
+
+    for pair in zip(of_samples(partial(attention, return_lse=True)), of_samples(expected), strict=True):
+        assert_near(*pair, times=3)
+
+
+@pytest.mark.parametrize("name", ["bias_scales", "alibi"])
 def test_a_gradient_that_is_not_computed_is_refused_by_the_backward_pass(name):
-    options = every_score_option()
+    options = every_score_option() | {"bias_scales": torch.rand(4)}
     options[name].requires_grad_()
     out, _ = attention(*inputs(), return_weights=True, **options)
     with pytest.raises(clattn.UnsupportedError, match=f"{name} requires a gradient"):

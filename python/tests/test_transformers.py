@@ -1,7 +1,6 @@
 """Small random models against their eager attention."""
 
 import copy
-import functools
 import pickle
 
 import pytest
@@ -9,83 +8,21 @@ import torch
 import transformers
 
 import clattn.transformers
+from models import (
+    DECODERS,
+    PROMPT,
+    SIZES,
+    WINDOW,
+    assert_close,
+    assert_same_generation,
+    assert_same_logits,
+    assert_same_training,
+    batch,
+    dense_parts,
+    models,
+)
 
 pytestmark = pytest.mark.usefixtures("one_thread")
-
-WINDOW, PROMPT, GENERATED = 8, 27, 20
-# One head size, so that the models share kernels. Large weights make the attention far from uniform.
-SIZES = {"vocab_size": 97, "hidden_size": 64, "intermediate_size": 32, "num_hidden_layers": 2}
-SIZES |= {"initializer_range": 0.15, "pad_token_id": 0, "bos_token_id": None, "eos_token_id": None}
-HEADS = {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 64, "sliding_window": WINDOW}
-MIXED = {**SIZES, **HEADS, "layer_types": ["sliding_attention", "full_attention"]}
-DECODERS = {
-    "mistral": SIZES | HEADS,
-    "gemma2": MIXED | {"attn_logit_softcapping": 2.0, "query_pre_attn_scalar": 48},
-    "gemma3_text": MIXED | {"query_pre_attn_scalar": 48},
-    "cohere2": MIXED | {"logit_scale": 1.0},
-    "gpt_oss": MIXED | {"num_local_experts": 2, "num_experts_per_tok": 2},
-}
-WIDE = SIZES | {"hidden_size": 128, "num_attention_heads": 2}
-OTHERS = {
-    "bert": WIDE | {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0},
-    "modernbert": WIDE | {"local_attention": WINDOW, "cls_token_id": 1, "sep_token_id": 2},
-    "bloom": {"vocab_size": 97, "hidden_size": 128, "n_layer": 1, "n_head": 2},
-    "t5": {"vocab_size": 97, "d_model": 64, "d_kv": 64, "d_ff": 32, "num_layers": 1, "num_heads": 2},
-}
-HEAD_OF = {
-    "bert": transformers.AutoModelForMaskedLM,
-    "modernbert": transformers.AutoModelForMaskedLM,
-    "t5": transformers.AutoModelForSeq2SeqLM,
-}
-
-
-@functools.cache
-def models(name, **changes):
-    """The same weights under eager attention and under clattn."""
-    pair = []
-    for implementation in ("eager", "clattn"):
-        torch.manual_seed(0)
-        config = transformers.AutoConfig.for_model(name, **copy.deepcopy((DECODERS | OTHERS)[name] | changes))
-        head = HEAD_OF.get(name, transformers.AutoModelForCausalLM)
-        pair.append(head.from_config(config, attn_implementation=implementation).eval())
-    return pair
-
-
-def batch(left=(0, 3, 12), right=(0, 0, 0)):
-    tokens = torch.randint(1, 97, (3, PROMPT), generator=torch.Generator().manual_seed(1))
-    slots = torch.arange(PROMPT)
-    real = (slots >= torch.tensor(left)[:, None]) & (slots < PROMPT - torch.tensor(right)[:, None])
-    return {"input_ids": tokens * real, "attention_mask": real.long()}
-
-
-def assert_close(found, expected, message=None):
-    bound = 5e-5 * max(1.0, expected.abs().max().item())
-    torch.testing.assert_close(found, expected, rtol=0, atol=bound, msg=lambda text: f"{message}: {text}")
-
-
-def assert_same_logits(name, rows=..., **inputs):
-    with torch.no_grad():
-        expected, found = (model(**inputs).logits for model in models(name))
-    assert found.isfinite().all()
-    assert_close(found[rows], expected[rows], name)
-
-
-@pytest.fixture
-def calls(monkeypatch):
-    """The options of each call that reached clattn."""
-    seen, attention = [], clattn.transformers.attention
-
-    def record(*tensors, **options):
-        seen.append(options)
-        return attention(*tensors, **options)
-
-    monkeypatch.setattr(clattn.transformers, "attention", record)
-    return seen
-
-
-def dense_parts(calls):
-    assert calls
-    return {name for options in calls for name in ("mask", "bias") if name in options}
 
 
 @pytest.mark.parametrize("name", [*DECODERS, "bert", "modernbert"])
@@ -105,14 +42,6 @@ def test_the_window_reaches_the_kernel_as_a_rule(name, calls):
         WINDOW - 1,
         WINDOW - 1 if name == "mistral" else None,
     ]
-
-
-def assert_same_generation(name, inputs, **settings):
-    settings |= {"max_new_tokens": GENERATED, "return_dict_in_generate": True, "output_logits": True}
-    expected, found = (model.generate(**inputs, do_sample=False, **settings) for model in models(name))
-    assert len(found.logits) == GENERATED
-    assert torch.equal(found.sequences, expected.sequences)
-    assert_close(torch.stack(found.logits), torch.stack(expected.logits), name)
 
 
 @pytest.mark.parametrize("name", DECODERS)
@@ -139,22 +68,15 @@ def test_a_training_step_has_the_same_gradients(name):
     inputs = batch()
     # A decoder predicts a text's first token from the padding before it, whose output is arbitrary.
     labels = inputs["input_ids"].masked_fill(inputs["attention_mask"].cumsum(1) < 2, -100)
-    eager, ours = (copy.deepcopy(model).train() for model in models(name))
-    for model in (eager, ours):
-        model(**inputs, labels=labels).loss.backward()
-    for (parameter, expected), found in zip(eager.named_parameters(), ours.parameters(), strict=True):
-        # BERT's key bias shifts all of a query's scores alike, so its gradient is rounding alone.
-        if not parameter.endswith("key.bias"):
-            largest = expected.grad.abs().max()
-            assert_close(found.grad / largest, expected.grad / largest, parameter)
+    assert_same_training(name, **inputs, labels=labels)
 
 
 @pytest.mark.parametrize("name", ["cohere2", "bert"])
-def test_padding_with_holes_takes_one_row_of_mask(name, calls):
+def test_padding_with_holes_builds_no_mask(name, calls):
     inputs = batch((0, 3, 12), (4, 0, 2))
     inputs["attention_mask"][1, 9] = 0
     assert_same_logits(name, inputs["attention_mask"].bool(), **inputs)
-    assert {options["mask"].shape for options in calls} == {(3, 1, 1, PROMPT)}
+    assert dense_parts(calls) == set()
 
 
 @pytest.mark.parametrize(
@@ -163,13 +85,6 @@ def test_padding_with_holes_takes_one_row_of_mask(name, calls):
 def test_padding_on_both_sides(left, right):
     inputs = batch(left, right)
     assert_same_logits("cohere2", inputs["attention_mask"].bool(), **inputs)
-
-
-def test_packed_documents_reach_the_kernel_whole(calls):
-    positions = torch.cat([torch.arange(12), torch.arange(PROMPT - 12)])[None]
-    tokens = batch((0, 0, 0))["input_ids"]
-    assert_same_logits("cohere2", input_ids=tokens, position_ids=positions, use_cache=False)
-    assert dense_parts(calls) == {"mask"}
 
 
 def test_a_users_own_mask_reaches_the_kernel_whole():
@@ -206,12 +121,8 @@ def test_cross_attention_and_a_position_bias(calls):
     assert dense_parts(calls) == {"bias"}
 
 
-def test_a_learned_position_bias_stops_only_the_backward_pass():
-    inputs = batch((0, 0, 0), (5, 0, 12)) | {"decoder_input_ids": batch()["input_ids"][:, :25]}
-    expected, found = (model(**inputs).logits for model in models("t5"))
-    assert_close(found, expected)
-    with pytest.raises(clattn.UnsupportedError, match="bias requires a gradient"):
-        found.sum().backward()
+def test_t5_learns_its_position_bias():
+    assert_same_training("t5", **batch((0, 0, 0), (5, 0, 12)), labels=batch()["input_ids"][:, :25].clone())
 
 
 def test_a_decoder_made_bidirectional():
@@ -285,6 +196,26 @@ def test_compiling_puts_all_layers_in_one_graph():
     real = inputs["attention_mask"].bool()
     eager, ours = models("mistral")
     with torch.no_grad():
-        found = torch.compile(ours, backend=count_attentions)(**inputs).logits
+        found = torch.compile(ours, backend=count_attentions, fullgraph=True)(**inputs).logits
         assert_close(found[real], eager(**inputs).logits[real])
-    assert max(attentions) == SIZES["num_hidden_layers"]
+    assert attentions == [SIZES["num_hidden_layers"]]
+
+
+def test_an_exported_model_follows_the_padding_that_it_is_later_given():
+    eager, ours = models("mistral")
+    inputs = batch((5, 0, 1), (0, 4, 0))
+    real = inputs["attention_mask"].bool()
+    with torch.no_grad():
+        exported = torch.export.export(ours, (), batch() | {"use_cache": False}).module()
+        assert_close(exported(**inputs, use_cache=False).logits[real], eager(**inputs).logits[real])
+
+
+def test_after_warming_up_nothing_is_compiled_and_the_model_is_as_it_was():
+    model, state = copy.deepcopy(models("mistral", head_dim=16)[1]), torch.get_rng_state()
+    clattn.transformers.warm_up(model, training=True)
+    assert torch.equal(torch.get_rng_state(), state)
+    assert not model.training and all(parameter.grad is None for parameter in model.parameters())
+    before, inputs = clattn._devices._create_plan.cache_info().misses, batch()
+    model.generate(**inputs, max_new_tokens=3)
+    model.train()(**inputs).logits.sum().backward()
+    assert clattn._devices._create_plan.cache_info().misses == before

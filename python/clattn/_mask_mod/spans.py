@@ -43,7 +43,7 @@ def _union(a: Spans, b: Spans) -> Spans:
 
 
 def _row_starts(of_keys: Integers) -> Integers:
-    return np.arange(0, of_keys.size, of_keys.shape[1], np.int64)[:, None]
+    return np.arange(0, of_keys.size, of_keys.shape[1], dtype=np.int64).reshape(-1, 1)
 
 
 def _above_least(of_keys: Integers, of_queries: Integers) -> tuple[Integers, Integers, int]:
