@@ -6,6 +6,8 @@ from __future__ import annotations
 import statistics
 import time
 from collections.abc import Callable
+from ctypes import byref
+from typing import Any
 from unittest import mock
 
 import torch
@@ -13,6 +15,8 @@ from torch import Tensor
 
 import clattn
 import clattn.torch
+from clattn import _abi, _repeats
+from clattn._library import library
 
 
 def seconds_of(call: Callable[[], object]) -> float:
@@ -21,11 +25,21 @@ def seconds_of(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def c_call(*arrays: Any) -> Callable[[], object]:
+    """The call that the package makes for these arrays, with everything ready."""
+    out = clattn.attention(*arrays, causal=True)
+    (repeat,) = _repeats.known.values()
+    args = _abi.Args.from_buffer_copy(repeat.args)
+    args.out.host = out.ctypes.data
+    return lambda: (library.clattn_forward_host(repeat.plan, byref(args), None), out)
+
+
 def small_calls() -> None:
     q, k, v = (torch.randn(1, 4, rows, 64) for rows in (1, 32, 32))
     arrays = [tensor.numpy() for tensor in (q, k, v)]
     trained = q.clone().requires_grad_()
     calls: dict[str, Callable[[], object]] = {
+        "the C call alone": c_call(*arrays),
         "NumPy arrays": lambda: clattn.attention(*arrays, causal=True),
         "tensors": lambda: clattn.torch.attention(q, k, v, causal=True),
         "scaled_dot_product_attention": lambda: clattn.torch.scaled_dot_product_attention(q, k, v),

@@ -2,14 +2,15 @@
 """Times PyTorch's scaled_dot_product_attention and `clattn run` in turn, and compares their results.
 
     tools/bench_torch.py build/clattn
+    tools/bench_torch.py build/clattn --peers flex openvino onnxruntime ggml
     tools/bench_torch.py build/clattn --device gpu --json
     tools/bench_torch.py build/clattn --only 'training|short'
     tools/bench_torch.py build/clattn --only 'window|prefix' --flags='--kernel tiled'
 
-Both sides get the same inputs and cores, and are timed on the wall clock from the call until the device is
+All sides get the same inputs and cores, and are timed on the wall clock from the call until the device is
 finished. They alternate over several rounds and each one's best time counts, since other work on a machine
-only ever slows a call down. The last tables compare clattn with itself, with and without a feature. Needs
-NumPy and PyTorch.
+only ever slows a call down. A row's speed is against the fastest of the others. The last tables compare
+clattn with itself, with and without a feature. Needs NumPy and PyTorch.
 """
 
 from __future__ import annotations
@@ -31,6 +32,7 @@ from benchmarks.cases import SUITES, Case
 from benchmarks.contrasts import PAIRS, Pair, contrast_cells, measure_contrasts
 from benchmarks.executable import Clattn
 from benchmarks.markdown import print_table
+from benchmarks.peers import TITLES
 from benchmarks.same_device import use_same_device
 from benchmarks.scaling import growth_cells, measure_growth
 
@@ -47,6 +49,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", default="", metavar="REGEX", help=f"on 'GROUP: ROW'; {', '.join(groups)}")
     parser.add_argument("--rounds", type=int, help="turns for each side; default 3, or 2 on a GPU")
     parser.add_argument("--flags", default="", help="for clattn: --kernel, --tiles or --device")
+    parser.add_argument("--peers", nargs="+", choices=list(TITLES), default=[], help="to time beside PyTorch")
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="draws the speeds too; needs Matplotlib")
     parser.add_argument("--json", action="store_true", help="in place of the Markdown")
     args = parser.parse_args()
     if args.rounds is not None and args.rounds < 1:
@@ -85,7 +89,9 @@ def main() -> int:
         device = clattn.bench("--peak")["device"]
         twin = use_same_device(device)
         rows = [
-            row for group in cases for row in compare_group(group, cases[group], clattn, twin, rounds, calls)
+            row
+            for group in cases
+            for row in compare_group(group, cases[group], clattn, twin, rounds, calls, args.peers)
         ]
         growth = measure_growth(clattn, rounds) if scaling else []
         contrasts = [row for group in pairs for row in measure_contrasts(group, pairs[group], clattn, rounds)]
@@ -108,6 +114,10 @@ def main() -> int:
         print_table("scaling", [growth_cells(row, growth[0]) for row in growth])
         for group in pairs:
             print_table(group, [contrast_cells(row) for row in contrasts if row.group == group])
+    if args.chart and rows:
+        from benchmarks.chart import draw_chart
+
+        draw_chart(rows, args.chart)
     return 0 if all(row.agrees for row in rows) else 1
 
 

@@ -1,13 +1,14 @@
-"""Times PyTorch and clattn in turn on one case, and compares their results."""
+"""Times PyTorch, any other peers and clattn in turn on one case, and compares their results."""
 
 from __future__ import annotations
 
 import sys
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,14 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from .cases import Case
 from .executable import Clattn
+from .peers import TITLES, Call, forms_of
 from .tensors import count_flops, count_key_bytes, random_inputs, torch_mask
 
 # Twice what clattn allows itself, as a share of the largest magnitude, since either side may be that far off.
 TOLERANCE = {"f32": 4e-5, "f16": 4e-3, "bf16": 3.2e-2}
 GRADIENT_ALLOWANCE = 3
+# Some peers round their sums to 16 bits. This only catches one that computes something else.
+PEER_TOLERANCE = 0.05
 
 # A short call is repeated until a turn has lasted this long.
 TURN_SECONDS = 0.15
@@ -45,6 +49,7 @@ class Comparison:
     kernel: str = ""
     clattn_ms: float = float("inf")
     torch_ms: dict[str, float] = field(default_factory=dict)  # by backend
+    peer_ms: dict[str, float] = field(default_factory=dict)
     rival: str = ""
     ratio: float = 0
     gflops: float = 0
@@ -70,17 +75,19 @@ def call_torch(inputs: list[torch.Tensor], mask: dict[str, Any]) -> list[torch.T
     q, k, v, *dout = inputs
     out = scaled_dot_product_attention(q, k, v, **mask)
     gradients = torch.autograd.grad(out, (q, k, v), dout) if dout else ()
-    torch.get_device_module(q.device).synchronize(q.device)
     return [out.detach(), *gradients]
 
 
-def time_torch(inputs: list[torch.Tensor], mask: dict[str, Any], least_calls: int) -> Turn:
-    results = call_torch(inputs, mask)  # which also warms up
+def take_turn(call: Callable[[], list[torch.Tensor]], least_calls: int) -> Turn:
+    results = call()  # which also warms up
+    wait = partial(torch.get_device_module(results[0].device).synchronize, results[0].device)
+    wait()
     times: list[float] = []
     end = time.perf_counter() + TURN_SECONDS
     while len(times) < least_calls or time.perf_counter() < end:
         start = time.perf_counter()
-        call_torch(inputs, mask)
+        call()
+        wait()
         times.append(time.perf_counter() - start)
     return Turn(results, 1e3 * min(times), len(times))
 
@@ -92,7 +99,7 @@ def time_backends(
         try:
             with warnings.catch_warnings(), nullcontext() if backend is None else sdpa_kernel(backend):
                 warnings.simplefilter("ignore")  # a backend that declines a case explains itself at length
-                turn = time_torch(inputs, mask, least_calls)
+                turn = take_turn(partial(call_torch, inputs, mask), least_calls)
         except RuntimeError as error:
             if backend is None:
                 raise
@@ -106,8 +113,21 @@ def difference(ours: torch.Tensor, theirs: torch.Tensor) -> float:
     return float((ours.to(want.device).float() - want).abs().max() / want.abs().max().clamp(min=1))
 
 
+def time_peer(peer: str, call: Call, expected: torch.Tensor, least_calls: int) -> float:
+    turn = take_turn(lambda: [call()], least_calls)
+    if not difference(turn.results[0], expected) <= PEER_TOLERANCE:
+        sys.exit(f"{TITLES[peer]} and PyTorch give different results")
+    return turn.ms
+
+
 def compare(
-    group: str, case: Case, clattn: Clattn, device: torch.device, rounds: int, least_calls: int
+    group: str,
+    case: Case,
+    clattn: Clattn,
+    device: torch.device,
+    rounds: int,
+    least_calls: int,
+    peers: Sequence[str] = (),
 ) -> Comparison:
     inputs, mask = random_inputs(case, device), torch_mask(case, device)
     flags = clattn.store(case, inputs)
@@ -116,6 +136,7 @@ def compare(
     for tensor in inputs[:3]:
         tensor.requires_grad_(case.backward)
 
+    forms = [(peer, call) for peer in peers for call in forms_of(peer, case, inputs)]
     row, turns = Comparison(group, case.name), {}
     for number in range(rounds):
         for backend, turn in time_backends(inputs, mask, least_calls):
@@ -123,17 +144,22 @@ def compare(
             row.torch_ms[backend] = min(turn.ms, row.torch_ms.get(backend, turn.ms))
         if not turns:
             sys.exit(f"no backend of PyTorch takes {case.name}")
+        for peer, call in forms:
+            ms = time_peer(peer, call, next(iter(turns.values())).results[0], least_calls)
+            row.peer_ms[peer] = min(ms, row.peer_ms.get(peer, ms))
         if device.type != "cpu":
             torch.get_device_module(device).empty_cache()  # clattn needs that memory now
         calls = max(turn.calls for turn in turns.values())
         row.kernel, ms = clattn.time(flags, calls, saved=[] if number else names)
         row.clattn_ms = min(ms, row.clattn_ms)
 
-    row.rival = case.rival if case.rival in turns else min(turns, key=row.torch_ms.__getitem__)
-    row.ratio = row.torch_ms[row.rival] / row.clattn_ms
+    backend = case.rival if case.rival in turns else min(turns, key=row.torch_ms.__getitem__)
+    rivals = {backend: row.torch_ms[backend], **row.peer_ms}
+    row.rival = min(rivals, key=rivals.__getitem__)
+    row.ratio = rivals[row.rival] / row.clattn_ms
     row.gflops = count_flops(case) / row.clattn_ms / 1e6
     row.gb_per_s = count_key_bytes(case) / row.clattn_ms / 1e6 if case.decodes else None
-    of_out, *of_gradients = map(difference, map(clattn.load, names), turns[row.rival].results)
+    of_out, *of_gradients = map(difference, map(clattn.load, names), turns[backend].results)
     row.difference = float(np.max([of_out, *of_gradients]))  # unlike Python's max, this keeps a NaN
     limit = TOLERANCE[case.dtype]
     row.agrees = of_out <= limit and row.difference <= GRADIENT_ALLOWANCE * limit
@@ -141,13 +167,19 @@ def compare(
 
 
 def compare_group(
-    group: str, cases: list[Case], clattn: Clattn, device: torch.device, rounds: int, least_calls: int
+    group: str,
+    cases: list[Case],
+    clattn: Clattn,
+    device: torch.device,
+    rounds: int,
+    least_calls: int,
+    peers: Sequence[str],
 ) -> Iterator[Comparison]:
     """Other work shares the device from moment to moment, so the yardsticks are measured among the rows."""
     before = clattn.measure_yardsticks()
     for case in cases:
         print(f"{group}: {case.name}", file=sys.stderr)
-        row = compare(group, case, clattn, device, rounds, least_calls)
+        row = compare(group, case, clattn, device, rounds, least_calls, peers)
         if case.decodes:
             after = clattn.measure_yardsticks()
             row.read_gb_per_s, before = max(before, after), after
@@ -168,6 +200,10 @@ def comparison_cells(row: Comparison, clattn: Clattn, device: torch.device) -> d
     return {
         "Type, batch x heads x tokens x size, mask": row.case,
         **torch_cells,
+        **{
+            f"{title} ms": f"{row.peer_ms[peer]:.3f}" if peer in row.peer_ms else "-"
+            for peer, title in TITLES.items()
+        },
         "clattn ms": f"{row.clattn_ms:.3f}",
         "Speed": f"{row.ratio:.2f}x" + (f" {row.rival}" if several else ""),
         **rates,

@@ -79,6 +79,7 @@ def against_flash(dtype: str, tokens: int, mask: str = "causal", **others: Any) 
 SUITES = {
     "cpu": {
         "prefill": [
+            Case("f32", 2048, "full", dim=64),
             Case("f32", 2048, "causal", dim=64),
             Case("f32", 2048, "full"),
             Case("f32", 2048, "causal"),

@@ -21,10 +21,16 @@ class Pair:
 
 def decode_pairs(batch: int) -> list[Pair]:
     f16 = f"--heads 32 --kv-heads 8 --queries 1 --keys 16384 --dtype f16 --batch {batch}"
-    return [
-        Pair(f"decode, batch {batch}: q8_0 against f16", f"{f16} --kv-dtype q8_0", f16),
-        Pair(f"decode, batch {batch}: pages of 16 against contiguous", f"{f16} --page-size 16", f16),
-    ]
+    changes = {
+        "q8_0 against f16": "--kv-dtype q8_0",
+        "q4_0 against f16": "--kv-dtype q4_0",
+        "q8_0 in integers against f16": "--kv-dtype q8_0 --compute-dtype q8_0",
+        "q4_0 in integers against f16": "--kv-dtype q4_0 --compute-dtype q8_0",
+        "pages of 16 against contiguous": "--page-size 16",
+        "tokens first against heads first": "--layout bshd",
+        "tokens first in pages against heads first": "--layout bshd --page-size 16",
+    }
+    return [Pair(f"decode, batch {batch}: {name}", f"{f16} {flags}", f16) for name, flags in changes.items()]
 
 
 def window_pair(batch: int, paged: bool = False) -> Pair:

@@ -37,6 +37,12 @@ def random_inputs(case: Case, device: torch.device) -> list[torch.Tensor]:
     return [torch.randn(shape, device=device).to(TYPES[case.dtype]) for shape in shapes]
 
 
+def additive_mask(case: Case, device: torch.device) -> torch.Tensor:
+    begin, end = visible(case, device)
+    keys = torch.arange(case.tokens, device=device)
+    return torch.where((begin[:, None] <= keys) & (keys < end[:, None]), 0.0, -torch.inf)
+
+
 def torch_mask(case: Case, device: torch.device) -> dict[str, Any]:
     """Returns PyTorch's fastest form. It would turn a bool mask into floats in each call."""
     if case.mask in ("full", "decode"):
@@ -47,7 +53,4 @@ def torch_mask(case: Case, device: torch.device) -> dict[str, Any]:
         from torch.nn.attention.bias import causal_lower_right  # here, since the import takes seconds
 
         return {"attn_mask": causal_lower_right(case.queries, case.tokens)}
-    begin, end = visible(case, device)
-    keys = torch.arange(case.tokens, device=device)
-    seen = (begin[:, None] <= keys) & (keys < end[:, None])
-    return {"attn_mask": torch.where(seen, 0.0, -torch.inf).to(TYPES[case.dtype])}
+    return {"attn_mask": additive_mask(case, device).to(TYPES[case.dtype])}
