@@ -48,6 +48,19 @@ def test_lse_is_infinite_for_a_row_that_sees_nothing():
     assert_near(lse[..., 17:], expected(*tensors, causal=True)[1][..., 17:])
 
 
+def test_results_merge_though_a_row_of_one_sees_nothing():
+    q, k, v = tensors = inputs(37, 50)
+    early = flash_attn_func(
+        *bshd([q, k[:, :, :30], v[:, :, :30]]), window_size=(-1, 20), return_attn_probs=True
+    )
+    late = flash_attn_func(*bshd([q, k[:, :, 30:], v[:, :, 30:]]), causal=True, return_attn_probs=True)
+    assert late[1].isposinf().any()
+    out, lse = clattn.merge(*early[:2], *late[:2], layout="bshd")
+    wanted = expected(*tensors, causal=True)
+    assert_near(out.transpose(1, 2), wanted[0])
+    assert_near(lse, wanted[1])
+
+
 def test_dropout():
     tensors, state = bshd(inputs()), torch.get_rng_state()
     out = flash_attn_func(*tensors, 0.25)
