@@ -24,7 +24,7 @@
 #endif
 
 #define CLATTN_VERSION_MAJOR 0
-#define CLATTN_VERSION_MINOR 1
+#define CLATTN_VERSION_MINOR 2
 #define CLATTN_VERSION_PATCH 0
 
 #ifndef _WIN32
@@ -45,7 +45,7 @@
 
 CLATTN_BEGIN_DECLS
 
-/* The version of the library that is running, such as "0.1.0". */
+/* The version of the library that is running, such as "0.2.0". */
 CLATTN_API const char *clattn_version(void);
 
 typedef enum clattn_status {
