@@ -4,9 +4,6 @@
  *     work-group:  DBIAS_COLUMNS of one row of dbias  <-  each query that shares the row
  *     work-item:   some of the columns, a vector at a time on a CPU */
 #define OWN_TENSORS DBIAS_TENSORS
-#if defined(TARGET_CPU) && GROUP_ITEMS == 1
-#define TILE_LANES 8
-#endif
 #include "cl/common/records.h"
 
 enum { ITEM_VECTORS = DBIAS_COLUMNS / GROUP_ITEMS / LANES };
