@@ -66,6 +66,7 @@ INLINE void quantise_from_minimum(int type, const float *values, GLOBAL unsigned
     }
     const float scale = (most - least) / (float)top;
     for (int e = 0; e < 32; e++)
+        /* NOLINTNEXTLINE(bugprone-incorrect-roundings): this is how ggml rounds */
         store_code(type, block, e, clamp_to((int)(in_units_of(scale, values[e] - least) + 0.5F), top));
     store_half(block, scale);
     store_half(block + MINIMUM_AT, least);

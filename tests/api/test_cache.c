@@ -19,7 +19,7 @@ static const clattn_cache_options layer_kinds[] = {
 static void play(const layer *l, void (*script)(conversation *c)) {
     for (int n = 0; n < COUNT(layer_kinds); n++)
         for (int on_host = 0; on_host <= 1; on_host++) {
-            conversation c = conversation_open(l, layer_kinds[n], LENGTH);
+            conversation c = conversation_open(l, &layer_kinds[n], LENGTH);
             c.on_host = on_host;
             script(&c);
             conversation_decode_to(&c, LENGTH);
@@ -95,7 +95,7 @@ SCRIPT(sequences_are_copied) {
 
 static void a_copy_needs_a_cache_of_the_same_kind(void **state) {
     const layer *l = *state;
-    conversation c = conversation_open(l, layer_kinds[0], LENGTH);
+    conversation c = conversation_open(l, &layer_kinds[0], LENGTH);
     conversation_attend(&c, TOKENS(3 * WINDOW));
     const struct {
         clattn_cache_options options;
@@ -156,7 +156,7 @@ static void rejected_drafts_are_rolled_back(void **state) {
     for (int n = 0; n < COUNT(layer_kinds); n++) {
         clattn_cache_options options = layer_kinds[n];
         options.rollback = DRAFTS;
-        conversation c = conversation_open(*state, options, LENGTH);
+        conversation c = conversation_open(*state, &options, LENGTH);
         for (int round = 0; round < LENGTH / DRAFTS; round++) {
             conversation_attend(&c, TOKENS(DRAFTS));
             roll_back(&c, round % options.batch, round % (DRAFTS + 1));
@@ -167,7 +167,7 @@ static void rejected_drafts_are_rolled_back(void **state) {
 
 /* Its keys are split, which takes the cache's own workspace. */
 static void a_long_cache(void **state) {
-    conversation c = conversation_open(*state, (clattn_cache_options){.batch = 1, .window = 600}, 900);
+    conversation c = conversation_open(*state, &(clattn_cache_options){.batch = 1, .window = 600}, 900);
     conversation_attend(&c, TOKENS(880));
     conversation_attend(&c, TOKENS(8));
     conversation_decode_to(&c, 900);
@@ -176,7 +176,7 @@ static void a_long_cache(void **state) {
 
 static void new_tokens_of_another_type(void **state) {
     const clattn_cache_options options = {.batch = 2, .window = WINDOW, .input_type = CLATTN_BF16};
-    conversation c = conversation_open(*state, options, LENGTH);
+    conversation c = conversation_open(*state, &options, LENGTH);
     conversation_attend(&c, TOKENS(WINDOW + 2));
     conversation_decode_to(&c, LENGTH);
     conversation_close(&c);
@@ -190,7 +190,7 @@ static void steps_keep_their_order_on_any_queue(void **state) {
     cl_command_queue queues[2];
     for (int n = 0; n < COUNT(queues); n++)
         queues[n] = out_of_order_queue(context, clattn_device_id(l->device));
-    conversation c = conversation_open(l, layer_kinds[2], LENGTH);
+    conversation c = conversation_open(l, &layer_kinds[2], LENGTH);
     cl_event gate = clCreateUserEvent(context, NULL), done[STEPS];
     trial steps[STEPS];
     for (int n = 0; n < STEPS; n++) {

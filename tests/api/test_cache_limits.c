@@ -9,7 +9,7 @@ static const clattn_status invalid = CLATTN_INVALID_ARGUMENT;
 
 static void assert_rows(const layer *l, clattn_cache_options options, int rows) {
     options.batch = 2;
-    conversation c = conversation_open(l, options, 1);
+    conversation c = conversation_open(l, &options, 1);
     clattn_cache_info info = conversation_describe(&c, 1);
     uint64_t row_bytes = sizeof(float) * l->options.kv_heads * (l->options.head_dim + l->options.value_dim);
     assert_int_equal(info.rows, rows);
@@ -29,7 +29,7 @@ static void a_window_layer_keeps_a_windows_worth(void **state) {
 
 /* Only the last sequence overflows. The refused tokens are other ones than those that follow. */
 static void check_overflow(const layer *l, clattn_cache_options options) {
-    conversation c = conversation_open(l, options, LENGTH);
+    conversation c = conversation_open(l, &options, LENGTH);
     conversation_attend(&c, (portion){.rows = options.capacity - 5, .left_pad = {3}});
     trial excess = trial_new(l, options.batch, 6, 6, 2);
     trial_stage(&excess);
@@ -51,7 +51,7 @@ static void a_full_cache_refuses_and_keeps_its_contents(void **state) {
 /* The ring has 12 rows. After 30 tokens it holds keys 18 to 29, and token 27 is the first that can do. */
 static void rollback_stops_at_overwritten_keys(void **state) {
     const clattn_cache_options options = {.batch = 1, .window = WINDOW, .step = 1, .rollback = 2};
-    conversation c = conversation_open(*state, options, LENGTH);
+    conversation c = conversation_open(*state, &options, LENGTH);
     conversation_attend(&c, TOKENS(30));
     assert_refused(clattn_cache_rollback(c.cache, 0, 4, &last_error), invalid, "tokens");
     assert_ok(clattn_cache_rollback(c.cache, 0, 3, &last_error));
@@ -64,7 +64,7 @@ static void rollback_stops_at_overwritten_keys(void **state) {
 /* The ring has 10 rows, so after 30 tokens only the last one's keys are all there. */
 static void queries_stop_at_overwritten_keys(void **state) {
     conversation c =
-        conversation_open(*state, (clattn_cache_options){.batch = 1, .window = WINDOW, .step = 1}, LENGTH);
+        conversation_open(*state, &(clattn_cache_options){.batch = 1, .window = WINDOW, .step = 1}, LENGTH);
     conversation_attend(&c, TOKENS(30));
     for (int queries = 1; queries <= 30; queries++) {
         trial again = trial_new(*state, 1, queries, 0, 2);
@@ -82,7 +82,7 @@ static void queries_stop_at_overwritten_keys(void **state) {
 
 static void bad_sequences_and_counts(void **state) {
     conversation c =
-        conversation_open(*state, (clattn_cache_options){.batch = 2, .capacity = LENGTH}, LENGTH);
+        conversation_open(*state, &(clattn_cache_options){.batch = 2, .capacity = LENGTH}, LENGTH);
     conversation_attend(&c, TOKENS(5));
     clattn_cache_info info = {.size = sizeof info};
     for (int b = -1; b <= 2; b += 3) {
@@ -105,7 +105,7 @@ static void bad_sequences_and_counts(void **state) {
     } while (0)
 
 static void bad_steps(void **state) {
-    conversation c = conversation_open(*state, (clattn_cache_options){.batch = 2, .window = WINDOW}, LENGTH);
+    conversation c = conversation_open(*state, &(clattn_cache_options){.batch = 2, .window = WINDOW}, LENGTH);
     conversation_attend(&c, TOKENS(25));
     trial step = trial_new(*state, 2, 12, 12, 2);
     trial_place_all(&step, (placement){.unguarded = true});
@@ -153,7 +153,7 @@ static void bad_options(void **state) {
 
 static void a_cache_outlives_its_plan(void **state) {
     layer l = layer_open(NULL, serving_options);
-    conversation c = conversation_open(&l, (clattn_cache_options){.batch = 1, .window = WINDOW}, LENGTH);
+    conversation c = conversation_open(&l, &(clattn_cache_options){.batch = 1, .window = WINDOW}, LENGTH);
     clattn_plan_release(l.plan);
     l.plan = NULL;
     conversation_decode_to(&c, 3);

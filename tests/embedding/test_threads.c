@@ -142,7 +142,7 @@ static worker *hire(const layer *l, work_fn work, cl_command_queue shared) {
         assert_cl(shared ? clRetainCommandQueue(shared) : !w->queue);
         if (work == converse)
             w->conversation =
-                conversation_open(l, (clattn_cache_options){.batch = 1, .window = 3 + n}, 4 * JOBS);
+                conversation_open(l, &(clattn_cache_options){.batch = 1, .window = 3 + n}, 4 * JOBS);
         for (int m = 0; m < JOBS; m++)
             prepare_job(w, &w->jobs[m], n * JOBS + m);
     }

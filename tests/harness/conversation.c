@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-conversation conversation_open(const layer *l, clattn_cache_options options, int length) {
+conversation conversation_open(const layer *l, const clattn_cache_options *given, int length) {
+    clattn_cache_options options = *given;
     options.size = sizeof options;
     conversation c = {.options = options, .inputs = *l};
     assert_ok(clattn_cache_create(l->plan, &options, &c.cache, &last_error));

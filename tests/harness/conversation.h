@@ -1,7 +1,7 @@
 /* Sequences that go through the cache helper in steps. Every step must give the rows that the oracle gives
  * for one pass over the whole sequences.
  *
- *     conversation c = conversation_open(layer, options, 60);
+ *     conversation c = conversation_open(layer, &options, 60);
  *     conversation_attend(&c, TOKENS(20));
  *     conversation_attend(&c, (portion){.rows = 3, .left_pad = {0, 2}});
  *     conversation_close(&c);
@@ -29,7 +29,7 @@ typedef struct portion {
 #define TOKENS(count) ((portion){.rows = (count)})
 
 /* Sequences of `length` random tokens. The conversation must not move once it has made a step. */
-conversation conversation_open(const layer *l, clattn_cache_options options, int length);
+conversation conversation_open(const layer *l, const clattn_cache_options *given, int length);
 void conversation_close(conversation *c);
 
 /* Asks the oracle again, after a change to the whole problem. */

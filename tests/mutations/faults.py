@@ -106,7 +106,7 @@ FAULTS = [
     ),
     Fault(
         "the host's default scale is 1% too large",
-        Edit("host/args/describe.c", "(1 / sqrt(l->head_dim))", "(1.01 / sqrt(l->head_dim))"),
+        Edit("host/args/score.c", "(1 / sqrt(l->head_dim))", "(1.01 / sqrt(l->head_dim))"),
         ("simple", "plain", "random_problems"),
     ),
     Fault(

@@ -15,7 +15,7 @@ static void creating_a_cache(void **state) {
     for (sweep s = {.forgiven = BUILDING, .device = l->device}; next_fault(&s);) {
         clattn_cache *cache = NULL;
         assert_survives(&s, clattn_cache_create(l->plan, &options, &cache, &last_error));
-        conversation c = conversation_open(l, options, 2);
+        conversation c = conversation_open(l, &options, 2);
         clattn_cache_release(c.cache);
         c.cache = cache;
         conversation_attend(&c, TOKENS(2));
@@ -35,7 +35,7 @@ static void a_step_behind_another(void **state) {
     cl_context context = clattn_device_context(l->device);
     cl_command_queue queue = out_of_order_queue(context, clattn_device_id(l->device));
     for (sweep s = {0}; next_fault(&s);) {
-        conversation c = conversation_open(l, ring, LONGEST);
+        conversation c = conversation_open(l, &ring, LONGEST);
         trial prompt = conversation_step(&c, TOKENS(PROMPT)), step = conversation_step(&c, TOKENS(STEP));
         cl_event gate = clCreateUserEvent(context, NULL);
         clattn_launch launch = {.size = sizeof launch, .wait_list = &gate, .wait_count = 1};
@@ -60,7 +60,7 @@ static void a_step_behind_another(void **state) {
 static int sweep_from_the_host(const layer *l, int before, int tokens) {
     int losses = 0;
     for (sweep s = {.forgiven = "clCreateBuffer", .device = l->device}; next_fault(&s);) {
-        conversation c = conversation_open(l, ring, LONGEST);
+        conversation c = conversation_open(l, &ring, LONGEST);
         c.on_host = true;
         if (before)
             conversation_attend(&c, TOKENS(before));
@@ -101,7 +101,7 @@ static void a_later_prompt_that_overwrote_its_window_needs_a_reset(void **state)
 
 static void a_copy_that_fails_leaves_an_empty_sequence(void **state) {
     for (sweep s = {0}; next_fault(&s);) {
-        conversation c = conversation_open(*state, ring, LONGEST);
+        conversation c = conversation_open(*state, &ring, LONGEST);
         c.on_host = true;
         conversation_attend(&c, TOKENS(PROMPT));
         const bool failed = fails_under_fault(&s, clattn_cache_copy(c.cache, 0, c.cache, 1, &last_error));
