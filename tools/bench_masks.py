@@ -49,7 +49,7 @@ def against_flex(tokens: int, rounds: int) -> list[dict[str, str]]:
     q, k, v = torch.randn(3, 2, 4, tokens, 128)
     rows = []
     for name, function in masks.items():
-        calls = [
+        calls: list[Callable[[], Tensor]] = [
             flex.compiled(q, k, v, function, len(q)),
             partial(clattn.attention, q, k, v, mask_mod=function),
         ]
