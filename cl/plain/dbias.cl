@@ -6,8 +6,6 @@
 #define OWN_TENSORS DBIAS_TENSORS
 #include "cl/common/records.h"
 
-enum { ITEM_VECTORS = DBIAS_COLUMNS / GROUP_ITEMS / LANES };
-
 typedef union lanes {
     floatv all;
     float each[LANES];
@@ -35,8 +33,15 @@ BRANCHING floatv bias_gradients(const work *w, score_terms terms, key_ranges key
                           record[RECORD_DELTA], bias_scale(w));
 }
 
-INLINE int column_of(int first, int n) {
-    return first + (n * GROUP_ITEMS + (int)get_local_id(0)) * LANES;
+/* Over the queries of one head. The second sum holds what the first has rounded away. */
+INLINE void add_queries(const work *w, int2 rows, int column, floatv *earlier, floatv *recent) {
+    const score_terms terms = score_terms_of(w);
+    for (int i = rows.x; i < min(rows.y, w->seq.q_len); i++) {
+        const floatv before = *earlier,
+                     term = *recent + bias_gradients(w, terms, keys_of_query(&w->seq, i), i, column);
+        *earlier += term;
+        *recent = LEFT_BEHIND(before, *earlier, term);
+    }
 }
 
 /* Takes the next digit of `group`, and returns the indices along that axis which the work-group adds up. */
@@ -58,29 +63,21 @@ KERNEL dbias(KERNEL_PARAMETERS) {
     const int2 heads = take_indices(&own, HEAD_AXIS, own.args.heads, &group),
                batch = take_indices(&own, BATCH_AXIS, own.args.batch, &group);
 
-    lanes earlier[ITEM_VECTORS] = {{0}}, recent[ITEM_VECTORS] = {{0}};
-    for (own.b = batch.x; own.b < batch.y; own.b++) {
-        find_sequence(&own);
-        for (own.h = heads.x; own.h < heads.y; own.h++) {
-            own.kv_head = own.h / (own.args.heads / own.args.kv_heads);
-            const score_terms terms = score_terms_of(&own);
-            for (int i = rows.x; i < min(rows.y, own.seq.q_len); i++) {
-                const key_ranges keys = keys_of_query(&own.seq, i);
-                NO_UNROLL
-                for (int n = 0; n < ITEM_VECTORS && column_of(first, n) < columns; n++) {
-                    const floatv before = earlier[n].all,
-                                 term = recent[n].all +
-                                        bias_gradients(&own, terms, keys, i, column_of(first, n));
-                    earlier[n].all += term;
-                    recent[n].all = LEFT_BEHIND(before, earlier[n].all, term);
-                }
+    global uchar *row = row_at(&own, OPERAND_DBIAS, batch.x, heads.x, rows.x);
+    const int end = min(first + DBIAS_COLUMNS, columns);
+    NO_UNROLL
+    for (int column = first + (int)get_local_id(0) * LANES; column < end; column += GROUP_ITEMS * LANES) {
+        floatv earlier = 0, recent = 0;
+        for (own.b = batch.x; own.b < batch.y; own.b++) {
+            find_sequence(&own);
+            for (own.h = heads.x; own.h < heads.y; own.h++) {
+                own.kv_head = own.h / (own.args.heads / own.args.kv_heads);
+                add_queries(&own, rows, column, &earlier, &recent);
             }
         }
+        const lanes sums = {earlier};
+        EACH(n, LANES)
+            if (column + n < end)
+                store_element(BIAS_TYPE, row, column + n, sums.each[n]);
     }
-
-    global uchar *row = row_at(&own, OPERAND_DBIAS, batch.x, heads.x, rows.x);
-    NO_UNROLL
-    for (int n = 0; n < ITEM_VECTORS; n++)
-        for (int e = 0; e < min(LANES, columns - column_of(first, n)); e++)
-            store_element(BIAS_TYPE, row, column_of(first, n) + e, earlier[n].each[e]);
 }

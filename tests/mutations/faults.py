@@ -88,11 +88,7 @@ FAULTS = [
     ),
     Fault(
         "q4_0 is dequantised 1% too large",
-        Edit(
-            "cl/cpu/simd.h",
-            "return DEQUANTISE(",
-            "return (type == TYPE_Q4_0 ? 1.01F : 1) * DEQUANTISE(",
-        ),
+        Edit("cl/cpu/decode_blocks.h", "* widen_halves(scales[", "* 1.01F * widen_halves(scales["),
         ("decode:cpu", "quantised", "random_problems"),
     ),
     Fault(
