@@ -45,8 +45,6 @@ static void fit_cpu(const family *f, const target *t, const layer *l, tiles *siz
     /* With eight lanes, a tile of wide rows for a whole bundle would overflow a core's own cache. */
     if (sizes->size[TILE_LANES] == 8 && l->k_type == CLATTN_F32 && l->head_dim >= 128)
         sizes->size[TILE_KEYS] = 16;
-    /* Where the heads alone fill the cores, only bundles need splits, and those pay only in a long cache. */
-    sizes->size[TILE_SPLIT] *= l->kv_heads >= 2 * t->info.compute_units ? LONGER_SPLITS : 1;
     sizes->size[TILE_BLOCK] = power_of_two_from(l->heads / l->kv_heads, sizes->size[TILE_BLOCK]);
 }
 
@@ -62,6 +60,8 @@ static const char *configure_cpu(const family *f, const target *t, const layer *
         return "keys must be a multiple of lanes up to 128, and split of keys";
     if (size[TILE_LEVEL] > 2)
         return "level must be 1 or 2";
+    /* Where the heads alone fill the cores, only bundles need splits, and those pay only in a long cache. */
+    size[TILE_SPLIT] *= l->kv_heads >= 2 * t->info.compute_units ? LONGER_SPLITS : 1;
     shrink_to_scratch(t, l, size);
     define_scratch(t, size[TILE_ROWS] * cpu_row_bytes(l, size), r);
     r->items = 1;
