@@ -136,6 +136,10 @@ configure_test_target(count_transfers)
 target_link_options(count_transfers PRIVATE LINKER:--no-as-needed)
 target_link_libraries(count_transfers PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
 
+add_library(flush_log MODULE ggml/flush_log.c)
+configure_test_target(flush_log)
+target_link_libraries(flush_log PRIVATE ${CMAKE_DL_LIBS})
+
 add_subdirectory(device)
 add_subdirectory(drivers)
 add_subdirectory(embedding)

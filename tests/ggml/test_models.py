@@ -34,7 +34,7 @@ def run(program, model, memory, cache, *flags, least_work="0"):
         variables = {
             "GGML_CLATTN_SEPARATE_MEMORY": MEMORIES.get(memory, "0"),
             "GGML_CLATTN_LEAST_WORK": least_work,
-            "LD_PRELOAD": str(ROOT / "build/tests/libcount_transfers.so"),
+            "LD_PRELOAD": f"{ROOT}/build/tests/libcount_transfers.so {ROOT}/build/tests/libflush_log.so",
             "TRANSFER_REPORT": str(report),
         }
         done = subprocess.run(command, env=os.environ | variables, capture_output=True, check=False)
