@@ -8,6 +8,11 @@
 #include "cl/shared/blocks.h"
 #include "cl/shared/f8.h"
 
+/* Only K and V have these types. The first term lets a front end drop their decoders, over which Rusticl
+ * would spend minutes after inlining them everywhere. */
+#define HOLDS_BLOCKS(type) ((IN_BLOCKS(K_TYPE) || IN_BLOCKS(V_TYPE)) && IN_BLOCKS(type))
+#define HOLDS_F8(type) ((K_TYPE == TYPE_F8_E4M3 || V_TYPE == TYPE_F8_E4M3) && (type) == TYPE_F8_E4M3)
+
 #define BYTES_OF(tensor) ROW_BYTES(TYPE_OF(tensor), DIM_OF(tensor))
 #define LINE_BYTES 64
 
@@ -25,10 +30,10 @@ BRANCHING float4 widen_f8x4(uint codes) {
 }
 
 INLINE float load_element(int type, global const uchar *row, int d) {
-    if (IN_BLOCKS(type))
+    if (HOLDS_BLOCKS(type))
         return DEQUANTISE(type, block_of(type, row, d), (uint)d % BLOCK_ELEMENTS(type), scale_of,
                           load_signed_byte, load_bit, (float));
-    if (type == TYPE_F8_E4M3)
+    if (HOLDS_F8(type))
         return widen_f8x4(row[d]).x;
     if (type == TYPE_F16)
         return vload_half(d, (global const half *)row);
@@ -51,7 +56,7 @@ BRANCHING void store_element(int type, global uchar *row, int d, float value) {
         vstore_half_rte(value, d, (global half *)row);
     else if (type == TYPE_BF16)
         ((global ushort *)row)[d] = to_bf16(value);
-    else if (type == TYPE_F8_E4M3)
+    else if (HOLDS_F8(type))
         row[d] = round_to_f8(value);
     else
         ((global float *)row)[d] = value;
@@ -87,9 +92,9 @@ BRANCHING float4 load_from_block4(int type, global const uchar *row, int d) {
 
 /* As load_padded4 for eight, from a multiple of eight, as a vector where it can. */
 BRANCHING float8 load_padded8(int type, global const uchar *row, int d, int dim) {
-    if (type == TYPE_F8_E4M3 || (dim % 8 ? d + 8 > dim : d >= dim))
+    if (HOLDS_F8(type) || (dim % 8 ? d + 8 > dim : d >= dim))
         return join_fours(load_padded4(type, row, d, dim), load_padded4(type, row, d + 4, dim));
-    if (IN_BLOCKS(type))
+    if (HOLDS_BLOCKS(type))
         return DEQUANTISE(type, block_of(type, row, d), (uint)d % BLOCK_ELEMENTS(type), scale_of,
                           load_signed_bytes8, LOAD_BITS8, convert_float8);
     if (type == TYPE_F16)
@@ -157,7 +162,7 @@ BRANCHING float8 widen8(int type, ushort8 bits) {
 BRANCHING float4 load_aligned4(int type, global const uchar *row, int d) {
     if (type == TYPE_F32)
         return *(global const float4 *)(row + 4 * d);
-    if (type == TYPE_F8_E4M3)
+    if (HOLDS_F8(type))
         return widen_f8x4(*(global const uint *)(row + d));
     const uint2 pairs = *(global const uint2 *)(row + 2 * d);
     if (type == TYPE_F16)
@@ -169,7 +174,7 @@ BRANCHING float4 load_aligned4(int type, global const uchar *row, int d) {
 BRANCHING float8 load_aligned8(int type, global const uchar *row, int d) {
     if (type == TYPE_F32)
         return join_fours(load_aligned4(type, row, d), load_aligned4(type, row, d + 4));
-    if (type == TYPE_F8_E4M3) {
+    if (HOLDS_F8(type)) {
         const uint2 codes = *(global const uint2 *)(row + d);
         return join_fours(widen_f8x4(codes.x), widen_f8x4(codes.y));
     }
