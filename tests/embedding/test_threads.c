@@ -173,12 +173,13 @@ static void assert_same_bits(trial *got, trial *expected) {
 static void compare_with_one_thread(const layer *l, work_fn work, cl_command_queue shared) {
     worker *together = hire(l, work, shared),
            *alone = hire(l, work == plan_and_call ? call_and_wait : work, NULL);
-    run_together(together, THREADS);
-    for (int n = 0; n < THREADS; n++) {
+    /* These go first, since PoCL 3.1 can abort if a kernel's largest launch so far overlaps another. */
+    for (int n = 0; n < THREADS; n++)
         run_together(&alone[n], 1);
+    run_together(together, THREADS);
+    for (int n = 0; n < THREADS; n++)
         for (int m = 0; m < JOBS; m++)
             assert_same_bits(&together[n].jobs[m].trial, &alone[n].jobs[m].trial);
-    }
     dismiss(together);
     dismiss(alone);
 }
