@@ -62,7 +62,8 @@ INLINE int draft_key(const launch_args *args, const sequence *s, int step, int i
 }
 
 INLINE bool sees_draft(const launch_args *args, const sequence *s, int i, int slot) {
-    return slot >= args->kv_len && i < s->q_len && (slot - args->kv_len) % args->q_len == i;
+    return slot >= args->kv_len && slot < slot_count(args) && i < s->q_len &&
+           (slot - args->kv_len) % args->q_len == i;
 }
 
 /* For n below 2^31. */

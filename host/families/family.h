@@ -136,6 +136,7 @@ clattn_status check_options(const recipe *r, clattn_error *error);
 typedef struct plain_kernel {
     const char *name, *source;
     signature signature;
+    int cpu_lanes; /* of its vectors on a CPU, or 0 if it has none */
 } plain_kernel;
 extern const plain_kernel append_kernel, dbias_kernel, drafts_kernel, merge_kernel, pairs_kernel,
     weights_kernel;

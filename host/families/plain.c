@@ -4,12 +4,12 @@
 extern const char plain_append_source[], plain_dbias_source[], plain_drafts_source[], plain_merge_source[],
     plain_pairs_source[], plain_weights_source[];
 
-const plain_kernel append_kernel = {"append", plain_append_source, SIGNATURE(APPEND_TENSORS)};
-const plain_kernel dbias_kernel = {"dbias", plain_dbias_source, SIGNATURE(DBIAS_TENSORS)};
-const plain_kernel drafts_kernel = {"drafts", plain_drafts_source, SIGNATURE(GRADIENT_TENSORS)};
-const plain_kernel merge_kernel = {"merge", plain_merge_source, SIGNATURE(MERGE_TENSORS)};
-const plain_kernel pairs_kernel = {"pairs", plain_pairs_source, SIGNATURE(PAIRS_TENSORS)};
-const plain_kernel weights_kernel = {"weights", plain_weights_source, SIGNATURE(WEIGHTS_TENSORS)};
+const plain_kernel append_kernel = {"append", plain_append_source, SIGNATURE(APPEND_TENSORS), 0};
+const plain_kernel dbias_kernel = {"dbias", plain_dbias_source, SIGNATURE(DBIAS_TENSORS), 8};
+const plain_kernel drafts_kernel = {"drafts", plain_drafts_source, SIGNATURE(GRADIENT_TENSORS), 0};
+const plain_kernel merge_kernel = {"merge", plain_merge_source, SIGNATURE(MERGE_TENSORS), 0};
+const plain_kernel pairs_kernel = {"pairs", plain_pairs_source, SIGNATURE(PAIRS_TENSORS), 0};
+const plain_kernel weights_kernel = {"weights", plain_weights_source, SIGNATURE(WEIGHTS_TENSORS), 0};
 
 #define PLUS_ONE(name) +1 /* NOLINT(bugprone-macro-parentheses): part of a sum */
 #define ASSERT_FITS(own_tensors)                                                                             \

@@ -106,8 +106,8 @@ recipe make_plain_recipe(const plain_kernel *k, const target *t, const layer *l)
     while (r.items > t->info.max_group_size)
         r.items /= 2;
     define_layer(t, l, &r);
-    if (k == &dbias_kernel && suits_cpu(NULL, t))
-        append_text(r.options, sizeof r.options, " -DTILE_LANES=8");
+    if (k->cpu_lanes && suits_cpu(NULL, t))
+        append_text(r.options, sizeof r.options, " -DTILE_LANES=%d", k->cpu_lanes);
     /* It is checked beside a kernel that may round, so plans that do not must not share its verdict. */
     if (l->compute_type)
         append_text(r.options, sizeof r.options, " -DCOMPUTE_TYPE=%d", (int)l->compute_type);

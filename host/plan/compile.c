@@ -45,7 +45,7 @@ clattn_status compile_backend(clattn_device *device, const layer *l, const clatt
     if (strcmp(backend->version, BACKEND_VERSION) != 0)
         return FAIL(error, CLATTN_UNSUPPORTED,
                     "backend is of clattn %s, but this library is " BACKEND_VERSION, backend->version);
-    const plain_kernel steps = {backend->name, backend->source, SIGNATURE(GRADIENT_TENSORS)};
+    const plain_kernel steps = {backend->name, backend->source, SIGNATURE(GRADIENT_TENSORS), 0};
     const compiled_kernel draft = {.device = device,
                                    .layer = *l,
                                    .backend = backend,

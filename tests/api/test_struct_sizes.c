@@ -1,11 +1,9 @@
 /* Structs that start with their size: a caller built against an older release passes shorter ones. */
 #include "harness/checks.h"
+#include "harness/fence.h"
 #include "harness/generate.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 /* The struct as it was before a field was added. A forbidden page follows it, so any access past its end is
  * fatal. The few pages are left to the end of the process. */
@@ -13,14 +11,7 @@
 
 static void *cut_short(const void *object, size_t size) {
     assert_int_equal(size % sizeof(size_t), 0);
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    int zeros = open("/dev/zero", O_RDONLY);
-    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE, zeros, 0);
-    assert_true(pages != MAP_FAILED);
-    assert_int_equal(close(zeros), 0);
-    assert_int_equal(mprotect(pages + page, page, PROT_NONE), 0);
-    char *older = memcpy(pages + page - size, object, size);
-    return memcpy(older, &size, sizeof size);
+    return memcpy(fenced_copy(object, size), &size, sizeof size);
 }
 
 static void older_devices_and_plans(void **state) {

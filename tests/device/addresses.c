@@ -1,4 +1,4 @@
-/* Addresses past 4 GiB. Small operands move into one huge buffer, of which only their pages are touched. */
+/* Addresses past 4 GiB, and past a tensor's end. */
 #include "device/cases.h"
 
 #include "harness/checks.h"
@@ -63,6 +63,7 @@ static void check_far_away(trial *t, cl_mem huge, int axis) {
     trial_finish(t);
 }
 
+/* Small operands move into one huge buffer, of which only their pages are touched. */
 void addresses_past_4_gib(void **state) {
     const layer *l = *state;
     if (describe_device(clattn_device_id(l->device)).max_buffer_bytes < HUGE_BYTES) {
@@ -85,4 +86,15 @@ void addresses_past_4_gib(void **state) {
             check_far_away(&t, huge, axis);
         }
     assert_cl(clReleaseMemObject(huge));
+}
+
+/* A CPU's driver uses the host's memory in place, so a kernel that reads on runs into a fence. */
+void nothing_is_read_past_the_end(void **state) {
+    const layer *l = *state;
+    for (int n = 0; n < 24; n++) {
+        trial t = random_trial(l, 40, n);
+        trial_place_all(
+            &t, (placement){.layout = n % 2 ? CLATTN_BSHD : CLATTN_BHSD, .on_host = true, .unguarded = true});
+        trial_check(&t);
+    }
 }

@@ -57,6 +57,7 @@ void keys_with_a_large_shared_part(void **state);
 
 /* addresses.c */
 void addresses_past_4_gib(void **state);
+void nothing_is_read_past_the_end(void **state);
 
 /* million.c */
 void a_million_keys(void **state);

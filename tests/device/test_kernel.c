@@ -77,6 +77,7 @@ static const kernel_case cases[] = {
     {CASE(gradients_of_any_size), .needs = CLATTN_WITH_BACKWARD},
     {CASE(keys_with_a_large_shared_part), .needs = CLATTN_WITH_BACKWARD, .is_off_unit = true},
     {CASE(addresses_past_4_gib), .needs = ALL_FEATURES},
+    {CASE(nothing_is_read_past_the_end)},
     {CASE(a_million_keys), .is_forward_only = true},
     {CASE(a_million_queries), .purpose = MILLION},
     {CASE(small_terms_add_up)},

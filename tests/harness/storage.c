@@ -1,6 +1,7 @@
 #include "harness/storage.h"
 
 #include "harness/checks.h"
+#include "harness/fence.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -82,7 +83,9 @@ static storage lay_out(clattn_device *device, const tensor *t, format f, placeme
     s.original = poisoned_bytes(s.size, is_output ? OUTPUT_POISON : INPUT_POISON);
     if (!is_output)
         store_values(&s, t);
-    s.bytes = memcpy(poisoned_bytes(s.size, 0), s.original, s.size);
+    s.is_fenced = where.on_host && where.unguarded;
+    s.bytes =
+        s.is_fenced ? fenced_copy(s.original, s.size) : memcpy(poisoned_bytes(s.size, 0), s.original, s.size);
 
     if (where.on_host)
         s.view.host = s.bytes;
@@ -102,7 +105,10 @@ storage storage_for_output(clattn_device *device, const tensor *shape, format f,
 void storage_free(storage *s) {
     if (s->view.buffer)
         assert_cl(clReleaseMemObject(s->view.buffer));
-    free(s->bytes);
+    if (s->is_fenced)
+        fenced_free(s->bytes, s->size);
+    else
+        free(s->bytes);
     free(s->original);
     *s = (storage){0};
 }

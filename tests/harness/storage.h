@@ -17,14 +17,14 @@ typedef struct placement {
     axis_order order;
     bool on_host;
     bool misaligned; /* aligned to one element only */
-    bool unguarded;  /* the memory ends where the view does */
+    bool unguarded;  /* the memory ends where the view does: on the host, at a fence */
 } placement;
 
 typedef struct storage {
     clattn_tensor view; /* zero if the tensor is absent */
     tensor shape;       /* without values */
     format format;
-    bool is_output;
+    bool is_output, is_fenced;
     size_t strides[3]; /* of sequences, heads and rows, in bytes */
     size_t size;
     unsigned char *bytes;    /* the host's memory, or its copy of the buffer */
