@@ -1,13 +1,13 @@
 /* The operators that write to a cache in place. The host defines FROM_TYPE and TO_TYPE. */
 
-/* elements.h asks for a layer, but its loads and stores do not depend on one. */
+/* elements.h asks for a layer. Only its types matter: there are decoders for no others than K's and V's. */
 #define TARGET_STANDARD
 #define HEAD_DIM 1
 #define VALUE_DIM 1
 #define VALUE_SLICES 1
 #define GROUP_ITEMS 1
 #define Q_TYPE TO_TYPE
-#define K_TYPE TO_TYPE
+#define K_TYPE FROM_TYPE
 #define V_TYPE TO_TYPE
 #define BIAS_TYPE TO_TYPE
 #define WITH_PAGES 0

@@ -24,6 +24,8 @@ OPERATORS = {
 # These make another kernel, and compiling takes most of the time.
 COMPILED = re.compile(r"\b(?:hs[kv]|type\w*|max_bias|logit_softcap)=[\w.]+")
 CASES_OF_A_KERNEL = 6
+# Every sample has this kernel, since only a copy out of blocks uses their decoder.
+IN_EVERY_SAMPLE = ("type_src=q5_1", "type_dst=f32")
 
 
 def verdicts(program, mode, operator, only):
@@ -37,7 +39,8 @@ def sample(cases, kernels, seed):
     by_kernel, choose = {}, random.Random(seed)
     for case in sorted(set(cases)):
         by_kernel.setdefault(tuple(COMPILED.findall(case)), []).append(case)
-    groups = choose.sample(list(by_kernel.values()), min(kernels, len(by_kernel)))
+    groups = [by_kernel.pop(IN_EVERY_SAMPLE, [])]
+    groups += choose.sample(list(by_kernel.values()), min(kernels, len(by_kernel)))
     return [case for group in groups for case in choose.sample(group, min(CASES_OF_A_KERNEL, len(group)))]
 
 
