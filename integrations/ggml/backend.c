@@ -5,6 +5,7 @@
 #include "attention.h"
 #include "buffer.h"
 #include "cache_ops.h"
+#include "plans.h"
 #include "threads.h"
 
 typedef struct stream {
@@ -25,6 +26,14 @@ bool supports_op(ggml_backend_dev_t device, const struct ggml_tensor *op) {
     if (op->op == GGML_OP_FLASH_ATTN_EXT)
         return supports_attention(op);
     return computes_nothing(op) || (!opencl.shares_memory && supports_cache_op(op));
+}
+
+/* Sinks are a weight, and ggml's scheduler runs an operator where its weights are unless a device asks for
+ * it. llama.cpp would then turn flash attention off. */
+bool offload_op(ggml_backend_dev_t device, const struct ggml_tensor *op) {
+    (void)device;
+    ggml_backend_buffer_t keys = op->op == GGML_OP_FLASH_ATTN_EXT ? root_of(op->src[SOURCE_K])->buffer : NULL;
+    return keys && keys->buft == &buffer_type;
 }
 
 static bool compute_on_device(struct ggml_cgraph *graph) {

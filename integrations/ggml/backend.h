@@ -5,6 +5,7 @@
 #include "runtime.h"
 
 bool supports_op(ggml_backend_dev_t device, const struct ggml_tensor *op);
+bool offload_op(ggml_backend_dev_t device, const struct ggml_tensor *op);
 ggml_backend_t init_backend(ggml_backend_dev_t device, const char *parameters);
 
 /* llama.cpp tells every backend how many threads the CPU's has, by the function of this name. */

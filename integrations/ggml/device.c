@@ -60,7 +60,8 @@ static struct ggml_backend_device the_device = {.iface = {.get_name = get_name,
                                                           .get_buffer_type = get_buffer_type,
                                                           .get_host_buffer_type = get_host_buffer_type,
                                                           .supports_op = supports_op,
-                                                          .supports_buft = supports_buft}};
+                                                          .supports_buft = supports_buft,
+                                                          .offload_op = offload_op}};
 
 static const char *get_registry_name(ggml_backend_reg_t registry) {
     (void)registry;

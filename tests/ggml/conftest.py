@@ -14,5 +14,12 @@ def model(tmp_path_factory):
     if path := os.environ.get("CLATTN_TEST_GGUF"):
         return path
     path = tmp_path_factory.mktemp("model") / "random.gguf"
-    random_model.write(path)
+    random_model.write_gemma3(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def model_with_sinks(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "sinks.gguf"
+    random_model.write_gpt_oss(path)
     return path

@@ -12,6 +12,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 TEXT = " ".join((ROOT / "LICENSE").read_text().split())
+LONG_TEXT = "".join(page.read_text() for page in sorted(ROOT.glob("docs/*.md")))[:60_000]
 MEMORIES = {"shared": "0", "separate": "1"}
 
 each_memory = pytest.mark.parametrize("memory", MEMORIES)
@@ -40,6 +41,7 @@ def run(program, model, memory, cache, *flags, least_work="0"):
         done = subprocess.run(command, env=os.environ | variables, capture_output=True, check=False)
         log = done.stderr.decode(errors="replace")
         assert done.returncode == 0, log
+        assert "Flash Attention was auto, set to disabled" not in log
         assert report.exists() == bool(memory), "only the backend launches kernels, and it must"
         return Run(done.stdout, log, int(report.read_text().split()[0]) if memory else 0)
 
@@ -77,24 +79,47 @@ def test_small_calls_may_stay_with_ggml(model):
     assert_same_tokens(model, "shared", "f16", least_work="")
 
 
+SHIFTING = ("-c", 256, "--context-shift", "--swa-full")
+
+
 @each_memory
 def test_the_context_shifts(model, memory):
-    assert_same_tokens(
-        model, memory, "f16", "-c", 256, "--context-shift", "--swa-full", prompt=170, tokens=50
-    )
+    assert_same_tokens(model, memory, "f16", *SHIFTING, prompt=170, tokens=50)
+
+
+def test_the_device_shifts_quantised_keys_as_ggml_does(model):
+    by_ggml, by_device = (complete(model, m, "q8_0", *SHIFTING, prompt=170, tokens=50) for m in MEMORIES)
+    assert by_device.printed == by_ggml.printed
+
+
+def assert_same_perplexity(model, memory, cache):
+    # A trained model needs a long text. Over 1,024 tokens, ggml's rounding of Q to q8_0 moves it by 0.3%.
+    is_trained = model == os.environ.get("CLATTN_TEST_GGUF")
+    text, context, chunks = (LONG_TEXT, 512, 20) if is_trained else (TEXT, 256, 4)
+
+    def perplexity(memory):
+        flags = ["-p", text, "-c", context, "-b", 2 * context, "--chunks", chunks]  # two sequences a batch
+        log = run("llama-perplexity", model, memory, cache, *flags).log
+        assert f"over {chunks} chunks" in log
+        return float(re.search(r"PPL = ([\d.]+)", log)[1])
+
+    print(found := perplexity(memory), expected := perplexity(None))
+    assert found == pytest.approx(expected, rel=1e-3)
 
 
 @each_memory
 @each_cache
 def test_perplexity_is_that_of_the_cpu(model, memory, cache):
-    def perplexity(memory):
-        flags = ["-p", TEXT, "-c", 256, "-b", 512, "--chunks", 4]  # two sequences in each batch
-        return float(
-            re.search(r"PPL = ([\d.]+)", run("llama-perplexity", model, memory, cache, *flags).log)[1]
-        )
+    assert_same_perplexity(model, memory, cache)
 
-    print(found := perplexity(memory), expected := perplexity(None))
-    assert found == pytest.approx(expected, rel=1e-3)
+
+@each_memory
+def test_attention_with_sinks_is_taken(model_with_sinks, memory):
+    assert_same_perplexity(model_with_sinks, memory, "f16")
+
+
+def test_a_layer_on_the_cpu_keeps_its_attention_with_sinks(model_with_sinks):
+    complete(model_with_sinks, "separate", "f16", "-ngl", 2)  # the last layer and the output
 
 
 def test_only_the_row_of_the_mask_grows_with_the_context(model):
