@@ -49,7 +49,7 @@ KERNEL prepare_rows(KERNEL_PARAMETERS) {
 /* A work-group takes one head of all sequences. */
 KERNEL sink_gradients(KERNEL_PARAMETERS) {
     local uint scratch[GROUP_ITEMS];
-    work own = WORK_OF_LAUNCH;
+    WORK_OF_LAUNCH(own);
     own.h = own.args.grid.first_group + (uint)get_group_id(0);
     long_sum sum = {0, 0};
     for (own.b = 0; own.b < own.args.batch; own.b++) {

@@ -103,7 +103,7 @@ INLINE work work_of_row(const work *w, int row, int *i) {
 #define FIND_WORK(name) DECLARE_WORK(const work, name)
 #define FIND_MOVING_WORK(name) DECLARE_WORK(work, name)
 #define DECLARE_WORK(type, name)                                                                             \
-    work name##_storage = WORK_OF_LAUNCH;                                                                    \
+    WORK_OF_LAUNCH(name##_storage);                                                                          \
     find_work(&name##_storage, (uint)get_group_id(0));                                                       \
     type *const name = &name##_storage
 

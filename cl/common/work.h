@@ -11,12 +11,16 @@
 #define KERNEL_PARAMETERS const launch_args args FOR_EACH_OPERAND(OPERAND_PARAMETER)
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_ITEMS, 1, 1))) void
 
-#define WORK_OF_LAUNCH                                                                                       \
-    {                                                                                                        \
-        args, {                                                                                              \
-            FOR_EACH_OPERAND(OPERAND_BUFFER)                                                                 \
-        }                                                                                                    \
-    }
+/* Declares a `work` that has the kernel's parameters. Under PoCL, the host may launch an empty grid. */
+#ifdef TARGET_POCL
+#define IS_EMPTY(grid) (!(grid).groups)
+#else
+#define IS_EMPTY(grid) false
+#endif
+#define WORK_OF_LAUNCH(name)                                                                                 \
+    if (IS_EMPTY(args.grid))                                                                                 \
+        return;                                                                                              \
+    work name = {args, {FOR_EACH_OPERAND(OPERAND_BUFFER)}}
 
 typedef struct work {
     launch_args args;

@@ -54,7 +54,7 @@ INLINE int2 take_indices(const work *w, int axis, int extent, uint *group) {
 }
 
 KERNEL dbias(KERNEL_PARAMETERS) {
-    work own = WORK_OF_LAUNCH;
+    WORK_OF_LAUNCH(own);
     uint group = own.args.grid.first_group + (uint)get_group_id(0);
     const int columns = slot_count(&own.args), parts = DIVIDE_UP(columns, DBIAS_COLUMNS);
     const int2 rows = take_indices(&own, ROW_AXIS, own.args.q_len, &group);

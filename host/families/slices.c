@@ -1,9 +1,5 @@
 #include "host/families/slices.h"
 
-enum {
-    CPU_LAUNCH_ITEMS = 65000
-}; /* PoCL compiles a kernel again for a launch of 65,535 work-items or more */
-
 /* The products that a GPU's core may be given in one launch. On the slowest, they take about half a second.
  */
 static const i64 gpu_budget = INT64_C(1) << 34;

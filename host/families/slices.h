@@ -4,6 +4,9 @@
 
 #include "host/families/family.h"
 
+/* The most in one launch. PoCL compiles a kernel again for a launch of 65,535 work-items or more. */
+enum { CPU_LAUNCH_ITEMS = 65000 };
+
 typedef struct schedule {
     tile_grid grid;
     int items;

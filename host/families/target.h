@@ -12,10 +12,11 @@ typedef struct target {
     dialect dialect;
     uint32_t card;  /* its bus and slot, which two drivers of one card agree on; 0 if unknown */
     int loop_limit; /* the driver silently ends all loops once a work-item has made this many rounds; or 0 */
-    bool runs_on_cpu;     /* a CPU, or a simulator of any kind of device */
-    bool has_watchdog;    /* the driver may kill a kernel that runs for seconds */
-    bool divides_exactly; /* if a kernel asks for it */
-    bool has_bf16_pairs;  /* kernels can use the dot product of AVX512-BF16 */
+    bool runs_on_cpu;        /* a CPU, or a simulator of any kind of device */
+    bool has_watchdog;       /* the driver may kill a kernel that runs for seconds */
+    bool divides_exactly;    /* if a kernel asks for it */
+    bool needs_widest_first; /* see launch_widest in host/runtime/kernel.c */
+    bool has_bf16_pairs;     /* kernels can use the dot product of AVX512-BF16 */
 } target;
 
 bool is_pocl_platform(const char *name);

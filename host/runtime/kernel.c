@@ -2,6 +2,18 @@
 
 #include <stdlib.h>
 
+/* PoCL before 6.0 loads a kernel again for every launch that is wider than all before it, and can abort if
+ * that launch overlaps others. So the first launch is the widest, and its grid is empty. */
+static clattn_status launch_widest(const compiled_kernel *k, cl_kernel entry, clattn_error *error) {
+    const schedule s = {.items = k->recipe.items, .signature = k->recipe.signature};
+    const chain ch = {.queue = k->device->queue};
+    cl_event event = NULL;
+    TRY(enqueue_slice(&ch, entry, &(call){0}, &s.grid, &s, CPU_LAUNCH_ITEMS / s.items, &event, error));
+    const clattn_status status = await_event(event, error);
+    release_event(event);
+    return status;
+}
+
 clattn_status load_kernel(const compiled_kernel *draft, compiled_kernel **kernel, clattn_error *error) {
     compiled_kernel *k = *kernel = malloc(sizeof *k);
     if (!k)
@@ -13,7 +25,11 @@ clattn_status load_kernel(const compiled_kernel *draft, compiled_kernel **kernel
     for (int entry = 0; entry < KERNEL_ROLE_COUNT; entry++)
         if (r->kernels[entry] && k->program.handle)
             TRY(create_kernel(k->device, &k->program, r->kernels[entry], &k->entries[entry], error));
-    return check_group_limit(k->device, r, &k->program, error);
+    TRY(check_group_limit(k->device, r, &k->program, error));
+    for (int entry = 0; entry < KERNEL_ROLE_COUNT; entry++)
+        if (k->entries[entry] && k->device->target.needs_widest_first)
+            TRY(launch_widest(k, k->entries[entry], error));
+    return CLATTN_OK;
 }
 
 void release_kernel(compiled_kernel *k) {

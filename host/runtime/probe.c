@@ -169,11 +169,15 @@ static void probe_wide_cpu(target *t) {
         append_text(t->info.architecture, sizeof t->info.architecture, "zen4");
 }
 
-/* Mesa 22.3 has the limit, and 25.0 has not. The versions between are taken to have it. */
-static int loop_limit_of(const clattn_device_info *info) {
+static int major_version(const clattn_device_info *info) {
     const char *driver = info->driver;
     int version = 0;
-    return is_llvmpipe(info) && !(read_count(&driver, &version) && version >= 25) ? 65535 : 0;
+    return read_count(&driver, &version) ? version : 0;
+}
+
+/* Mesa 22.3 has the limit, and 25.0 has not. The versions between are taken to have it. */
+static int loop_limit_of(const clattn_device_info *info) {
+    return is_llvmpipe(info) && major_version(info) < 25 ? 65535 : 0;
 }
 
 clattn_status probe_device(cl_device_id id, target *t, clattn_error *error) {
@@ -187,6 +191,7 @@ clattn_status probe_device(cl_device_id id, target *t, clattn_error *error) {
     TRY(probe_limits(id, t, error));
     t->has_watchdog = t->info.kind != CLATTN_CPU;
     t->loop_limit = loop_limit_of(&t->info);
+    t->needs_widest_first = t->info.kind == CLATTN_CPU && is_pocl(&t->info) && major_version(&t->info) < 6;
     if (HOST_IS_X86_64 && t->info.kind == CLATTN_CPU && t->info.shares_host_memory &&
         t->info.vector_width == 16)
         probe_wide_cpu(t);

@@ -9,7 +9,7 @@ configure_test_target(mock)
 target_link_libraries(mock PUBLIC harness)
 target_link_options(mock INTERFACE ${wrapped})
 
-foreach(name decode_tiers failures group_limit host_memory queries slices)
+foreach(name decode_tiers failures group_limit host_memory queries slices widest_launch)
     add_executable(drivers_${name} test_${name}.c)
     configure_test_target(drivers_${name})
     target_link_libraries(drivers_${name} PRIVATE mock harness clattn::static)

@@ -234,10 +234,5 @@ int main(void) {
     };
     int failed = cmocka_run_group_tests(planning, NULL, NULL);
     failed += cmocka_run_group_tests(serving, set_up_serving_layer, tear_down_layer);
-#ifdef __SANITIZE_THREAD__
-    print_message(
-        "Training is skipped: under this sanitizer, PoCL 3.1 aborts in it. The cause is unknown.\n");
-    return failed;
-#endif
     return failed + cmocka_run_group_tests(training, set_up_training_layer, tear_down_layer);
 }
