@@ -1,4 +1,4 @@
-/* What both backward schedules share. With P the weights, and D what dropout multiplies them by:
+/* What the backward kernels share. With P the weights, and D what dropout multiplies them by:
  *
  *     dS = P * (D * dot(dout, v) - delta) * the softcap's slope,   delta = dot(dout, out) - dlse
  *     dQ = scale * dS K,   dK = scale * dS' Q,   dV = (P * D)' dout

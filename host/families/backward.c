@@ -123,19 +123,20 @@ clattn_status schedule_dbias(const recipe *r, const target *t, const layer *l, c
     const uint64_t rows = extents[BATCH_AXIS] * extents[HEAD_AXIS] * extents[ROW_AXIS],
                    groups = rows * (uint64_t)DIVIDE_UP(slot_count(&c->args), DBIAS_COLUMNS);
     /* A pair's dot products share no loads, which makes them several times slower than a tile's. */
+    enum { SLOWNESS = 8 };
     const double queries = (double)c->args.batch * l->heads * c->args.q_len / (double)rows,
-                 products = queries * DBIAS_COLUMNS * (l->head_dim + l->value_dim) * 8;
+                 products = queries * DBIAS_COLUMNS * (l->head_dim + l->value_dim);
     if (groups > INT32_MAX)
         return FAIL(error, CLATTN_TOO_LARGE, "dbias takes more than the %d work-groups that a call may have",
                     INT32_MAX);
-    if (t->loop_limit && products / 8 / r->items > t->loop_limit)
+    if (t->loop_limit && products / r->items > t->loop_limit)
         return FAIL(
             error, CLATTN_TOO_LARGE,
             "dbias sums over %.0f queries, which is past this driver's limit of %d rounds for all loops",
             queries, t->loop_limit);
     *s = (schedule){.items = r->items,
                     .signature = r->signature,
-                    .per_launch = groups_per_launch(r, t, c, (i64)fmin(products, 0x1p50)),
+                    .per_launch = groups_per_launch(r, t, c, (i64)fmin(products * SLOWNESS, 0x1p50)),
                     .grid.groups = (u32)groups};
     return CLATTN_OK;
 }

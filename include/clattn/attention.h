@@ -189,8 +189,8 @@ CLATTN_API clattn_status clattn_forward_host(clattn_plan *plan, const clattn_arg
  * a model. clattn_forward_host makes its own if you pass none.
  *
  * clattn_summary_size reports 0 if the call would not use a summary, as when a CPU decodes: that kernel finds
- * the hidden tiles itself. clattn_summarise enqueues the work that
- * fills args.summary. Both ignore q, k, v, out and lse. */
+ * the hidden tiles itself. clattn_summarise enqueues the work that fills args.summary. Both ignore q, k, v,
+ * out and lse. */
 CLATTN_API clattn_status clattn_summary_size(const clattn_plan *plan, const clattn_args *args,
                                              uint64_t *bytes, clattn_error *error);
 CLATTN_API clattn_status clattn_summarise(clattn_plan *plan, const clattn_args *args,

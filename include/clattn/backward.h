@@ -24,8 +24,7 @@ typedef struct clattn_gradients {
     bool merged;
 
     /* Optional; needs `bias` and CLATTN_WITH_DBIAS. It has the bias's type, and gets 0 for hidden pairs.
-     * Along an axis with a stride of 0, it gets the sum, so give it the strides of a bias that is broadcast.
-     */
+     * If the bias is broadcast along an axis, give dbias a stride of 0 there too, and it gets the sum. */
     clattn_tensor dbias;
 } clattn_gradients;
 

@@ -31,9 +31,9 @@ CLATTN_API clattn_status clattn_visible_pairs(clattn_plan *plan, const clattn_ar
  * All tensors must be in host memory.
  *
  * The tolerance depends on the type of the queries, or on the plan's compute_type if that is less precise. It
- * is 2e-5 (f32), 2e-3 (f16) or 1.6e-2 (bf16) times the largest expected magnitude, or times 1 if that
- * magnitude is smaller. A larger error returns CLATTN_WRONG_RESULT, and the message names the worst element.
- * `worst`, if not NULL, receives the largest error divided by the tolerance. */
+ * is 2e-5 (f32), 2e-3 (f16), 1.6e-2 (bf16) or 2e-2 (q8_0) times the largest expected magnitude, or times 1 if
+ * that magnitude is smaller. A larger error returns CLATTN_WRONG_RESULT, and the message names the worst
+ * element. `worst`, if not NULL, receives the largest error divided by the tolerance. */
 CLATTN_API clattn_status clattn_check_result(clattn_plan *plan, const clattn_args *args, double *worst,
                                              clattn_error *error);
 

@@ -64,22 +64,23 @@ typedef struct clattn_plan_options {
 
     /* A programmable mask: an OpenCL C expression that is true where a key is visible, such as "aux[p] ==
      * aux[j]". It may use the ints b (sequence), h (query head), i (query), p (the query's position) and j
-     * (key), and the call's int32 array aux. It is evaluated only for pairs that the other rules allow. If it
-     * does not compile, the status is CLATTN_INVALID_ARGUMENT, with the compiler's message.
+     * (key), and the call's int32 array aux. floor_div(a, b) and floor_mod(a, b) are Python's // and %. It is
+     * evaluated only for pairs that the other rules allow. If it does not compile, the status is
+     * CLATTN_INVALID_ARGUMENT, with the compiler's message.
      *
      * It is compiled into the kernel, and nothing checks its reads of aux. Never build it from untrusted
      * input. */
     const char *mask_fn;
 
     /* Like `tiles`, but for the backward kernel. That is "backward:gpu" if the forward kernel is one for
-     * GPUs, and "backward:cpu" if it is one for CPUs. Beside "mma" it is usually "backward:mma", but sizes
-     * without q_local or v_local select "backward:gpu". */
+     * GPUs, and "backward:cpu" if it is one for CPUs. If the forward kernel is "mma", it is usually
+     * "backward:mma", but sizes without q_local or v_local select "backward:gpu". */
     const char *backward_tiles;
 
     /* Allows kernels to round Q, K, V and the weights to this type for their products. Sums stay in f32. With
      * CLATTN_F16 or CLATTN_BF16, a GPU's matrix unit can serve f32 queries, or keys of another type than the
      * queries. Inputs must then be within that type's range. CLATTN_F32 forbids all such rounding, and so
-     * the matrix unit. CLATTN_Q8_0 lets a CPU decode quantised keys with integer products.
+     * the matrix unit. CLATTN_Q8_0 lets a CPU with AVX2 decode q8_0 and q4_0 keys with integer products.
      *
      * The backward pass may round dout and the scores' gradients in the same way. By default, only the
      * weights, the scores' gradients and the values of quantised K and V may be rounded, to `type`. */

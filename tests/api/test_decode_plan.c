@@ -1,4 +1,4 @@
-/* A plan with CLATTN_WITH_DECODE, whose two kernels share a batch between them. */
+/* A plan with CLATTN_WITH_DECODE, whose kernels share a batch between them. */
 #include <string.h>
 
 #include "harness/checks.h"

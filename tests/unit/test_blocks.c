@@ -1,4 +1,4 @@
-/* q8_0 and q4_0 are ggml's, bit for bit. The expected bytes follow from its reference rule:
+/* The quantised types. The blocks are ggml's, bit for bit, and their expected bytes follow from its rules:
  *
  *     q8_0   d = largest magnitude / 127          byte = round(x * (1 / d)), ties away from zero
  *     q4_0   d = first such value, signed, / -8   nibble = min(15, floor(x * (1 / d) + 8.5))

@@ -35,7 +35,8 @@ void engine_print_kernels(FILE *file) {
     fputs("\nKernels:\n ", file);
     for (size_t i = 0; clattn_kernel_name(i); i++)
         fprintf(file, " %s", clattn_kernel_name(i));
-    fprintf(file, " %s\n  A name cut before its colon means the one that suits the device.\n", clblast_name);
+    fprintf(file, " %s\n  mma, decode and decode:mma choose the variant that suits the device.\n",
+            clblast_name);
 }
 
 static void relay_log(void *user, clattn_log_level level, const char *message) {

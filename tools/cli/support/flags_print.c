@@ -14,8 +14,9 @@ void flags_print_help(const flag_section *sections, FILE *file) {
             fprintf(file, "\n%s:\n", section->title);
         for (const flag *row = section->flags; row->name; row++) {
             const int width = fprintf(file, "  %s %s", row->name, row->value_name ? row->value_name : "");
-            fprintf(file, "%*s %s%s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 0, "", row->help,
-                    row->required ? " (required)" : "");
+            const bool fits = width <= HELP_COLUMN;
+            fprintf(file, "%s%*s %s%s\n", fits ? "" : "\n", fits ? HELP_COLUMN - width : HELP_COLUMN, "",
+                    row->help, row->required ? " (required)" : "");
         }
     }
 }
