@@ -49,6 +49,21 @@ def test_a_function_keeps_pythons_meaning(name):
     assert_near(out, expected(*tensors, mask=dense(FUNCTIONS[name]))[0])
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda b, h, i, j: i.where(j > 9, 0 * i) >= j,
+        lambda b, h, i, j: PREFIXES[1].where(i > 9, i) >= j,
+        lambda b, h, i, j: sum(DOCUMENTS[b]) > i + j,
+    ],
+)
+def test_methods_and_loops_keep_their_meaning(function):
+    """On the host, since each expression would be another kernel."""
+    text, values = trace(function)
+    program = Program(text, values.int().numpy(), (BATCH, HEADS, LENGTH, LENGTH))
+    assert (program.evaluate(program.result) == dense(function).numpy()).all()
+
+
 def test_gradients():
     leaves, function = inputs(LENGTH, LENGTH, grad=True), FUNCTIONS["documents"]
     out = clattn.attention(*leaves, mask_mod=function)
@@ -88,6 +103,9 @@ def test_a_function_compiles_whole():
         (lambda b, h, i, j: i > j * 0.5, clattn.UnsupportedError, "0.5, which is not an integer"),
         (lambda b, h, i, j: torch.ones(99)[i] > j, clattn.UnsupportedError, "tensor of torch.float32"),
         (lambda b, h, i, j: [1, 2][b] > j, clattn.UnsupportedError, "not in lists"),
+        (lambda b, h, i, j: (i >= j) | (h in {0, 1}), clattn.UnsupportedError, "in a set"),
+        (lambda b, h, i, j: (i >= j) | (PREFIXES[:, None][b] == 3), clattn.UnsupportedError, "axes left"),
+        (lambda b, h, i, j: torch.tensor(True).logical_and_(i >= j), clattn.UnsupportedError, "in place"),
         (lambda b, h, i, j: i.sin() > j, clattn.UnsupportedError, "calls 'sin'"),
         (lambda b, h, i, j: PREFIXES[h] > j, IndexError, r"index 3 of a tensor of the shape \(2,\)"),
         (lambda b, h, i, j: i % j == 0, ZeroDivisionError, "divides by zero"),

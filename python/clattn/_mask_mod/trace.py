@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -19,6 +19,7 @@ from .._library import UnsupportedError
 
 SPECIALISE = "specialise"
 
+_HAS_AXES = "computes with a tensor that has axes left. Give each of them an index"
 _ARITHMETIC = ("add", "sub", "mul", "floordiv", "mod", "and", "or", "xor", "lshift", "rshift")
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 _BINARY = (*_ARITHMETIC, *_COMPARISONS, "min", "max")
@@ -76,18 +77,26 @@ class Symbol:
             "needs an index as a Python integer. Look values up in PyTorch tensors, not in lists or arrays"
         )
 
+    def __hash__(self) -> int:
+        _refuse("looks an index up in a set or a dictionary. Use == or a PyTorch tensor")
+
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
         _refuse("passes an index to NumPy. Use PyTorch's tensors and functions")
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("_"):
             raise AttributeError(name)
-        return lambda *operands, **keywords: self.tape.call(name, (self, *operands), keywords)
+        return lambda *operands, **keywords: self.tape.method(name, (self, *operands), keywords)
 
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        keywords = kwargs or {}
-        return find_tape((*args, *keywords.values())).call(function.__name__.strip("_"), args, keywords)
+        name, keywords = function.__name__, kwargs or {}
+        if name.endswith("_") and not name.endswith("__"):
+            _refuse(f"changes a tensor in place with '{name}'")
+        tape = find_tape((*args, *keywords.values()))
+        if function is sys.modules["torch"].Tensor.where:
+            return tape.method("where", args, keywords)
+        return tape.call(name.strip("_"), args, keywords)
 
 
 def _method(name: str) -> Callable[..., Any]:
@@ -123,6 +132,17 @@ class Row:
     def __getitem__(self, more: Any) -> Symbol | Row:
         return self.tape.read(self.tensor, (*self.indices, *(more if isinstance(more, tuple) else (more,))))
 
+    def __len__(self) -> int:
+        return int(self.tensor.shape[len(self.indices)])
+
+    def __iter__(self) -> Iterator[Symbol | Row]:
+        return iter([self[n] for n in range(len(self))])
+
+    def _refuse_value(self, *_: Any) -> NoReturn:
+        _refuse(_HAS_AXES)
+
+    __bool__ = __eq__ = __ne__ = _refuse_value  # Python's defaults would give a constant
+
     def __getattr__(self, name: str) -> NoReturn:
         _refuse(f"takes '{name}' of a tensor's row. Give each of the tensor's axes an index")
 
@@ -143,7 +163,7 @@ class Tape:
         if isinstance(value, Symbol):
             return value
         if isinstance(value, Row) or (is_tensor(value) and value.ndim):
-            _refuse("computes with a tensor that has axes left. Give each of them an index")
+            _refuse(_HAS_AXES)
         if is_tensor(value):
             return self.symbol(self.read(value, ()))
         if isinstance(value, bool | np.bool_):
@@ -210,6 +230,11 @@ class Tape:
         if name in ("bool", "int", "long"):
             return self.convert(x, (name,))
         return x if name in ("pos", "clone", "detach") else None
+
+    def method(self, name: str, operands: tuple[Any, ...], keywords: dict[str, Any]) -> Symbol | Row:
+        if name == "where":  # x.where(condition, y) is torch.where(condition, x, y)
+            operands = (*operands[1::-1], *operands[2:])
+        return self.call(name, operands, keywords)
 
     def call(self, name: str, operands: tuple[Any, ...], keywords: dict[str, Any]) -> Symbol | Row:
         """An operator, a method or one of PyTorch's functions."""
