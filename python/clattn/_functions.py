@@ -12,61 +12,13 @@ from ._library import invoke, library
 from ._mask_mod import traced
 from ._options import Options, Rules
 from ._passes import Gradients
+from ._signatures import with_result_types
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-@overload
-def attention(
-    q: Kind,
-    k: Array,
-    v: Array,
-    *,
-    return_lse: Literal[False] = ...,
-    return_weights: Literal[False] = ...,
-    **options: Unpack[Options],
-) -> Kind: ...
-@overload
-def attention(
-    q: Kind,
-    k: Array,
-    v: Array,
-    *,
-    return_lse: Literal[True],
-    return_weights: Literal[False] = ...,
-    **options: Unpack[Options],
-) -> tuple[Kind, Kind]: ...
-@overload
-def attention(
-    q: Kind,
-    k: Array,
-    v: Array,
-    *,
-    return_lse: Literal[False] = ...,
-    return_weights: Literal[True],
-    **options: Unpack[Options],
-) -> tuple[Kind, Kind]: ...
-@overload
-def attention(
-    q: Kind,
-    k: Array,
-    v: Array,
-    *,
-    return_lse: Literal[True],
-    return_weights: Literal[True],
-    **options: Unpack[Options],
-) -> tuple[Kind, Kind, Kind]: ...
-@overload
-def attention(
-    q: Kind,
-    k: Array,
-    v: Array,
-    *,
-    return_lse: bool = ...,
-    return_weights: bool = ...,
-    **options: Unpack[Options],
-) -> Any: ...
+@with_result_types
 def attention(
     q: Array,
     k: Array,

@@ -93,6 +93,17 @@ def test_gradients_for_each_sample():
         assert_near(*pair, times=3)
 
 
+def test_merge_under_a_transform():
+    q, k, v = inputs()
+
+    def in_parts(q):
+        parts = [attention(q, k[:, :, s], v[:, :, s], return_lse=True) for s in (slice(9), slice(9, None))]
+        return clattn.merge(*parts[0], *parts[1])[0].square().sum()
+
+    wanted = torch.func.grad(lambda q: expected(q, k, v)[0].square().sum())(q)
+    assert_near(torch.func.grad(in_parts)(q), wanted, times=3)
+
+
 @pytest.mark.parametrize("name", ["bias_scales", "alibi"])
 def test_a_gradient_that_is_not_computed_is_refused_by_the_backward_pass(name):
     options = every_score_option() | {"bias_scales": torch.rand(4)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -13,9 +13,9 @@ from .. import _options, _passes
 from .._arrays import adopt, check_is_tensor, check_on_host, refuse_gradients
 from .._mask_mod import traced
 from .._options import Options
+from .._signatures import with_result_types
 from ._observers import is_observed
-from ._operator import NOT_COMPUTED, OPTION_TYPES
-from ._transforms import Transformed
+from ._operator import NOT_COMPUTED, OPTION_TYPES, call_attention
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -64,61 +64,10 @@ def _call_operator(q: Tensor, k: Tensor, v: Tensor, return_weights: bool, option
         if not tensor.is_meta:
             check_on_host(name, tensor)
     chosen = {name: _argument(name, value) for name, value in _options.given(options, OPTION_TYPES).items()}
-    is_transformed = not torch.compiler.is_compiling() and torch._C._are_functorch_transforms_active()
-    operator = Transformed.apply if is_transformed else torch.ops.clattn.attention.default
-    return operator(q, k, v, return_weights, *map(chosen.get, OPTION_TYPES))
+    return call_attention(q, k, v, return_weights, *map(chosen.get, OPTION_TYPES))
 
 
-@overload
-def attention(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    *,
-    return_lse: Literal[False] = ...,
-    return_weights: Literal[False] = ...,
-    **options: Unpack[Options],
-) -> Tensor: ...
-@overload
-def attention(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    *,
-    return_lse: Literal[True],
-    return_weights: Literal[False] = ...,
-    **options: Unpack[Options],
-) -> tuple[Tensor, Tensor]: ...
-@overload
-def attention(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    *,
-    return_lse: Literal[False] = ...,
-    return_weights: Literal[True],
-    **options: Unpack[Options],
-) -> tuple[Tensor, Tensor]: ...
-@overload
-def attention(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    *,
-    return_lse: Literal[True],
-    return_weights: Literal[True],
-    **options: Unpack[Options],
-) -> tuple[Tensor, Tensor, Tensor]: ...
-@overload
-def attention(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    *,
-    return_lse: bool = ...,
-    return_weights: bool = ...,
-    **options: Unpack[Options],
-) -> Any: ...
+@with_result_types
 def attention(
     q: Tensor,
     k: Tensor,

@@ -13,6 +13,7 @@ from .. import _options, _passes
 from .._arrays import axes_of, check_is_tensor, empty_like, layout_of, lse_axes
 from ._observers import is_observed
 from ._operator import empty_lse
+from ._transforms import transformable
 
 torch.library.define(
     "clattn::merge",
@@ -54,6 +55,7 @@ def _differentiate(ctx: Any, dout: Tensor, dlse: Tensor) -> tuple[Tensor | None,
 torch.library.impl("clattn::merge", "default", _passes.merge)
 torch.library.register_fake("clattn::merge", _fake_merge)
 torch.library.register_autograd("clattn::merge", _differentiate, setup_context=_save)
+_call_merge = transformable(torch.ops.clattn.merge.default, _save, _differentiate)
 
 
 def merge(
@@ -71,5 +73,5 @@ def merge(
         return _passes.merge(out_a, lse_a, out_b, lse_b, layout, device)
     for name, part in parts.items():
         check_is_tensor(name, part)
-    out, lse = torch.ops.clattn.merge.default(*parts.values(), layout_of(layout), _options.selector(device))
+    out, lse = _call_merge(*parts.values(), layout_of(layout), _options.selector(device))
     return out, lse

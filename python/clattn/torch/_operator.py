@@ -11,6 +11,7 @@ from torch import Tensor
 from .. import _passes
 from .._arrays import axes_of, empty, empty_like, lse_axes, wants_gradient
 from .._library import UnsupportedError
+from ._transforms import transformable
 
 # Exported programs record these by position, so a new one goes at the end. The dispatcher drops trailing
 # arguments that are not set, so the commonest come first.
@@ -133,7 +134,7 @@ def _below_autograd(inputs: Sequence[Any]) -> Any:
         return torch.ops.clattn.attention.default(*inputs)
 
 
-def save_for_backward(ctx: Any, inputs: Sequence[Any], results: Sequence[Tensor]) -> None:
+def _save(ctx: Any, inputs: Sequence[Any], results: Sequence[Tensor]) -> None:
     options, (out, lse, weights) = _named(inputs[4:]), results
     ctx.tensor_names = [name for name in options if OPTION_TYPES[name] == "Tensor"]
     ctx.save_for_backward(*inputs[:3], out, lse, *(options.pop(name) for name in ctx.tensor_names))
@@ -143,7 +144,7 @@ def save_for_backward(ctx: Any, inputs: Sequence[Any], results: Sequence[Tensor]
     ctx.set_materialize_grads(False)
 
 
-def differentiate(operator: Any, ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+def _differentiate(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
     wanted = [name for name, needed in zip(OPTION_TYPES, ctx.needs_input_grad[4:], strict=False) if needed]
     for name in wanted:
         if name not in ("sinks", "bias"):
@@ -151,7 +152,7 @@ def differentiate(operator: Any, ctx: Any, *gradients: Tensor | None) -> tuple[T
     q, k, v, out, lse, *tensors = ctx.saved_tensors
     options = {**ctx.options, **dict(zip(ctx.tensor_names, tensors, strict=True))}
     dout = torch.zeros_like(out) if gradients[0] is None else gradients[0]
-    dq, dk, dv, dsinks, dbias = operator(
+    dq, dk, dv, dsinks, dbias = _call_backward(
         dout, *gradients[1:], q, k, v, out, lse, "bias" in wanted, *map(options.get, OPTION_TYPES)
     )
     of_options = {name: {"sinks": dsinks, "bias": dbias}[name].to(options[name].dtype) for name in wanted}
@@ -163,19 +164,17 @@ class _Attention(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, *inputs: Any) -> Any:
         results = _below_autograd(inputs)
-        save_for_backward(ctx, inputs, results)
+        _save(ctx, inputs, results)
         return results
 
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-        return differentiate(torch.ops.clattn.attention_backward.default, ctx, *gradients)
+    backward = staticmethod(_differentiate)
 
 
 def _with_autograd(*inputs: Any) -> Any:
     return _Attention.apply(*inputs) if any(map(wants_gradient, inputs)) else _below_autograd(inputs)
 
 
-def refuse_second_derivative(*_: Any) -> None:
+def _refuse_second_derivative(*_: Any) -> None:
     raise UnsupportedError("clattn's attention can be differentiated only once")
 
 
@@ -184,4 +183,8 @@ torch.library.register_fake("clattn::attention", _fake_forward)
 torch.library.impl("clattn::attention", "Autograd", _with_autograd)
 torch.library.impl("clattn::attention_backward", "default", _backward)
 torch.library.register_fake("clattn::attention_backward", _fake_backward)
-torch.library.register_autograd("clattn::attention_backward", refuse_second_derivative)
+torch.library.register_autograd("clattn::attention_backward", _refuse_second_derivative)
+call_attention = transformable(torch.ops.clattn.attention.default, _save, _differentiate)
+_call_backward = transformable(
+    torch.ops.clattn.attention_backward.default, lambda *_: None, _refuse_second_derivative
+)

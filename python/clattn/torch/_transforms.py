@@ -1,15 +1,11 @@
-"""Attention under torch.func's grad and vmap."""
+"""The operators under torch.func's grad and vmap."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
-
-from . import _merge  # noqa: F401  (defines its operator)
-from ._operator import differentiate, refuse_second_derivative, save_for_backward
 
 
 def _each_sample(operator: Any) -> Any:
@@ -28,33 +24,21 @@ def _each_sample(operator: Any) -> Any:
     return rule
 
 
-for _operator in (torch.ops.clattn.attention, torch.ops.clattn.attention_backward, torch.ops.clattn.merge):
-    torch.library.register_vmap(_operator.default, _each_sample(_operator.default))
+def transformable(operator: Any, save: Any, differentiate: Any) -> Callable[..., Any]:
+    """The transforms cannot reach an operator's own formula, so under them it stands outside the operator."""
+    torch.library.register_vmap(operator, _each_sample(operator))
 
+    class Transformed(torch.autograd.Function):  # type: ignore[misc]
+        generate_vmap_rule = True
+        setup_context = staticmethod(save)
+        backward = staticmethod(differentiate)
 
-class _Backward(torch.autograd.Function):  # type: ignore[misc]
-    generate_vmap_rule = True
-    backward = staticmethod(refuse_second_derivative)
+        @staticmethod
+        def forward(*inputs: Any) -> Any:
+            return operator(*inputs)
 
-    @staticmethod
-    def forward(*inputs: Any) -> Any:
-        return torch.ops.clattn.attention_backward.default(*inputs)
+    def call(*inputs: Any) -> Any:
+        is_transformed = not torch.compiler.is_compiling() and torch._C._are_functorch_transforms_active()
+        return Transformed.apply(*inputs) if is_transformed else operator(*inputs)
 
-    @staticmethod
-    def setup_context(*_: Any) -> None:
-        pass
-
-
-class Transformed(torch.autograd.Function):  # type: ignore[misc]
-    """The transforms cannot reach an operator's own formula, so this stands outside it."""
-
-    generate_vmap_rule = True
-    setup_context = staticmethod(save_for_backward)
-
-    @staticmethod
-    def forward(*inputs: Any) -> Any:
-        return torch.ops.clattn.attention.default(*inputs)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-        return differentiate(_Backward.apply, ctx, *gradients)
+    return call
