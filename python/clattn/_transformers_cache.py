@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -87,6 +88,13 @@ class DeviceLayer(cache_utils.CacheLayerMixin):  # type: ignore[misc]
         self.spare: Cache | None = None
         self.slots = self.capacity = 0  # slots count the padding, as Transformers does
         self.is_stored = True
+
+    def __deepcopy__(self, memo: Any) -> DeviceLayer:
+        """This is how Transformers' users share a prompt between generations."""
+        twin = copy.copy(self)
+        twin.options = dict(self.options)
+        twin.batch_repeat_interleave(1)
+        return twin
 
     def lazy_initialization(self, *_: Any) -> None:
         """Only the attention function knows the heads of Q, so the memory waits for that."""

@@ -19,6 +19,11 @@ from ._mask_mod import Program, Spans, options_of, spans_of, trace
 Options = dict[str, Any]
 
 
+def _hides_values() -> bool:
+    """In a graph or under torch.func's transforms, only an operator can read a tensor."""
+    return bool(torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active())
+
+
 @dataclasses.dataclass
 class Masking:
     """A mask as a function of the indices in Q and K. Its layers share what is found out about it."""
@@ -36,7 +41,7 @@ class Masking:
         return analysis
 
     def options(self, packs: bool) -> Options:
-        if torch.compiler.is_compiling():  # a graph cannot read the values, so the operator does
+        if _hides_values():
             return {"mask_mod": trace(self.function, specialise=True)}
         if packs not in self.found:
             self.found[packs] = options_of(*self.analyse(), packs)
@@ -44,12 +49,16 @@ class Masking:
 
     def within(self, q_offsets: torch.Tensor, kv_offsets: torch.Tensor) -> Masking:
         """The same, but only within each of some packed sequences, which lie end to end through the batch."""
-        shares = not torch.compiler.is_compiling()
+        shares = not _hides_values()
         key = (*q_offsets.tolist(), *kv_offsets.tolist()) if shares else None
         if shares and key in self.found:
             packed: Masking = self.found[key]
             return packed
         batch, _, queries, keys = self.shape
+        if shares and q_offsets[-1] != batch * queries:  # as when generate passes the prompt's to every step
+            raise ValueError(
+                f"cu_seq_lens_q ends at {q_offsets[-1]}, but must count all {batch * queries} queries"
+            )
         of_query, of_key = (
             torch.bucketize(torch.arange(batch * length), offsets, right=True).view(batch, length)
             for length, offsets in ((queries, q_offsets), (keys, kv_offsets))
@@ -108,6 +117,41 @@ class LazyMask(torch.Tensor):  # type: ignore[misc]
         return operator(*args, **keywords)
 
 
+class TracedMask(LazyMask):
+    """For torch.export and torch.func, which have to see the mask being built: they work above dispatch."""
+
+    _METADATA = (
+        *(getattr(torch.Tensor, name).__get__ for name in ("shape", "ndim", "dtype", "device")),
+        torch.Tensor.size,
+        torch.Tensor.dim,
+    )
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Options | None = None
+    ) -> Any:
+        if function in cls._METADATA:
+            return LazyMask.__torch_function__(function, types, args, kwargs or {})
+        return cls.__torch_dispatch__(function, types, args, kwargs)
+
+
+# torch.compile cannot branch on a tensor's version, but it runs these two on its stand-in for the tensor, and
+# can branch on a shape. A later graph has another stand-in, so it takes the mask as changed.
+
+
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def _note_version(mask: torch.Tensor) -> torch.Tensor:
+    mask.first_version = None if mask.is_inference() else mask._version
+    return torch.empty(0)
+
+
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def _changes(mask: torch.Tensor) -> torch.Tensor:
+    """Is empty if there are none."""
+    first = getattr(mask, "first_version", None)
+    return torch.empty(int(first is None or first != mask._version))
+
+
 def make_mask(
     batch_size: int,
     q_length: int,
@@ -127,41 +171,38 @@ def make_mask(
     q_offset, kv_offset = (
         x.clone().reshape(()) if isinstance(x, torch.Tensor) else x for x in (q_offset, kv_offset)
     )
+    if attention_mask is not None:  # it is read later, by when the caller may have reused it
+        attention_mask = attention_mask.to(torch.bool, copy=True)
     description = (batch_size, q_length, kv_length, q_offset, kv_offset, mask_function, attention_mask)
     build = partial(masking_utils.eager_mask, *description, dtype=dtype, use_vmap=use_vmap, device=device)
     real = masking_utils.prepare_padding_mask(attention_mask, kv_length, kv_offset)
-    real = None if real is None else real.bool()
 
     def function(b: Any, h: Any, i: Any, j: Any) -> Any:
         visible = mask_function(b, 0 * b, i + q_offset, j + kv_offset)
         return visible if real is None else visible & real[b, j + kv_offset]
 
     masking = Masking(function, (batch_size, 1, q_length, kv_length))
-    if torch.compiler.is_compiling():
-        if (
-            real is None
-            and allow_is_bidirectional_skip
-            and mask_function is masking_utils.bidirectional_mask_function
-        ):
-            return None
-        # A graph cannot hold a LazyMask, but its compiler drops the steps that build an unread mask.
-        mask = build()
-        mask.masking = masking
-        return mask
     if not all(masking.shape):
         return build()
     try:
         is_empty = not masking.options(packs=True)
     except UnsupportedError as error:
-        warn_once(f"clattn is building a dense mask, since the model's {error}")
+        if not torch.compiler.is_dynamo_compiling():  # a graph cannot log
+            warn_once(f"clattn is building a dense mask, since the model's {error}")
         return masking_utils.sdpa_mask(
             *description, allow_is_causal_skip=False, use_vmap=use_vmap, device=device
         )
-    return (
-        None
-        if is_empty and allow_is_bidirectional_skip
-        else LazyMask(masking, build, dtype=dtype, device=device)
-    )
+    # A graph does not know the options yet.
+    is_empty |= real is None and mask_function is masking_utils.bidirectional_mask_function
+    if is_empty and allow_is_bidirectional_skip:
+        return None
+    if not torch.compiler.is_dynamo_compiling():
+        return (TracedMask if _hides_values() else LazyMask)(masking, build, dtype=dtype, device=device)
+    # A graph cannot hold a LazyMask, but its compiler drops the steps that build an unread mask.
+    mask = build()
+    mask.masking = masking
+    _note_version(mask)
+    return mask
 
 
 def masking_of(mask: torch.Tensor | None, shape: tuple[int, int, int, int]) -> Masking | None:
@@ -169,7 +210,10 @@ def masking_of(mask: torch.Tensor | None, shape: tuple[int, int, int, int]) -> M
     if mask is None:
         return Masking(masking_utils.bidirectional_mask_function, shape)
     masking: Masking | None = getattr(mask, "masking", None)
-    return masking if getattr(mask, "built", None) is None and mask.shape == shape else None
+    if masking is None or mask.shape != shape:
+        return None
+    is_intact = mask.built is None if isinstance(mask, LazyMask) else not len(_changes(mask))
+    return masking if is_intact else None
 
 
 def mask_options(

@@ -111,7 +111,10 @@ def warm_up(model: Any, *, training: bool = False, device_cache: bool = False, *
             if training:
                 with torch.enable_grad():
                     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-                    torch.autograd.grad(model.train()(**runs[0])[0].sum(), trained, allow_unused=True)
+                    # A batch norm learns from every call in training, so it gets copies.
+                    buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
+                    outputs = torch.func.functional_call(model.train(), buffers, (), runs[0])
+                    torch.autograd.grad(outputs[0].sum(), trained, allow_unused=True)
     finally:
         for module, mode in modes.items():
             module.training = mode

@@ -24,6 +24,8 @@ DECODERS = {
 }
 WIDE = SIZES | {"hidden_size": 128, "num_attention_heads": 2}
 IMAGE, PATCHES = 96, 9
+LEFT = (0, 3, 7)
+LENGTHS = [[12, 1, PROMPT - 13], [PROMPT], [3, PROMPT - 3]]
 VISION = {"hidden_size": 64, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 1}
 VISION |= {"image_size": 12, "patch_size": 4, "vision_use_head": False}
 SEES = {"vision_config": VISION, "image_token_index": IMAGE}
@@ -67,6 +69,29 @@ def batch(left=(0, 3, 12), right=(0, 0, 0)):
     slots = torch.arange(PROMPT)
     real = (slots >= torch.tensor(left)[:, None]) & (slots < PROMPT - torch.tensor(right)[:, None])
     return {"input_ids": tokens * real, "attention_mask": real.long()}
+
+
+def with_images(starts):
+    inputs = batch(LEFT)
+    for row, own in enumerate(starts):
+        for start in own:
+            inputs["input_ids"][row, start : start + PATCHES] = IMAGE
+    return inputs | {"pixel_values": torch.randn(sum(map(len, starts)), 3, 12, 12)}
+
+
+def paligemma():
+    ends = torch.tensor([15, 22, 18])[:, None]
+    return with_images([[0], [3], [7]]) | {"token_type_ids": (torch.arange(PROMPT) >= ends).long()}
+
+
+def gemma3():
+    inputs = with_images([[1, 14], [], [10]])
+    return inputs | {"token_type_ids": (inputs["input_ids"] == IMAGE).long()}
+
+
+def packed():
+    positions = torch.stack([torch.cat([torch.arange(n) for n in row]) for row in LENGTHS])
+    return {"input_ids": batch((0, 0, 0))["input_ids"], "position_ids": positions, "use_cache": False}
 
 
 def assert_close(found, expected, message=None):

@@ -1,5 +1,6 @@
 """Transformers' generation with the keys and values on the device."""
 
+import copy
 import os
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import torch
 import clattn
 from clattn.transformers import DeviceCache
 from manual import ROOT
-from models import assert_same_generation, batch, models
+from models import IMAGE, assert_same_generation, batch, gemma3, models, paligemma
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
@@ -27,6 +28,21 @@ def test_a_left_padded_batch(name):
 
 def test_a_prompt_in_pieces():
     assert_same_generation("cohere2", batch(), cache_of("cohere2"), prefill_chunk_size=5)
+
+
+@pytest.mark.parametrize("make", [paligemma, gemma3])
+def test_a_prompt_with_images(make):
+    assert_same_generation(make.__name__, make(), cache_of(make.__name__), suppress_tokens=[IMAGE])
+
+
+def test_copies_of_a_prompts_cache_go_on_apart():
+    inputs, prompt = batch(), cache_of("cohere2")
+    with torch.no_grad():
+        start = {name: tensor[:, :15] for name, tensor in inputs.items()}
+        positions = (start["attention_mask"].cumsum(1) - 1).clamp(min=0)
+        models("cohere2")[1](**start, position_ids=positions, cache=prompt)
+    for _ in range(2):
+        assert_same_generation("cohere2", inputs, copy.deepcopy(prompt))
 
 
 def test_beam_search():

@@ -9,7 +9,7 @@ import transformers
 from clattn import _devices
 from models import (
     IMAGE,
-    PATCHES,
+    LEFT,
     PROMPT,
     WINDOW,
     assert_close,
@@ -18,37 +18,13 @@ from models import (
     assert_same_training,
     batch,
     dense_parts,
+    gemma3,
     models,
+    packed,
+    paligemma,
 )
 
 pytestmark = pytest.mark.usefixtures("one_thread")
-
-LEFT = (0, 3, 7)
-LENGTHS = [[12, 1, PROMPT - 13], [PROMPT], [3, PROMPT - 3]]
-
-
-def with_images(starts):
-    inputs = batch(LEFT)
-    for row, own in enumerate(starts):
-        for start in own:
-            inputs["input_ids"][row, start : start + PATCHES] = IMAGE
-    return inputs | {"pixel_values": torch.randn(sum(map(len, starts)), 3, 12, 12)}
-
-
-def paligemma():
-    ends = torch.tensor([15, 22, 18])[:, None]
-    return with_images([[0], [3], [7]]) | {"token_type_ids": (torch.arange(PROMPT) >= ends).long()}
-
-
-def gemma3():
-    inputs = with_images([[1, 14], [], [10]])
-    return inputs | {"token_type_ids": (inputs["input_ids"] == IMAGE).long()}
-
-
-def packed():
-    positions = torch.stack([torch.cat([torch.arange(n) for n in row]) for row in LENGTHS])
-    return {"input_ids": batch((0, 0, 0))["input_ids"], "position_ids": positions, "use_cache": False}
-
 
 CASES = {
     "paligemma": (paligemma, "prefix"),
@@ -71,10 +47,12 @@ def test_logits_and_gradients(name, calls):
     assert rule == "mask_fn" or not any("mask_fn" in options for options in calls)
 
 
-@pytest.mark.parametrize("name", ["paligemma", "gemma3", "llama4_text"])
+@pytest.mark.parametrize("name", CASES)
 def test_generation(name, calls):
+    """Transformers keeps packed sequences apart only without a cache. Each row's last one goes on."""
     assert_same_generation(name, CASES[name][0](), suppress_tokens=[IMAGE])
     assert dense_parts(calls) == set()
+    assert any(CASES[name][1] in options for options in calls)
 
 
 def test_offsets_alone_keep_sequences_apart(calls):
@@ -84,6 +62,15 @@ def test_offsets_alone_keep_sequences_apart(calls):
         found = ours(tokens, cu_seq_lens_q=offsets, cu_seq_lens_k=offsets).logits
         assert_close(found, torch.cat([eager(part).logits for part in tokens.tensor_split([12], 1)], 1))
     assert {(options["cu_q"], options["window_left"]) for options in calls} == {((0, 12, PROMPT), WINDOW - 1)}
+
+
+@pytest.mark.parametrize("use_cache", [True, False])
+def test_a_prompts_offsets_are_refused_for_a_later_token(use_cache):
+    offsets = dict.fromkeys(["cu_seq_lens_q", "cu_seq_lens_k"], torch.tensor([0, 12, PROMPT]))
+    with pytest.raises(ValueError, match=f"cu_seq_lens_q ends at {PROMPT}, but must count all"):
+        models("llama")[1].generate(
+            batch()["input_ids"][:1], **offsets, use_cache=use_cache, max_new_tokens=2
+        )
 
 
 def test_a_function_that_cannot_be_translated_gives_a_dense_mask_and_says_so_once(calls, caplog):

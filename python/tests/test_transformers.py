@@ -100,15 +100,66 @@ def test_a_users_own_mask_reaches_the_kernel_whole():
         )
 
 
-def test_a_mask_that_is_changed_in_place_counts_as_changed():
-    inputs = batch((0, 0, 0))
-    logits = []
-    for model in models("mistral"):
-        embedded = model.get_input_embeddings()(inputs["input_ids"])
-        mask = transformers.masking_utils.create_causal_mask(model.config, embedded, None, None)
-        mask[..., :5] = 0
-        logits.append(model(inputs["input_ids"], attention_mask=mask).logits)
-    assert_close(logits[1], logits[0])
+class OwnMask(torch.nn.Module):
+    """Makes the mask outside the model, as its user may."""
+
+    def __init__(self, model, use):
+        super().__init__()
+        self.model, self.use = model, use
+
+    def forward(self, tokens):
+        overlay = (lambda b, h, i, j: j >= i / 2) if self.use == "untranslatable" else None
+        mask = transformers.masking_utils.create_causal_mask(
+            self.model.config, torch.zeros(*tokens.shape, 1), None, None, and_mask_function=overlay
+        )
+        if self.use == "changed between graphs":
+            torch._dynamo.graph_break()
+        if self.use.startswith("changed"):
+            mask[..., :5] = 0
+        return self.model(tokens, attention_mask=mask, use_cache=False).logits
+
+
+@pytest.mark.parametrize(
+    "use, mode",
+    [
+        *(("changed", mode) for mode in ("plain", "compile", "export")),
+        ("changed between graphs", "compile"),
+        ("untranslatable", "compile"),
+    ],
+)
+def test_a_mask_whose_elements_matter(use, mode):
+    tokens = batch((0, 0, 0))["input_ids"]
+    eager, ours = (OwnMask(model, use) for model in models("llama", num_hidden_layers=1))
+    with torch.no_grad():
+        if mode == "compile":
+            ours = torch.compile(ours, backend="eager", fullgraph="graphs" not in use)
+        elif mode == "export":
+            ours = torch.export.export(ours, (tokens,)).module()
+        assert_close(ours(tokens), eager(tokens))
+
+
+def test_a_mask_keeps_the_padding_that_it_was_made_from():
+    masks, real = [], batch()["attention_mask"].bool()
+    for model in models("llama"):
+        masks.append(
+            transformers.masking_utils.create_causal_mask(model.config, real[..., None].float(), real, None)
+        )
+    real.fill_(True)
+    assert masks[1].tolist() == masks[0].tolist()
+
+
+def test_a_models_gradients_for_each_sample():
+    def of_samples(model):
+        def loss(parameters, tokens, real):
+            logits = torch.func.functional_call(model, parameters, (tokens[None], real[None])).logits
+            return (logits[0] * real[:, None]).square().mean()
+
+        each = torch.func.vmap(torch.func.grad(loss), (None, 0, 0))
+        return each(dict(model.named_parameters()), *batch().values())
+
+    expected, found = map(of_samples, models("mistral"))
+    for name in expected:
+        assert_close(found[name], expected[name], name)
 
 
 def test_a_model_with_attention_of_its_own_gets_the_mask_that_it_expects(calls):
@@ -185,11 +236,18 @@ def test_a_mask_can_be_read_and_copied():
     assert torch.equal(pickle.loads(pickle.dumps(found)), expected)
 
 
+def is_dense(node):
+    value = node.meta.get("val", node.meta.get("example_value"))
+    return isinstance(value, torch.Tensor) and value.shape[-2:] == (PROMPT, PROMPT)
+
+
 def test_compiling_puts_all_layers_in_one_graph():
     attentions = []
 
     def count_attentions(graph, _):
-        attentions.append(sum("clattn" in str(node.target) for node in graph.graph.nodes))
+        nodes = [node for node in graph.graph.nodes if "clattn" in str(node.target)]
+        assert not any(is_dense(argument) for node in nodes for argument in node.all_input_nodes)
+        attentions.append(len(nodes))
         return graph
 
     inputs = batch()
@@ -208,6 +266,7 @@ def test_an_exported_model_follows_the_padding_that_it_is_later_given():
     with torch.no_grad():
         exported = torch.export.export(ours, (), batch() | {"use_cache": False}).module()
         assert_close(exported(**inputs, use_cache=False).logits[real], eager(**inputs).logits[real])
+    assert not any(map(is_dense, exported.graph.nodes))
 
 
 def test_after_warming_up_nothing_is_compiled_and_the_model_is_as_it_was():
@@ -219,3 +278,10 @@ def test_after_warming_up_nothing_is_compiled_and_the_model_is_as_it_was():
     model.generate(**inputs, max_new_tokens=3)
     model.train()(**inputs).logits.sum().backward()
     assert clattn._devices._create_plan.cache_info().misses == before
+
+
+def test_warming_up_leaves_running_statistics_alone():
+    model = copy.deepcopy(models("mistral")[1])
+    model.model.norm = torch.nn.BatchNorm1d(PROMPT)
+    clattn.transformers.warm_up(model, training=True, **batch())
+    assert not model.model.norm.running_mean.any()
