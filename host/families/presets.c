@@ -165,6 +165,7 @@ static const struct {
     {QUANTISED_KEYS, {"mma:nvidia", "sm_90", 128, "rows=256 keys=32 items=256 values=128 q_local=1"}},
     {DENSE_RULES | QUANTISED_KEYS,
      {"mma:nvidia", "", 128, "rows=128 keys=64 items=256 values=128 q_local=0"}},
+    /* Or a head of 192 would get the next row, whose shorter tiles it does not need. */
     {DENSE_RULES, {"mma:nvidia", "sm_90", 192, "rows=128 keys=64 items=256 values=256 q_local=1"}},
     {DENSE_RULES, {"mma:nvidia", "sm_90", 256, "rows=128 keys=32 items=256 values=256 q_local=1"}},
 };

@@ -2,6 +2,7 @@
 
 import math
 import unittest
+from dataclasses import replace
 
 import nvidia
 from assembly import Instruction, count_scalar_products
@@ -45,6 +46,10 @@ class Counts(unittest.TestCase):
     def test_a_product_off_the_matrix_unit(self) -> None:
         self.assertEqual(count_scalar_products(walk()), 0)
         self.assertEqual(count_scalar_products(walk(inner="LDS R1, [R3] ;")), 1)
+
+    def test_a_multiply_add_that_the_lanes_share_is_no_product(self) -> None:
+        code = [replace(i, scalar_products=i.scalar_products / 16) for i in walk(inner="LDS R1, [R3] ;")]
+        self.assertEqual(count_scalar_products(code), 0)
 
     def test_overridden_functions_exist(self) -> None:
         kernels = "".join(path.read_text() for path in (REPOSITORY / "cl").rglob("*.*"))
