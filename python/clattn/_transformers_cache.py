@@ -52,6 +52,7 @@ class Step(NamedTuple):
 
     rows: dict[str, Any]  # that are not padding, as left_pad and kv_lens
     is_causal: bool  # it shows each what the cache helper would
+    ends_in_padding: bool
 
 
 def _read_step(masking: Masking, lengths: Sequence[int], window: int | None, is_chunked: bool) -> Step:
@@ -68,7 +69,8 @@ def _read_step(masking: Masking, lengths: Sequence[int], window: int | None, is_
         positions if window is None else positions % window if is_chunked else positions.clip(max=window - 1)
     )
     is_causal = bool(((spans.begin == slots - behind) & (spans.end == slots + 1))[is_real].all())
-    return Step({"left_pad": Constants(firsts.tolist()), "kv_lens": Constants(counts.tolist())}, is_causal)
+    real = {"left_pad": Constants(firsts.tolist()), "kv_lens": Constants(counts.tolist())}
+    return Step(real, is_causal, bool((~is_real[:, -1] & (counts + lengths > 0)).any()))
 
 
 class DeviceLayer(cache_utils.CacheLayerMixin):  # type: ignore[misc]
@@ -87,7 +89,7 @@ class DeviceLayer(cache_utils.CacheLayerMixin):  # type: ignore[misc]
         self.cache: Cache | None = None
         self.spare: Cache | None = None
         self.slots = self.capacity = 0  # slots count the padding, as Transformers does
-        self.is_stored = True
+        self.is_stored, self.ends_in_padding = True, False
 
     def __deepcopy__(self, memo: Any) -> DeviceLayer:
         """This is how Transformers' users share a prompt between generations."""
@@ -147,6 +149,7 @@ class DeviceLayer(cache_utils.CacheLayerMixin):  # type: ignore[misc]
         key = (tuple(self.cache.lengths), self.window, self.is_chunked)
         if key not in masking.found:
             masking.found[key] = _read_step(masking, *key)
+        self.ends_in_padding = masking.found[key].ends_in_padding
         return self.cache, masking.found[key]
 
     def crop(self, tokens_to_remove: int) -> None:
@@ -155,6 +158,8 @@ class DeviceLayer(cache_utils.CacheLayerMixin):  # type: ignore[misc]
                 f"crop takes the negative of the number of tokens to remove, but got {tokens_to_remove}"
             )
         count = min(-int(tokens_to_remove), self.slots)
+        if count and self.ends_in_padding:
+            refuse("cropping after padding on the right")
         if self.cache is not None:
             for sequence, length in enumerate(self.cache.lengths):
                 self.cache.rollback(sequence, min(count, length))

@@ -75,6 +75,10 @@ def test_refusals():
             eager(**batch(), cache=cache_of("cohere2"))
         with pytest.raises(clattn.UnsupportedError, match="padding on the right"):
             ours.generate(**batch((0, 0, 0), (0, 4, 0)), cache=cache_of("cohere2"), max_new_tokens=3)
+        cache = cache_of("cohere2")
+        ours(**batch((0, 0, 0), (0, 4, 0)), cache=cache)
+        with pytest.raises(clattn.UnsupportedError, match="cropping after padding on the right"):
+            cache.crop(-4)
 
 
 COUNTING = """
