@@ -10,9 +10,12 @@ import random_model
 
 
 @pytest.fixture(scope="session")
-def model(tmp_path_factory):
-    if path := os.environ.get("CLATTN_TEST_GGUF"):
-        return path
+def model(gemma):
+    return os.environ.get("CLATTN_TEST_GGUF") or gemma
+
+
+@pytest.fixture(scope="session")
+def gemma(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "random.gguf"
     random_model.write_gemma3(path)
     return path

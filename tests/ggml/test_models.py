@@ -79,16 +79,17 @@ def test_small_calls_may_stay_with_ggml(model):
     assert_same_tokens(model, "shared", "f16", least_work="")
 
 
+# Only a model with a token for each byte gets past this context.
 SHIFTING = ("-c", 256, "--context-shift", "--swa-full")
 
 
 @each_memory
-def test_the_context_shifts(model, memory):
-    assert_same_tokens(model, memory, "f16", *SHIFTING, prompt=170, tokens=50)
+def test_the_context_shifts(gemma, memory):
+    assert_same_tokens(gemma, memory, "f16", *SHIFTING, prompt=170, tokens=50)
 
 
-def test_the_device_shifts_quantised_keys_as_ggml_does(model):
-    by_ggml, by_device = (complete(model, m, "q8_0", *SHIFTING, prompt=170, tokens=50) for m in MEMORIES)
+def test_the_device_shifts_quantised_keys_as_ggml_does(gemma):
+    by_ggml, by_device = (complete(gemma, m, "q8_0", *SHIFTING, prompt=170, tokens=50) for m in MEMORIES)
     assert by_device.printed == by_ggml.printed
 
 
