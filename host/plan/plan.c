@@ -79,8 +79,10 @@ clattn_plan_info describe_kernel(const kernel_set *set, clattn_kernel_kind kind)
 
 clattn_status rehearse_plan(const clattn_device *device, const clattn_plan_options *options,
                             clattn_kernel_kind kind, clattn_plan_info *info, clattn_error *error) {
-    clattn_device stand_in = {
-        .target = device->target, .cache_dir = device->cache_dir, .compiles_nothing = true};
+    clattn_device stand_in = {.target = device->target,
+                              .cache_dir = device->cache_dir,
+                              .keeps_no_binaries = device->keeps_no_binaries,
+                              .compiles_nothing = true};
     kernel_set set = {.device = &stand_in};
     TRY(describe_layer(options, &set.layer, error));
     clattn_error why = {0};

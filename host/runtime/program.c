@@ -66,12 +66,12 @@ static clattn_status load_program(const clattn_device *device, const recipe *r, 
     if (entry->verdict == FOUND_WRONG)
         return FAIL(error, CLATTN_WRONG_RESULT, "%.*s (remembered from an earlier check)", (int)entry->bytes,
                     (const char *)entry->payload);
-    if (device->compiles_nothing) {
-        p->cached = true;
+    const bool has_binary = entry->bytes != sizeof no_binary;
+    p->cached = has_binary || device->keeps_no_binaries;
+    if (!p->cached || device->compiles_nothing)
         return CLATTN_OK;
-    }
-    if (entry->bytes == sizeof no_binary) {
-        p->cached = device->keeps_no_binaries && build_source(device, r, &p->handle, NULL) == CLATTN_OK;
+    if (!has_binary) {
+        p->cached = build_source(device, r, &p->handle, NULL) == CLATTN_OK;
     } else {
         cl_int code = CL_SUCCESS;
         p->handle = clCreateProgramWithBinary(device->context, 1, &device->id, &entry->bytes, &entry->payload,

@@ -128,7 +128,8 @@ CLATTN_API clattn_status clattn_plan_describe(const clattn_plan *plan, clattn_ke
 
 /* Asks whether the device supports a plan with these options, without compiling anything. It fails where
  * clattn_plan_create would refuse them, with the same message. Otherwise `info`, which may be NULL, describes
- * the kernel that the plan would get, and info->cached says whether it has been compiled before.
+ * the kernel that the plan would get, and info->cached says whether it has been compiled before. It does not
+ * notice if PoCL's own cache has been deleted since.
  *
  * Only the driver can find out that a mask_fn does not compile, or that a kernel fails its check. The plan
  * then fails, or gets another kernel. A failed check is remembered, and counts in later answers. */

@@ -65,6 +65,7 @@ static bool build_kernels(clattn_type from, clattn_type to, cl_kernel *kernels) 
     (void)snprintf(
         options, sizeof options, "-w -cl-std=CL1.2 -DFROM_TYPE=%d -DTO_TYPE=%d %s", (int)from, (int)to,
         floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
+    say("compiling the cache's operators from %s to %s.", clattn_type_name(from), clattn_type_name(to));
     const char *source = ggml_cache_ops_source, *const names[KERNEL_COUNT] = {"copy", "scale", "rope"};
     cl_int code = CL_SUCCESS;
     cl_program program = clCreateProgramWithSource(opencl.context, 1, &source, NULL, &code);

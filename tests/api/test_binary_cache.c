@@ -82,6 +82,17 @@ static void the_default_directory_is_under_xdg_cache_home(void **state) {
     assert_true(works_from_cache(s, plain_options));
 }
 
+static bool is_said_to_be_cached(const sandbox *s) {
+    clattn_device *device = NULL;
+    clattn_plan_info info = {.size = sizeof info};
+    clattn_plan_options options = plain_options;
+    options.kernel = "simple";
+    assert_ok(clattn_device_create(&s->options, &device, &last_error));
+    assert_ok(clattn_plan_query(device, &options, CLATTN_FORWARD_KERNEL, &info, &last_error));
+    clattn_device_release(device);
+    return info.cached;
+}
+
 /* As users run it. A folder that is named still gets the binary, which it needs to be shipped. */
 static void pocl_keeps_its_own_binaries(void **state) {
     sandbox *s = *state;
@@ -92,7 +103,9 @@ static void pocl_keeps_its_own_binaries(void **state) {
     assert_false(works_from_cache(s, plain_options));
     assert_true(works_from_cache(s, plain_options));
     path same = sandbox_path(s, "clattn");
+    assert_true(is_said_to_be_cached(s));
     s->options.cache_dir = same.text;
+    assert_false(is_said_to_be_cached(s));
     assert_false(works_from_cache(s, plain_options));
     assert_true(works_from_cache(s, plain_options));
 }

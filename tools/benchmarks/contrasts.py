@@ -40,6 +40,12 @@ def window_pair(batch: int, paged: bool = False) -> Pair:
     return Pair(name, f"{window} --keys 163840", f"{window} --keys 16384")
 
 
+def hidden_pair() -> Pair:
+    one = "--heads 32 --kv-heads 8 --queries 1 --dtype f16"
+    name = "decode: 700 keys of 32,900 by dense mask against those alone"
+    return Pair(name, f"{one} --keys 32900 --documents 47 --dense", f"{one} --keys 700")
+
+
 def document_pairs(layer: str) -> list[Pair]:
     one = f"{layer} --tokens 4096 --causal"
     return [
@@ -61,7 +67,7 @@ def training_pairs(layer: str) -> list[Pair]:
 # By device, then by group.
 PAIRS = {
     "cpu": {
-        "caches": [*decode_pairs(1), window_pair(1)],
+        "caches": [*decode_pairs(1), window_pair(1), hidden_pair()],
         "documents": document_pairs("--heads 8"),
         "training": training_pairs("--heads 8 --tokens 2048"),
     },
