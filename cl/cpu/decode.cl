@@ -86,14 +86,26 @@ OUT_OF_LINE bool mask_tile(const work *restrict w, SCRATCH row *rows, int count,
     return true;
 }
 
+/* LLVM would reorder the products, and spill their sums. A quantised block is left to it, or its scale would
+ * be loaded again for each. */
+INLINE void keep_in_order(int type, floatv *sum) {
+    if (!IN_BLOCKS(type))
+        *sum = opaque(*sum);
+}
+
 /* `q` lies in the first row. */
 INLINE void dot_run(SCRATCH const floatv *q, int height, int width, global const uchar *const *k, int count,
                     floatv dots[TALL][WIDEST]) {
     EACH_BELOW(step, DIVIDE_UP(count, LANES), STEPS) {
+        floatv queries[TALL];
+        EACH_ROW(r)
+            queries[r] = q[r * (sizeof(row) / sizeof(floatv)) + step];
         EACH_ACROSS(n) {
             const floatv elements = load_vector(K_TYPE, k[n], step, count);
-            EACH_ROW(r)
-                dots[r][n] += q[r * (sizeof(row) / sizeof(floatv)) + step] * elements;
+            EACH_ROW(r) {
+                dots[r][n] += queries[r] * elements;
+                keep_in_order(K_TYPE, &dots[r][n]);
+            }
         }
     }
 }
@@ -187,10 +199,16 @@ INLINE void accumulate_values(SCRATCH row *rows, int height, int width, int d, c
     for (size_t key = begin; key < end; key += STEPS) {
         keep_pace(pace, height * width * STEPS);
         EACH(step, STEPS) {
+            global const uchar *v = (t->v + key)[step];
+            floatv weights[TALL];
+            EACH_ROW(r)
+                weights[r] = (rows[r].scores.each + key)[step];
             EACH_ACROSS(n) {
-                const floatv values = load_vector(V_TYPE, (t->v + key)[step], d + n, VALUE_DIM);
-                EACH_ROW(r)
-                    acc[r][n] += (rows[r].scores.each + key)[step] * values;
+                const floatv values = load_vector(V_TYPE, v, d + n, VALUE_DIM);
+                EACH_ROW(r) {
+                    acc[r][n] += weights[r] * values;
+                    keep_in_order(V_TYPE, &acc[r][n]);
+                }
             }
         }
     }

@@ -9,11 +9,11 @@
 #define HEAD_VECTORS DIVIDE_UP(HEAD_DIM, LANES)
 #define VALUE_VECTORS DIVIDE_UP(VALUE_DIM, LANES)
 
-/* A block of registers is `height` rows by `width` keys, or vectors of values. It takes up to half of the
- * registers, which covers the latency of its additions. Its height is TALL, or TILE_BLOCK for the last rows.
- */
-enum { TALL = TALLEST_BLOCK, WIDEST = 8 };
-#define WIDTH_FOR(height) (LANES / (height) < WIDEST ? LANES / (height) : WIDEST)
+/* A block of registers is `height` rows by `width` keys, or vectors of values. It takes half of the
+ * registers, which covers the latency of its additions, or with three rows three quarters. Its height is
+ * TALL, or TILE_BLOCK for the last rows. */
+enum { TALL = TALLEST_BLOCK(TILE_BLOCK), WIDEST = 8 };
+#define WIDTH_FOR(height) ((height) == 1 ? WIDEST : (height) == 4 ? LANES / 4 : LANES / 2)
 #define EACH_ROW(r) EACH_BELOW(r, height, TALL)
 #define EACH_ACROSS(n) EACH_BELOW(n, width, WIDEST)
 

@@ -22,7 +22,7 @@ enum {
     RING_TILES = 2 * BATCH_TILES,
     FURTHEST_TILES = 4,
     TILE_STARTS = 2 * TILE_KEYS,
-    LARGEST_BUNDLE = TILE_ROWS / TALLEST_BLOCK
+    LARGEST_BUNDLE = TILE_ROWS / TALLEST_BLOCK(TILE_BLOCK)
 };
 
 /* Where each key's rows start. */
@@ -150,7 +150,8 @@ INLINE const walk_step *upcoming(const work *w, decode_prefetcher *ahead) {
     return ahead->taken < ahead->found ? &ahead->steps[ahead->taken % RING_TILES] : 0;
 }
 
-/* Each head's turn prefetches a share of the bundle's next tile, and touches the pages of the one after. */
+/* Each head's turn prefetches a share of the bundle's next tile. The first touches the pages of the one
+ * after. */
 OUT_OF_LINE void find_turn(const work *restrict w, decode_prefetcher *restrict ahead) {
     const ulong k_stride = head_stride(w, OPERAND_K), v_stride = head_stride(w, OPERAND_V);
     const uint last = ahead->found - 1;
@@ -158,8 +159,9 @@ OUT_OF_LINE void find_turn(const work *restrict w, decode_prefetcher *restrict a
                *next = &tiles[min(ahead->taken + 1, last) % RING_TILES],
                *later = &tiles[min(ahead->taken + 2, last) % RING_TILES];
     const uchar2 *share = ahead->order + ahead->next_head * TILE_KEYS;
-    EACH(run, TILE_KEYS / RUN_KEYS) {
-        const uchar2 at = share[run * RUN_KEYS + RUN_KEYS - 1];
+    NO_UNROLL
+    for (int n = RUN_KEYS - 1; n < bundle_of(w) * TILE_KEYS && ahead->next_head == 0; n += RUN_KEYS) {
+        const uchar2 at = ahead->order[n];
         prefetch_line(later->k[at.x] + at.y * k_stride);
         prefetch_line(later->v[at.x] + at.y * v_stride);
     }

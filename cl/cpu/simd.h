@@ -43,6 +43,14 @@ INLINE float sum_of_lanes(floatv v) {
     return v.s0;
 }
 
+/* Has a value computed by here, and hides from LLVM where it comes from. */
+INLINE floatv opaque(floatv v) {
+#if defined(TARGET_POCL) && defined(__AVX2__) && LANES == 8
+    __asm__ volatile("" : "+x"(v));
+#endif
+    return v;
+}
+
 /* Reduces `count` vectors to one, overwriting them. Reducing LANES vectors from bit 1 leaves the sum of
  * vector n in lane n. It may go in stages: reduce runs of 4 from bit 1, and then their results from bit 4. */
 INLINE floatv reduce_vectors(floatv *vectors, int count, int bit) {
@@ -50,7 +58,8 @@ INLINE floatv reduce_vectors(floatv *vectors, int count, int bit) {
         const intv odd = (LANE_NUMBERS & bit << level) != 0;
         EACH_BELOW(n, count >> (level + 1), LANES / 2) {
             const floatv a = vectors[2 * n], b = vectors[2 * n + 1];
-            vectors[n] = (odd ? b : a) + swapped(odd ? a : b, bit << level);
+            /* Horizontal additions, which LLVM would make of this, are slower. */
+            vectors[n] = (odd ? b : a) + opaque(swapped(odd ? a : b, bit << level));
         }
     }
     return vectors[0];

@@ -16,8 +16,8 @@ typedef struct call_share {
     short leaves; /* sequences with up to this many queries are for later kernels */
 } call_share;
 
-/* decode:cpu rounds each key head's rows up to a multiple of this, at most. */
-enum { TALLEST_BLOCK = 4 };
+/* decode:cpu multiplies this many rows at once, and rounds each key head's up to a multiple of it at most. */
+#define TALLEST_BLOCK(block) ((block) == 3 ? 3 : 4)
 
 /* How a call's tiles of queries are dealt to work-groups. */
 typedef struct tile_grid {

@@ -36,7 +36,7 @@ static int cpu_row_bytes(const layer *l, const int *size) {
 
 static void shrink_to_scratch(const target *t, const layer *l, int *size) {
     const int rows = scratch_bytes(t) / cpu_row_bytes(l, size);
-    size[TILE_ROWS] = (int)lesser(size[TILE_ROWS], rows - rows % TALLEST_BLOCK);
+    size[TILE_ROWS] = (int)lesser(size[TILE_ROWS], rows - rows % 4);
 }
 
 static void fit_cpu(const family *f, const target *t, const layer *l, tiles *sizes) {
@@ -45,7 +45,11 @@ static void fit_cpu(const family *f, const target *t, const layer *l, tiles *siz
     /* With eight lanes, a tile of wide rows for a whole bundle would overflow a core's own cache. */
     if (sizes->size[TILE_LANES] == 8 && l->k_type == CLATTN_F32 && l->head_dim >= 128)
         sizes->size[TILE_KEYS] = 16;
-    sizes->size[TILE_BLOCK] = power_of_two_from(l->heads / l->kv_heads, sizes->size[TILE_BLOCK]);
+    const int group = l->heads / l->kv_heads;
+    /* Three rows leave no registers for decoding a quantised type. */
+    const bool in_threes = group > 2 && ROUND_UP(group, 3) < ROUND_UP(group, 4) && !IS_QUANTISED(l->k_type) &&
+                           !IS_QUANTISED(l->v_type);
+    sizes->size[TILE_BLOCK] = in_threes ? 3 : power_of_two_from(group, 4);
 }
 
 static const char *configure_cpu(const family *f, const target *t, const layer *l, recipe *r) {
@@ -53,9 +57,8 @@ static const char *configure_cpu(const family *f, const target *t, const layer *
     int *size = r->tiles.size;
     if (size[TILE_LANES] != 8 && size[TILE_LANES] != 16)
         return "lanes must be 8 or 16";
-    if (size[TILE_BLOCK] > TALLEST_BLOCK || !is_power_of_two(size[TILE_BLOCK]) ||
-        size[TILE_ROWS] % TALLEST_BLOCK || size[TILE_ROWS] > 128)
-        return "block must be 1, 2 or 4, and rows a multiple of 4 up to 128";
+    if (size[TILE_BLOCK] > 4 || size[TILE_ROWS] % 4 || size[TILE_ROWS] > 128)
+        return "block must be at most 4, and rows a multiple of 4 up to 128";
     if (size[TILE_KEYS] % size[TILE_LANES] || size[TILE_KEYS] > 128 || size[TILE_SPLIT] % size[TILE_KEYS])
         return "keys must be a multiple of lanes up to 128, and split of keys";
     if (size[TILE_LEVEL] > 2)
@@ -63,6 +66,7 @@ static const char *configure_cpu(const family *f, const target *t, const layer *
     /* Where the heads alone fill the cores, only bundles need splits, and those pay only in a long cache. */
     size[TILE_SPLIT] *= l->kv_heads >= 2 * t->info.compute_units ? LONGER_SPLITS : 1;
     shrink_to_scratch(t, l, size);
+    size[TILE_ROWS] -= size[TILE_ROWS] % TALLEST_BLOCK(size[TILE_BLOCK]);
     define_scratch(t, size[TILE_ROWS] * cpu_row_bytes(l, size), r);
     r->items = 1;
     r->row_step = size[TILE_ROWS];

@@ -73,7 +73,8 @@ static clattn_status deal_tiles(const target *t, const call *c, int lines, i64 r
 
 /* The key heads whose rows fit in one tile. */
 static i64 largest_bundle(const recipe *r, const layer *l, int queries) {
-    const i64 rows = ROUND_UP((i64)queries * (l->heads / l->kv_heads), TALLEST_BLOCK);
+    const i64 rows =
+        ROUND_UP((i64)queries * (l->heads / l->kv_heads), TALLEST_BLOCK(r->tiles.size[TILE_BLOCK]));
     return r->bundles ? greater(1, lesser(r->tiles.size[TILE_ROWS] / rows, l->kv_heads)) : 1;
 }
 

@@ -12,6 +12,7 @@ clattn_embed_kernels(ggml-clattn cache_ops.cl)
 set_target_properties(ggml-clattn PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 target_include_directories(ggml-clattn PRIVATE "${PROJECT_SOURCE_DIR}")
 target_include_directories(ggml-clattn SYSTEM PRIVATE "${ggml}/include" "${ggml}/src")
+target_compile_definitions(ggml-clattn PRIVATE _DEFAULT_SOURCE) # for madvise
 file(STRINGS "${ggml}/include/ggml-backend.h" mmap_support REGEX "bool mmap_support;")
 if(mmap_support)
     target_compile_definitions(ggml-clattn PRIVATE HAS_MMAP_SUPPORT)

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { ALIGNMENT = 256 };
 
@@ -91,6 +93,14 @@ static bool cpy_tensor(ggml_backend_buffer_t buffer, const struct ggml_tensor *f
                                offset_of(to), ggml_nbytes(from), 0, NULL, NULL) == CL_SUCCESS;
 }
 
+/* Decoding reads the whole cache, and with small pages it waits for their addresses to be translated. */
+static void ask_for_huge_pages(char *start, size_t size) {
+#ifdef MADV_HUGEPAGE
+    const size_t before = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
+    madvise(start - before, before + size, MADV_HUGEPAGE);
+#endif
+}
+
 static ggml_backend_buffer_t alloc_buffer(ggml_backend_buffer_type_t type, size_t size) {
     device_buffer *b = calloc(1, sizeof *b);
     if (!b)
@@ -109,6 +119,8 @@ static ggml_backend_buffer_t alloc_buffer(ggml_backend_buffer_type_t type, size_
         release(b);
         return NULL;
     }
+    if (opencl.shares_memory)
+        ask_for_huge_pages(b->base, size);
     const struct ggml_backend_buffer_i functions = {.free_buffer = free_buffer,
                                                     .get_base = get_base,
                                                     .memset_tensor = memset_tensor,
