@@ -88,7 +88,7 @@ def forward(
     else:
         compute(q, problem.multiply_adds(), library.clattn_forward_host, plan, byref(args), args=args)
     if signature is not None:
-        _repeats.remember(signature, problem, (q, k, v), plan, lse)
+        _repeats.remember(signature, problem, (q, k, v), plan, out, lse)
     return out, lse, weights
 
 

@@ -6,21 +6,30 @@ Those take longer than a small kernel, and every layer of a model makes the same
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable, Mapping
-from ctypes import byref
+from collections.abc import Callable, Hashable, Mapping
+from ctypes import c_void_p, sizeof
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _abi
-from ._arrays import Array, empty, empty_like
-from ._library import Handle, claim_driver, library
+from ._arrays import Array
+from ._library import Handle, claim_driver, invoke, library
 from ._options import Constants
 from ._problem import Problem
-from ._threads import compute
+from ._threads import LEAST_MULTIPLY_ADDS, compute
 
 _MOST_CALLS = 64
 _UNCHANGING = frozenset([type(None), bool, int, float, str, Constants])
+
+
+# Setting a field of a nested struct makes an object for that struct, which is slower than setting a word.
+_Words = c_void_p * (sizeof(_abi.Args) // sizeof(c_void_p))
+_Q, _K, _V, _OUT, _LSE = (
+    (getattr(_abi.Args, name).offset + _abi.Tensor.host.offset) // sizeof(c_void_p)
+    for name in ("q", "k", "v", "out", "lse")
+)
 
 
 class Repeat(NamedTuple):
@@ -28,16 +37,21 @@ class Repeat(NamedTuple):
     args: _abi.Args
     tables: object  # which `args` points into
     multiply_adds: int
-    lse_shape: tuple[int, ...] | None
+    new_out: Callable[[], Array]
+    new_lse: Callable[[], Array] | None
 
     def run(self, q: Array, k: Array, v: Array) -> tuple[Array, Array | None, None]:
         claim_driver()
-        args, out, lse = _abi.Args.from_buffer_copy(self.args), empty_like(q, v.shape[-1]), None
-        args.q.host, args.k.host, args.v.host, args.out.host = map(_address, (q, k, v, out))
-        if self.lse_shape is not None:
-            lse = empty(q, self.lse_shape, float32=True)
-            args.lse.host = _address(lse)
-        compute(q, self.multiply_adds, library.clattn_forward_host, self.plan, byref(args), args=args)
+        words, out, lse = _Words.from_buffer_copy(self.args), self.new_out(), None
+        words[_Q], words[_K], words[_V], words[_OUT] = _address(q), _address(k), _address(v), _address(out)
+        if self.new_lse is not None:
+            lse = self.new_lse()
+            words[_LSE] = _address(lse)
+        if self.multiply_adds < LEAST_MULTIPLY_ADDS:
+            invoke(library.clattn_forward_host, self.plan, words)
+        else:
+            args = _abi.Args.from_buffer(words)
+            compute(q, self.multiply_adds, library.clattn_forward_host, self.plan, words, args=args)
         return out, lse, None
 
 
@@ -66,8 +80,17 @@ def signature(q: Array, k: Array, v: Array, options: Mapping[str, Any], with_lse
     return layouts, tuple(options.items()), kinds, with_lse
 
 
+def _maker_of(result: Array) -> Callable[[], Array]:
+    """Makes arrays that are laid out like this one, which is dense, and keeps no hold on it."""
+    if isinstance(result, np.ndarray):
+        return partial(np.ndarray, result.shape, result.dtype, None, 0, result.strides)
+    return partial(
+        sys.modules["torch"].empty_strided, result.shape, result.stride(), dtype=result.dtype, device="cpu"
+    )
+
+
 def remember(
-    key: Hashable, problem: Problem, given: tuple[Array, ...], plan: Handle, lse: Array | None
+    key: Hashable, problem: Problem, given: tuple[Array, ...], plan: Handle, out: Array, lse: Array | None
 ) -> None:
     operands = problem.q, problem.k, problem.v
     is_in_place = all(operand.array is array for operand, array in zip(operands, given, strict=True))
@@ -78,5 +101,10 @@ def remember(
     args = problem.args
     args.stop = None
     known[key] = Repeat(
-        plan, args, problem.tables, problem.multiply_adds(), None if lse is None else lse.shape
+        plan,
+        args,
+        problem.tables,
+        problem.multiply_adds(),
+        _maker_of(out),
+        None if lse is None else _maker_of(lse),
     )

@@ -20,7 +20,7 @@ from ._library import invoke
 from ._signals import interruptibly
 
 # Below this, waking the workers again costs more than their spinning does.
-_LEAST_MULTIPLY_ADDS = 1 << 23
+LEAST_MULTIPLY_ADDS = 1 << 23
 
 # From here on a call takes long enough for Ctrl-C to matter, and for a thread of its own to cost nothing.
 _INTERRUPTIBLE_MULTIPLY_ADDS = 1 << 31
@@ -58,7 +58,7 @@ def compute(
     call: Callable[..., None] = invoke
     if args is not None and multiply_adds >= _INTERRUPTIBLE_MULTIPLY_ADDS:
         call = functools.partial(_invoke_stoppable, args)
-    matters = multiply_adds >= _LEAST_MULTIPLY_ADDS and is_tensor(array)
+    matters = multiply_adds >= LEAST_MULTIPLY_ADDS and is_tensor(array)
     workers = sys.modules["torch"].get_num_threads() if matters else 1
     openmp = _openmp() if workers > 1 else None
     if openmp is None:
