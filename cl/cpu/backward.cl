@@ -89,7 +89,7 @@ INLINE void add_strip(global float *acc, int tensor, SCRATCH const backward_pane
             const vector_walk strip = {(tensor == OPERAND_DK ? p->q_rows[0] : p->dout_rows[0]) + first, width,
                                        STAGED_STRIDE(tensor) / LANES};
             const element_walk factors = {(tensor == OPERAND_DK ? p->gradients : p->weights)[key].rows,
-                                          PANEL_ROWS, 1};
+                                          TILE_BLOCK, PANEL_ROWS, 1};
             add_products(block, strip, factors, PANEL_ROWS, &walk->ahead);
         }
         EACH_IN_BLOCK(n, v) {

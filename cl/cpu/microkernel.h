@@ -20,7 +20,7 @@ typedef struct vector_walk {
 
 typedef struct element_walk {
     SCRATCH const float *at;
-    int n_stride, step;
+    int count, n_stride, step;
 } element_walk;
 
 INLINE void add_products(floatv block[TILE_BLOCK][TILE_VECTORS], vector_walk a, element_walk b, int steps,
@@ -31,7 +31,7 @@ INLINE void add_products(floatv block[TILE_BLOCK][TILE_VECTORS], vector_walk a, 
         UNROLL_BY(4)
         for (int step = 0; step < min(steps, STEPS_PER_FETCH); step++, a.at += a.step, b.at += b.step) {
             EACH_IN_BLOCK(n, v) {
-                if (v < a.count)
+                if (n < b.count && v < a.count)
                     block[n][v] = add_step(block[n][v], a.at[v], b.at[n * b.n_stride]);
             }
         }
@@ -48,23 +48,37 @@ INLINE void gemm_qk(SCRATCH const column *columns, float factor, int tensor, SCR
                     int count, SCRATCH column *dots, row_prefetcher *ahead) {
     for (int key = 0; key < count; key += TILE_BLOCK) {
         floatv block[TILE_BLOCK][TILE_VECTORS] = {{0}};
-        const element_walk keys = {staged + key * STAGED_STRIDE(tensor), STAGED_STRIDE(tensor), 1};
+        const element_walk keys = {staged + key * STAGED_STRIDE(tensor), TILE_BLOCK, STAGED_STRIDE(tensor),
+                                   1};
         add_products(block, walk_columns(columns), keys, DIVIDE_UP(DIM_OF(tensor), PER_STEP), ahead);
         EACH_IN_BLOCK(n, v)
             dots[key + n].vectors[v] = block[n][v] * factor;
     }
 }
 
-/* O = O * rescale + P V, or likewise dQ from K. `rescale` may be null. */
+/* gemm_pv's columns from `begin` to `end`, in blocks of `width`. */
+INLINE void gemm_pv_columns(SCRATCH column *acc, const floatv *rescale, int tensor,
+                            SCRATCH const float *staged, int count, SCRATCH const column *weights,
+                            row_prefetcher *ahead, int begin, int end, int width) {
+    NO_UNROLL
+    for (int d = begin; d < end; d += width) {
+        floatv block[TILE_BLOCK][TILE_VECTORS] = {{0}};
+        const element_walk values = {staged + d, width, 1, STAGED_STRIDE(tensor)};
+        add_products(block, walk_columns(weights), values, count / PER_STEP, ahead);
+        EACH_IN_BLOCK(n, v) {
+            if (n < width)
+                acc[d + n].vectors[v] = acc[d + n].vectors[v] * (rescale ? rescale[v] : 1) + block[n][v];
+        }
+    }
+}
+
+/* O = O * rescale + P V, or likewise dQ from K. `rescale` may be null. Blocks of 6 end in one or two of 4
+ * where that saves padding. */
 INLINE void gemm_pv(SCRATCH column *acc, const floatv *rescale, int tensor, SCRATCH const float *staged,
                     int count, SCRATCH const column *weights, row_prefetcher *ahead) {
-    for (int d = 0; d < DIM_OF(tensor); d += TILE_BLOCK) {
-        floatv block[TILE_BLOCK][TILE_VECTORS] = {{0}};
-        const element_walk values = {staged + d, 1, STAGED_STRIDE(tensor)};
-        add_products(block, walk_columns(weights), values, count / PER_STEP, ahead);
-        EACH_IN_BLOCK(n, v)
-            acc[d + n].vectors[v] = acc[d + n].vectors[v] * (rescale ? rescale[v] : 1) + block[n][v];
-    }
+    const int dim = DIM_OF(tensor), narrow = TILE_BLOCK == 6 && dim % 4 == 0 ? dim % 3 * 4 : 0;
+    gemm_pv_columns(acc, rescale, tensor, staged, count, weights, ahead, 0, dim - narrow, TILE_BLOCK);
+    gemm_pv_columns(acc, rescale, tensor, staged, count, weights, ahead, dim - narrow, dim, 4);
 }
 
 #endif
