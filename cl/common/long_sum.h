@@ -13,11 +13,16 @@ typedef struct long_sum {
     float earlier, recent;
 } long_sum;
 
-/* Carries at once, which is Kahan's sum. `earlier` is then the result. */
+/* Carries at once, which is Kahan's sum. `earlier` is then the result. A macro, for vectors. */
+#define ADD_TO_SUM(type, sum, term)                                                                          \
+    do {                                                                                                     \
+        const type added = (term), recent = (sum)->recent + added, after = (sum)->earlier + recent;          \
+        (sum)->recent = LEFT_BEHIND((sum)->earlier, after, recent);                                          \
+        (sum)->earlier = after;                                                                              \
+    } while (0)
+
 INLINE void add_to_sum(long_sum *sum, float term) {
-    const float recent = sum->recent + term, after = sum->earlier + recent;
-    sum->recent = LEFT_BEHIND(sum->earlier, after, recent);
-    sum->earlier = after;
+    ADD_TO_SUM(float, sum, term);
 }
 
 INLINE void scale_sum(long_sum *sum, float factor) {

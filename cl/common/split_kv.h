@@ -87,6 +87,18 @@ INLINE void store_acc8(const work *w, bool whole, int i, row_result result, int 
         store_clipped8(TYPE_F32, (global uchar *)partial_of(w, i, w->split), d, VALUE_DIM, acc);
 }
 
+/* A work-item's columns lie GROUP_ITEMS apart. A lone one takes eight at a time. */
+#if GROUP_ITEMS == 1
+typedef float8 own_columns;
+#define LOAD_COLUMNS(partial, d) load_padded8(TYPE_F32, (global const uchar *)(partial), d, VALUE_DIM)
+#define STORE_COLUMNS store_acc8
+#else
+typedef float own_columns;
+#define LOAD_COLUMNS(partial, d) (partial)[min(d, VALUE_DIM)]
+#define STORE_COLUMNS store_acc
+#endif
+enum { COLUMN_STEP = GROUP_ITEMS == 1 ? 8 : GROUP_ITEMS, COLUMN_STEPS = DIVIDE_UP(VALUE_DIM, COLUMN_STEP) };
+
 /* A work-group takes one query of one head. */
 KERNEL combine(KERNEL_PARAMETERS) {
     FIND_WORK(w);
@@ -95,7 +107,10 @@ KERNEL combine(KERNEL_PARAMETERS) {
         return;
     global const float *partials = partial_of(w, i, 0);
     float row_max = -INFINITY;
-    long_sum row_sum = {0, 0}, acc[DIVIDE_UP(VALUE_DIM, GROUP_ITEMS)] = {{0, 0}};
+    long_sum row_sum = {0, 0};
+    struct {
+        own_columns earlier, recent;
+    } acc[COLUMN_STEPS] = {{0, 0}};
     UNROLL_BY(8)
     for (int split = 0; split < used; split++)
         row_max = fmax(row_max, partials[split * PARTIAL_FLOATS + PARTIAL_ROW_MAX]);
@@ -106,14 +121,15 @@ KERNEL combine(KERNEL_PARAMETERS) {
                                  ? 1
                                  : exp2((partial[PARTIAL_ROW_MAX] - row_max) * LOG2_PER_SCORE);
         add_to_sum(&row_sum, weight * partial[PARTIAL_ROW_SUM]);
-        for (int n = 0; n < DIVIDE_UP(VALUE_DIM, GROUP_ITEMS); n++)
-            add_to_sum(&acc[n], weight * partial[min(n * GROUP_ITEMS + (int)get_local_id(0), VALUE_DIM)]);
+        for (int n = 0; n < COLUMN_STEPS; n++)
+            ADD_TO_SUM(own_columns, &acc[n],
+                       weight * LOAD_COLUMNS(partial, n * COLUMN_STEP + (int)get_local_id(0)));
     }
     const row_result result = finish_split(w, true, i, row_max, row_sum.earlier, get_local_id(0) == 0);
-    for (int n = 0; n < DIVIDE_UP(VALUE_DIM, GROUP_ITEMS); n++) {
-        const int d = n * GROUP_ITEMS + (int)get_local_id(0);
+    for (int n = 0; n < COLUMN_STEPS; n++) {
+        const int d = n * COLUMN_STEP + (int)get_local_id(0);
         if (d < VALUE_DIM)
-            store_acc(w, true, i, result, d, acc[n].earlier);
+            STORE_COLUMNS(w, true, i, result, d, acc[n].earlier);
     }
 }
 

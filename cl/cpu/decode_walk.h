@@ -10,7 +10,7 @@
 
 #include "cl/common/split_kv.h"
 
-enum { SPAN_TILES = 16, WHOLE_SPAN = (1 << SPAN_TILES) - 1 };
+enum { SPAN_TILES = 8, WHOLE_SPAN = (1 << SPAN_TILES) - 1 };
 
 typedef struct decode_walk {
     tile_keys keys;
@@ -39,14 +39,20 @@ INLINE decode_walk start_decode_walk(const work *w, kv_split s) {
 /* Query i's verdicts on `count` tiles: in each lane, bits for those that show a pair, and above them bits for
  * those that change one. */
 INLINE intv survey_row(const work *w, int i, const int *first_keys, int count) {
+    const bool is_one_run =
+        count == SPAN_TILES && first_keys[count - 1] == first_keys[0] + (count - 1) * TILE_KEYS;
+    if (is_one_run && hides_run(w, i, first_keys[0], SPAN_TILES * TILE_KEYS))
+        return WHOLE_SPAN << SPAN_TILES;
     intv found = 0;
     NO_UNROLL
     for (int n = 0; n < count; n++) {
+        intv shows = 0, changes = 0;
         EACH(part, TILE_KEYS / LANES) {
             const floatv terms = stored_terms(w, i, first_keys[n] + part * LANES);
-            found = terms != -INFINITY ? found | 1 << n : found;
-            found = terms != 0 ? found | 1 << (SPAN_TILES + n) : found;
+            shows |= terms != -INFINITY;
+            changes |= terms != 0;
         }
+        found |= (shows & 1 << n) | (changes & 1 << (SPAN_TILES + n));
     }
     return found;
 }

@@ -21,4 +21,27 @@ INLINE floatv stored_terms(const work *w, int i, int j) {
     return terms;
 }
 
+/* `bytes` is whole vectors. */
+INLINE bool repeats_word(global const uchar *start, int bytes, uint word) {
+    uintv others = 0;
+    UNROLL_BY(8)
+    for (int n = 0; n < bytes; n += sizeof(uintv))
+        others |= LANES_AT(uint, start + n) ^ word;
+    return all(others == 0);
+}
+
+/* Whether the mask or the bias alone hides `count` keys from j. Their bits are quicker to read than their
+ * terms. */
+INLINE bool hides_run(const work *w, int i, int j, int count) {
+    const long column = w->seq.left_pad + j;
+    const uint hidden = BIAS_TYPE == TYPE_F16    ? 0xfc00fc00
+                        : BIAS_TYPE == TYPE_BF16 ? 0xff80ff80
+                                                 : as_uint(-INFINITY);
+    return (WITH_MASK && given(w, OPERAND_MASK) &&
+            repeats_word(pair_row(w, OPERAND_MASK, i) + column, count, 0)) ||
+           (WITH_BIAS && given(w, OPERAND_BIAS) &&
+            repeats_word(pair_row(w, OPERAND_BIAS, i) + ROW_BYTES(BIAS_TYPE, column),
+                         ROW_BYTES(BIAS_TYPE, count), hidden));
+}
+
 #endif
