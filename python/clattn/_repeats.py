@@ -83,7 +83,8 @@ def signature(q: Array, k: Array, v: Array, options: Mapping[str, Any], with_lse
 def _maker_of(result: Array) -> Callable[[], Array]:
     """Makes arrays that are laid out like this one, which is dense, and keeps no hold on it."""
     if isinstance(result, np.ndarray):
-        return partial(np.ndarray, result.shape, result.dtype, None, 0, result.strides)
+        shape, dtype, strides = result.shape, result.dtype, result.strides
+        return lambda: np.ndarray(shape, dtype, None, 0, strides)
     return partial(
         sys.modules["torch"].empty_strided, result.shape, result.stride(), dtype=result.dtype, device="cpu"
     )
