@@ -15,10 +15,10 @@ import numpy as np
 
 from . import _abi
 from ._arrays import Array
-from ._library import Handle, claim_driver, invoke, library
+from ._library import Handle, claim_driver, library
 from ._options import Constants
 from ._problem import Problem
-from ._threads import LEAST_MULTIPLY_ADDS, compute
+from ._threads import compute
 
 _MOST_CALLS = 64
 _UNCHANGING = frozenset([type(None), bool, int, float, str, Constants])
@@ -47,11 +47,7 @@ class Repeat(NamedTuple):
         if self.new_lse is not None:
             lse = self.new_lse()
             words[_LSE] = _address(lse)
-        if self.multiply_adds < LEAST_MULTIPLY_ADDS:
-            invoke(library.clattn_forward_host, self.plan, words)
-        else:
-            args = _abi.Args.from_buffer(words)
-            compute(q, self.multiply_adds, library.clattn_forward_host, self.plan, words, args=args)
+        compute(q, self.multiply_adds, library.clattn_forward_host, self.plan, words, args=words)
         return out, lse, None
 
 

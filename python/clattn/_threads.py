@@ -20,7 +20,7 @@ from ._library import invoke
 from ._signals import interruptibly
 
 # Below this, waking the workers again costs more than their spinning does.
-LEAST_MULTIPLY_ADDS = 1 << 23
+_LEAST_MULTIPLY_ADDS = 1 << 23
 
 # From here on a call takes long enough for Ctrl-C to matter, and for a thread of its own to cost nothing.
 _INTERRUPTIBLE_MULTIPLY_ADDS = 1 << 31
@@ -42,24 +42,26 @@ def _openmp() -> ctypes.CDLL | None:
     return extension if hasattr(extension, "GOMP_parallel_start") else None
 
 
-def _invoke_stoppable(args: _abi.Args, function: Any, *arguments: object) -> None:
+def _invoke_stoppable(args: Any, function: Any, *arguments: object) -> None:
     stop = ctypes.c_int32()
-    args.stop = ctypes.pointer(stop)
+    _abi.Args.from_buffer(args).stop = ctypes.pointer(stop)
     interruptibly(functools.partial(invoke, function, *arguments), stop)
 
 
-def compute(
-    array: Array, multiply_adds: int, function: Any, *arguments: object, args: _abi.Args | None = None
-) -> None:
+def compute(array: Array, multiply_adds: int, function: Any, *arguments: object, args: Any = None) -> None:
     """`invoke`, with PyTorch's workers asleep if the work is long and `array` is a tensor.
 
-    Given the `args` that are among the arguments, a signal handler that raises ends a long call.
+    `args` is the memory of the clattn_args among the arguments. Given that, a signal handler that raises ends
+    a long call.
     """
+    if multiply_adds < _LEAST_MULTIPLY_ADDS:
+        invoke(function, *arguments)
+        return
+
     call: Callable[..., None] = invoke
     if args is not None and multiply_adds >= _INTERRUPTIBLE_MULTIPLY_ADDS:
         call = functools.partial(_invoke_stoppable, args)
-    matters = multiply_adds >= LEAST_MULTIPLY_ADDS and is_tensor(array)
-    workers = sys.modules["torch"].get_num_threads() if matters else 1
+    workers = sys.modules["torch"].get_num_threads() if is_tensor(array) else 1
     openmp = _openmp() if workers > 1 else None
     if openmp is None:
         call(function, *arguments)

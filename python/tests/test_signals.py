@@ -3,6 +3,7 @@
 import logging
 import signal
 import threading
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -47,9 +48,10 @@ def test_what_a_handler_raises_while_the_library_logs_is_not_lost(made, number, 
     _devices.open_device(None)
     monkeypatch.setattr(logging.getLogger("clattn"), "log", lambda *_: signal.raise_signal(number))
     with pytest.raises(RaisedError):
-        _devices.open_device.__wrapped__(None) if made == "device" else _devices._create_plan.__wrapped__(
-            layer
-        )
+        if made == "device":
+            _devices.open_device.__wrapped__(None)
+        else:
+            _devices._create_plan.__wrapped__(layer)
 
 
 @pytest.fixture
@@ -89,11 +91,21 @@ def test_ctrl_c_ends_a_long_call(call, refusals, monkeypatch):
     assert_near(clattn.attention(q, k, v), expected(q, k, v)[0])
 
 
+def take_every_call_for_long(monkeypatch):
+    """Returns a mock that counts the calls which are handed to another thread."""
+    handed_over = mock.Mock(wraps=_threads.interruptibly)
+    monkeypatch.setattr(_threads, "interruptibly", handed_over)
+    monkeypatch.setattr(_threads, "_LEAST_MULTIPLY_ADDS", 0)
+    monkeypatch.setattr(_threads, "_INTERRUPTIBLE_MULTIPLY_ADDS", 0)
+    return handed_over
+
+
 def test_a_long_call_gives_what_a_short_one_would(monkeypatch):
     q, k, v = arrays()
     direct = clattn.attention(q, k, v, causal=True)
-    monkeypatch.setattr(_threads, "_INTERRUPTIBLE_MULTIPLY_ADDS", 0)
+    handed_over = take_every_call_for_long(monkeypatch)
     assert np.array_equal(clattn.attention(q, k, v, causal=True), direct)
+    handed_over.assert_called_once()
     with pytest.raises(ValueError, match="kv_lens"):
         clattn.attention(q, k, v, kv_lens=10**6)
 
@@ -102,7 +114,8 @@ def test_a_process_that_can_start_no_thread_still_computes(monkeypatch):
     def refuse(_):
         raise RuntimeError("can't start new thread")
 
-    monkeypatch.setattr(_threads, "_INTERRUPTIBLE_MULTIPLY_ADDS", 0)
+    handed_over = take_every_call_for_long(monkeypatch)
     monkeypatch.setattr(threading.Thread, "start", refuse)
     q, k, v = arrays()
     assert_near(clattn.attention(q, k, v), expected(q, k, v)[0])
+    handed_over.assert_called_once()
