@@ -51,8 +51,8 @@ class Step(NamedTuple):
     """What a mask says of the new tokens."""
 
     rows: dict[str, Any]  # that are not padding, as left_pad and kv_lens
-    is_causal: bool  # it shows each what the cache helper would
-    ends_in_padding: bool
+    is_causal: bool  # each sees just the keys that the cache helper would show it
+    ends_in_padding: tuple[bool, ...]  # for each sequence
 
 
 def _read_step(masking: Masking, lengths: Sequence[int], window: int | None, is_chunked: bool) -> Step:
@@ -70,7 +70,7 @@ def _read_step(masking: Masking, lengths: Sequence[int], window: int | None, is_
     )
     is_causal = bool(((spans.begin == slots - behind) & (spans.end == slots + 1))[is_real].all())
     real = {"left_pad": Constants(firsts.tolist()), "kv_lens": Constants(counts.tolist())}
-    return Step(real, is_causal, bool((~is_real[:, -1] & (counts + lengths > 0)).any()))
+    return Step(real, is_causal, tuple((~is_real[:, -1] & (counts + lengths > 0)).tolist()))
 
 
 class DeviceLayer(cache_utils.CacheLayerMixin):  # type: ignore[misc]
@@ -89,7 +89,8 @@ class DeviceLayer(cache_utils.CacheLayerMixin):  # type: ignore[misc]
         self.cache: Cache | None = None
         self.spare: Cache | None = None
         self.slots = self.capacity = 0  # slots count the padding, as Transformers does
-        self.is_stored, self.ends_in_padding = True, False
+        self.is_stored = True
+        self.ends_in_padding: tuple[bool, ...] = ()  # for each sequence
 
     def __deepcopy__(self, memo: Any) -> DeviceLayer:
         """This is how Transformers' users share a prompt between generations."""
@@ -120,12 +121,16 @@ class DeviceLayer(cache_utils.CacheLayerMixin):  # type: ignore[misc]
     def _allocate(self, batch: int) -> Cache:
         return Cache(batch=batch, capacity=None if self.window else self.capacity, **self.options)
 
+    def _move_padding(self, sources: Sequence[int]) -> None:
+        self.ends_in_padding = tuple(self.ends_in_padding[source] for source in sources)
+
     def _gather(self, sources: Sequence[int]) -> None:
         """Moves to a new cache, whose sequence n is sources[n] of the old."""
         new = self._allocate(len(sources))
         if self.cache is not None:
             for sequence, source in enumerate(sources):
                 new.copy(sequence, self.cache, source)
+            self._move_padding(sources)
         self.cache, self.spare = new, None
 
     def prepare(
@@ -158,7 +163,7 @@ class DeviceLayer(cache_utils.CacheLayerMixin):  # type: ignore[misc]
                 f"crop takes the negative of the number of tokens to remove, but got {tokens_to_remove}"
             )
         count = min(-int(tokens_to_remove), self.slots)
-        if count and self.ends_in_padding:
+        if count and any(self.ends_in_padding):
             refuse("cropping after padding on the right")
         if self.cache is not None:
             for sequence, length in enumerate(self.cache.lengths):
@@ -171,7 +176,8 @@ class DeviceLayer(cache_utils.CacheLayerMixin):  # type: ignore[misc]
         if cache is None or len(beam_idx) != len(cache.lengths):
             self.batch_select_indices(beam_idx)
             return
-        origins = {n: (cache, source) for n, source in enumerate(beam_idx.tolist()) if source != n}
+        sources = beam_idx.tolist()
+        origins = {n: (cache, source) for n, source in enumerate(sources) if source != n}
         while origins:
             free = [n for n in origins if (cache, n) not in origins.values()]
             if not free:
@@ -181,6 +187,7 @@ class DeviceLayer(cache_utils.CacheLayerMixin):  # type: ignore[misc]
                 origins = {n: (self.spare, 0) if at == (cache, saved) else at for n, at in origins.items()}
             for n in free:
                 cache.copy(n, *origins.pop(n))
+        self._move_padding(sources)
 
     def batch_select_indices(self, indices: torch.Tensor) -> None:
         if self.cache is not None:

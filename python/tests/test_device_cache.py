@@ -12,7 +12,7 @@ import torch
 import clattn
 from clattn.transformers import DeviceCache
 from manual import ROOT
-from models import IMAGE, assert_same_generation, batch, gemma3, models, paligemma
+from models import IMAGE, PROMPT, assert_same_generation, batch, gemma3, models, paligemma
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
@@ -79,6 +79,23 @@ def test_refusals():
         ours(**batch((0, 0, 0), (0, 4, 0)), cache=cache)
         with pytest.raises(clattn.UnsupportedError, match="cropping after padding on the right"):
             cache.crop(-4)
+
+
+@pytest.mark.parametrize(
+    ("method", "sources"),
+    [("batch_select_indices", [2, 0]), ("reorder_cache", [2, 0, 0]), ("reorder_cache", [1, 0, 2])],
+)
+def test_cropping_is_refused_only_while_a_sequence_that_is_left_ends_in_padding(method, sources):
+    cache = cache_of("cohere2")
+    with torch.no_grad():
+        models("cohere2")[1](**batch((0, 0, 0), (0, 4, 0)), cache=cache)
+    getattr(cache, method)(torch.tensor(sources))
+    if 1 in sources:
+        with pytest.raises(clattn.UnsupportedError, match="cropping after padding on the right"):
+            cache.crop(-4)
+    else:
+        cache.crop(-4)
+        assert all(layer.cache.lengths == len(sources) * [PROMPT - 4] for layer in cache.layers)
 
 
 COUNTING = """
