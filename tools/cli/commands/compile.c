@@ -41,18 +41,35 @@ static const flag_section sections[] = {
     {0},
 };
 
-/* In the order of their bits. */
-#define FEATURE_NAMES                                                                                        \
-    "softcap alibi mask bias pages ring decode merge backward dropout weights drafts bias-scales dbias"
+#define FOR_EACH_FEATURE(X)                                                                                  \
+    X("softcap", CLATTN_WITH_SOFTCAP)                                                                        \
+    X("alibi", CLATTN_WITH_ALIBI)                                                                            \
+    X("mask", CLATTN_WITH_MASK)                                                                              \
+    X("bias", CLATTN_WITH_BIAS)                                                                              \
+    X("pages", CLATTN_WITH_PAGES)                                                                            \
+    X("ring", CLATTN_WITH_RING)                                                                              \
+    X("decode", CLATTN_WITH_DECODE)                                                                          \
+    X("merge", CLATTN_WITH_MERGE)                                                                            \
+    X("backward", CLATTN_WITH_BACKWARD)                                                                      \
+    X("dropout", CLATTN_WITH_DROPOUT)                                                                        \
+    X("weights", CLATTN_WITH_WEIGHTS)                                                                        \
+    X("drafts", CLATTN_WITH_DRAFTS)                                                                          \
+    X("bias-scales", CLATTN_WITH_BIAS_SCALES)                                                                \
+    X("dbias", CLATTN_WITH_DBIAS)
 
+#define SPACE_AND_NAME(name, bit) " " name
+#define FEATURE_NAMES FOR_EACH_FEATURE(SPACE_AND_NAME)
+#define NAME_AND_BIT(name, bit) {name, bit},
+
+/* 0 if there is none. */
 static uint32_t feature_named(const char *word, size_t length) {
-    uint32_t bit = 1;
-    for (const char *name = FEATURE_NAMES; *name; bit *= 2) {
-        const size_t own = strcspn(name, " ");
-        if (own == length && strncmp(name, word, length) == 0)
-            return bit;
-        name += own + (name[own] == ' ');
-    }
+    static const struct {
+        const char *name;
+        uint32_t bit;
+    } features[] = {FOR_EACH_FEATURE(NAME_AND_BIT)};
+    for (size_t i = 0; i < COUNT_OF(features); i++)
+        if (strlen(features[i].name) == length && strncmp(features[i].name, word, length) == 0)
+            return features[i].bit;
     return 0;
 }
 
@@ -62,7 +79,7 @@ static bool read_features(const char *list, uint32_t *features, clattn_error *er
         const size_t length = strcspn(word, separators);
         const uint32_t bit = feature_named(word, length);
         if (!bit)
-            return refuse(error, "--with: '%.*s' is not one of: " FEATURE_NAMES, (int)length, word);
+            return refuse(error, "--with: '%.*s' is not one of:" FEATURE_NAMES, (int)length, word);
         *features |= bit;
         word += length + strspn(word + length, separators);
     }
@@ -112,7 +129,7 @@ const command compile_command = {
     .summary = "Compile a plan's kernels ahead of time, into a cache folder that can be shipped",
     .details =
         "Give the options that the program will create its plan with. The folder serves machines with the\n"
-        "same device and driver. The features are:\n  " FEATURE_NAMES,
+        "same device and driver. The features are:\n " FEATURE_NAMES,
     .examples = "  clattn compile --dtype f16 --heads 32 --kv-heads 8 --dim 128 --with decode,pages "
                 "--cache-dir kernels\n"
                 "  clattn compile --dtype bf16 --kv-dtype f8_e4m3 --dim 64 --with decode --dry-run\n",

@@ -114,8 +114,7 @@ const command run_command = {
     .name = "run",
     .summary = "Compute attention over NumPy files",
     .details = "Files may be float16, bfloat16, float32 or float64. They may lack the batch axis, or both\n"
-               "leading axes. "
-               "An output file is replaced only by a complete result.",
+               "leading axes. An output file is replaced only by a complete result.",
     .examples =
         "  clattn run --q q.npy --k k.npy --v v.npy --causal --out out.npy\n"
         "  clattn run --q q.npy --k k.npy --v v.npy --window 512 --dtype bf16 --out out.npy\n"
