@@ -1,4 +1,4 @@
-"""The structs and constants of include/clattn, field for field. A test holds them to the headers."""
+"""The structs and constants of include/clattn that the package uses. A test holds them to the headers."""
 
 from ctypes import (
     CFUNCTYPE,
@@ -121,6 +121,7 @@ class Launch(Sized):
         ("wait_count", c_uint32),
         ("done", POINTER(c_void_p)),
         ("workspace", c_void_p),
+        ("started", POINTER(c_void_p)),
     )
 
 

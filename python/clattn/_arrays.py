@@ -197,10 +197,8 @@ class Operand:
         self.array = array
         self.dtype = _type_name(array.dtype)
         if self.dtype not in dtypes:
-            found, wanted = (
-                _FULL_NAMES.get(self.dtype, self.dtype),
-                " or ".join(map(_FULL_NAMES.__getitem__, dtypes)),
-            )
+            found = _FULL_NAMES.get(self.dtype, self.dtype)
+            wanted = " or ".join(map(_FULL_NAMES.__getitem__, dtypes))
             raise ValueError(f"{name} is {found}, but must be {wanted}")
 
         b, h, s, d = _positions(axes)
@@ -256,7 +254,7 @@ def empty(like: Array, shape: Sequence[int], float32: bool = False) -> Array:
 
 
 def fill(array: Array, value: float) -> None:
-    """For one from `empty`."""
+    """Fills an array that `empty` made."""
     if not is_on_queue(array):
         array[...] = value
     elif array.size:
@@ -267,7 +265,7 @@ def fill(array: Array, value: float) -> None:
 
 
 def empty_like(like: Array, columns: int) -> Array:
-    """The same with the shape of `like` but for the last axis, and its order of heads and rows."""
+    """An `empty` array with the shape of `like` but for the last axis, and its order of heads and rows."""
     *outer, _ = like.shape
     if is_on_queue(like):
         return empty(like, (*outer, columns))

@@ -155,9 +155,8 @@ class Cache:
         if not isinstance(source, Cache):
             raise TypeError(f"source is a {type(source).__name__}, but must be a Cache")
         claim_driver()
-        first, second = sorted(
-            [self._lock, source._lock], key=id
-        )  # in one order, or two threads could deadlock
+        # Locks are taken in one order, or two threads could deadlock.
+        first, second = sorted([self._lock, source._lock], key=id)
         with first, second:
             invoke(
                 library.clattn_cache_copy,

@@ -43,10 +43,8 @@ class Problem(Arguments):
         options = _options.given(options)
         derives_rules = _OWN_POSITIONS.isdisjoint(options)
         layout = options.pop("layout", None)
-        cu_q, cu_kv = (
-            _offsets("cu_q", options.pop("cu_q", None)),
-            _offsets("cu_kv", options.pop("cu_kv", None)),
-        )
+        cu_q = _offsets("cu_q", options.pop("cu_q", None))
+        cu_kv = _offsets("cu_kv", options.pop("cu_kv", None))
         self.q_axes = axes_of("q", q, layout, cu_q is not None)
         self.kv_axes = axes_of("k", k, layout, cu_kv is not None)
         self.q = Operand("q", q, self.q_axes)

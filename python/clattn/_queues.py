@@ -23,9 +23,8 @@ def _scratch(context: Any, measure: Any, plan: Handle, args: _abi.Args) -> Any:
 def enqueue_forward(problem: Problem, plan: Handle, results: Sequence[Array]) -> None:
     """OpenCL keeps the buffers that are made here until the call has ended."""
     opencl, args, queue = sys.modules["pyopencl"], problem.args, problem.q.array.queue
-    workspace = _scratch(
-        queue.context, library.clattn_workspace_size, plan, args
-    )  # this checks the lengths too
+    # Asking for a size also checks the lengths, which are still on the host.
+    workspace = _scratch(queue.context, library.clattn_workspace_size, plan, args)
     summary = _scratch(queue.context, library.clattn_summary_size, plan, args)
     flags = opencl.mem_flags.READ_ONLY | opencl.mem_flags.COPY_HOST_PTR
     tables = {

@@ -119,7 +119,7 @@ def check_refusals():
         ("keep_first", (x, x, x), {"window": 3, "keep_first": -1}),
         ("prefix", (x, x, x), {"prefix": -1}),
         ("multiples", (x, x, x), {"chunk": 8}),
-        ("k", (x, x[..., :8], x), {}),
+        ("k has a head size of 8", (x, x[..., :8], x), {}),
     ]:
         with pytest.raises(ValueError, match=message):
             clattn.distributed.attention(*tensors, **options)

@@ -62,9 +62,8 @@ def expected(q, k, v, kept=1, **o):
     scores = q @ k.mT * o.get("scale", q.shape[3] ** -0.5)
     if "softcap" in o:
         scores = o["softcap"] * torch.tanh(scores / o["softcap"])
-    scores = scores + torch.as_tensor(o.get("bias", 0)) * torch.as_tensor(o.get("bias_scales", 1)).reshape(
-        -1, 1, 1
-    )
+    bias_scales = torch.as_tensor(o.get("bias_scales", 1)).reshape(-1, 1, 1)
+    scores = scores + bias_scales * torch.as_tensor(o.get("bias", 0))
     scores = scores - torch.as_tensor(o.get("alibi", 0)).reshape(-1, 1, 1) * distance
     powers = (seen & torch.as_tensor(o.get("mask", True))) * scores.exp()
     total = powers.sum(-1) + torch.as_tensor(o.get("sinks", -math.inf)).double().exp().reshape(-1, 1)

@@ -67,7 +67,7 @@ def test_none_leaves_an_option_unset():
 
 
 @pytest.mark.parametrize("scale", [0, 1e-60, -0.1])
-def test_no_scale_stands_for_the_default(scale):
+def test_a_zero_tiny_or_negative_scale_is_used_as_given(scale):
     q, k, v = arrays()
     check(q, k, v, {"scale": scale}, expected(q, k, v, scale=scale))
 

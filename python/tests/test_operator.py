@@ -261,7 +261,6 @@ def test_a_trace_holds_the_operator(tracer):
     assert_near(traced(*others), expected(*others, causal=True)[0])
 
 
-@pytest.mark.filterwarnings("ignore:There is a performance drop")
 def test_vmap():
     tensors = inputs()
     assert_near(torch.vmap(Causal())(*tensors), expected(*tensors, causal=True)[0])

@@ -71,11 +71,9 @@ def _padded_rules(spans: Spans, keys: int) -> dict[str, Any] | None:
     (offset, rules), starts, stops = found, starts[has_keys], stops[has_keys]
     if (starts == starts[0]).all():
         return rules | lengths | {"align": "start", "q_offset": offset - int(starts[0])}
-    return (
-        rules | lengths | {"q_offset": offset + queries - int(stops[0])}
-        if (stops == stops[0]).all()
-        else None
-    )
+    if (stops == stops[0]).all():
+        return rules | lengths | {"q_offset": offset + queries - int(stops[0])}
+    return None
 
 
 def _packed_rules(spans: Spans) -> dict[str, Any] | None:

@@ -111,13 +111,9 @@ for _name in (*_ARITHMETIC, *_COMPARISONS, "truediv", "pow", "neg", "pos", "abs"
 
 def find_tape(values: Any) -> Any:
     for value in values:
-        tape = (
-            find_tape(value)
-            if isinstance(value, tuple)
-            else value.tape
-            if isinstance(value, Symbol)
-            else None
-        )
+        if isinstance(value, Symbol):
+            return value.tape
+        tape = find_tape(value) if isinstance(value, tuple) else None
         if tape is not None:
             return tape
     return None

@@ -111,13 +111,8 @@ def flash_attn_with_kvcache(
         places = _places(k_cache, positions, rows, block_table)
         if rotary_cos is not None and rotary_sin is not None:
             advances = causal or max(window_size) >= 0
-            q = _rotate(
-                q,
-                rotary_cos,
-                rotary_sin,
-                ends[:, None] + torch.arange(q.shape[1]) * advances,
-                rotary_interleaved,
-            )
+            q_positions = ends[:, None] + torch.arange(q.shape[1]) * advances
+            q = _rotate(q, rotary_cos, rotary_sin, q_positions, rotary_interleaved)
             k = _rotate(k, rotary_cos, rotary_sin, positions, rotary_interleaved)
         k_cache[places], v_cache[places] = k, v
         ends = ends + k.shape[1]
@@ -125,10 +120,8 @@ def flash_attn_with_kvcache(
     def attend(own: slice, alibi: Tensor | None) -> Any:
         options["alibi"], options["kv_lens"], held = alibi, ends[own], own
         if block_table is not None or (cache_batch_idx is not None and cache_leftpad is None):
-            options["page_table"], held = (
-                (rows[:, None] if block_table is None else block_table)[own],
-                slice(None),
-            )
+            options["page_table"] = (rows[:, None] if block_table is None else block_table)[own]
+            held = slice(None)
         elif cache_batch_idx is not None:
             held = slice(int(rows[own]), int(rows[own]) + 1)
         if cache_leftpad is not None:
