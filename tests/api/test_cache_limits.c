@@ -48,7 +48,7 @@ static void a_full_cache_refuses_and_keeps_its_contents(void **state) {
                    (clattn_cache_options){.batch = 2, .capacity = LENGTH, .window = WINDOW, .step = 2});
 }
 
-/* The ring has 12 rows. After 30 tokens it holds keys 18 to 29, and token 27 is the first that can do. */
+/* The ring has 12 rows. After 30 tokens it holds keys 18 to 29, which is what token 27 needs. */
 static void rollback_stops_at_overwritten_keys(void **state) {
     const clattn_cache_options options = {.batch = 1, .window = WINDOW, .step = 1, .rollback = 2};
     conversation c = conversation_open(*state, &options, LENGTH);

@@ -9,10 +9,7 @@
 
 static int programs_built;
 
-cl_int __real_clBuildProgram(cl_program program, cl_uint count, const cl_device_id *ids, const char *options,
-                             void (*notify)(cl_program, void *), void *user);
-cl_int __wrap_clBuildProgram(cl_program program, cl_uint count, const cl_device_id *ids, const char *options,
-                             void (*notify)(cl_program, void *), void *user);
+__typeof__(clBuildProgram) __real_clBuildProgram, __wrap_clBuildProgram;
 
 cl_int __wrap_clBuildProgram(cl_program program, cl_uint count, const cl_device_id *ids, const char *options,
                              void (*notify)(cl_program, void *), void *user) {

@@ -1,5 +1,4 @@
-/* What loading a driver does to a process. Each test has a child process, in which no driver is loaded yet.
- */
+/* What loading a driver does to a process. Each test runs in a child that has loaded none yet. */
 #include "harness/checks.h"
 #include "harness/layer.h"
 #include "harness/sandbox.h"

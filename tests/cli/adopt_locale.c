@@ -1,5 +1,4 @@
-/* Linked into the command line, it does what a library may do: it gives the process the environment's locale.
- */
+/* Linked into the command line, it gives the process the environment's locale, as any library may. */
 #include <locale.h>
 #include <stdio.h>
 

@@ -1,3 +1,4 @@
+/* Parsing flags, spelling them again, and naming them in refusals. No device is used. */
 #include "cli/fixture.h"
 
 #include "problem/mask_flags.h"

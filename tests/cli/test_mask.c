@@ -1,3 +1,4 @@
+/* The pictures and counts of `clattn mask`. */
 #include "cli/fixture.h"
 
 #include <math.h>

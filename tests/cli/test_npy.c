@@ -1,3 +1,4 @@
+/* Reading, converting and writing .npy files. No device is used. */
 #include "cli/fixture.h"
 
 #include <float.h>

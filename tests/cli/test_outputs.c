@@ -1,3 +1,4 @@
+/* An output file is replaced whole or not at all, whatever goes wrong. No device is used. */
 #include "cli/fixture.h"
 
 #include "support/outputs.h"

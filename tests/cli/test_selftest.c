@@ -8,8 +8,7 @@
 static enum { NO_FAULT, WINDOW_ONE_WIDER, DECLINES, BACKWARD_FORGETS_THE_SEED } fault;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-clattn_status __real_clattn_forward_host(clattn_plan *plan, const clattn_args *args, clattn_error *error);
-clattn_status __wrap_clattn_forward_host(clattn_plan *plan, const clattn_args *args, clattn_error *error);
+__typeof__(clattn_forward_host) __real_clattn_forward_host, __wrap_clattn_forward_host;
 
 clattn_status __wrap_clattn_forward_host(clattn_plan *plan, const clattn_args *args, clattn_error *error) {
     if (fault == DECLINES) {

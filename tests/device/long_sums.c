@@ -121,7 +121,8 @@ void a_million_small_terms_add_up(void **state) {
 void the_output_may_replace_q(void **state) {
     const layer *l = *state;
     if (l->options.head_dim != l->options.value_dim || l->options.head_dim > 128) {
-        print_message("Only one work-group's rows of the output can take the place of Q's.\n");
+        print_message(
+            "The output can replace Q only if its rows are as wide, and one work-group writes each.\n");
         skip();
     }
     trial t = trial_new(l, 1, 3, 600, 1);

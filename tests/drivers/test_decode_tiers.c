@@ -5,16 +5,8 @@
 #include "harness/invariance.h"
 
 static int open_on_a_gpu(void **state) {
-    static layer l;
     mock = (habits){.type = CL_DEVICE_TYPE_GPU, .extensions = "", .vendor = "ARM", .kernel_limit = 64};
-    l = layer_open(NULL, (clattn_plan_options){PLAIN_LAYER, .features = CLATTN_WITH_DECODE});
-    *state = &l;
-    return 0;
-}
-
-static int close_it(void **state) {
-    layer_close(*state);
-    return 0;
+    return set_up_layer(state, (clattn_plan_options){PLAIN_LAYER, .features = CLATTN_WITH_DECODE});
 }
 
 static void each_says_how_many_queries_it_takes(void **state) {
@@ -53,5 +45,5 @@ int main(void) {
         cmocka_unit_test(each_sequence_is_served_once),
         cmocka_unit_test(batch_invariance),
     };
-    return cmocka_run_group_tests(tests, open_on_a_gpu, close_it);
+    return cmocka_run_group_tests(tests, open_on_a_gpu, tear_down_layer);
 }

@@ -3,8 +3,6 @@
 #include "harness/checks.h"
 #include "harness/generate.h"
 
-#include <clattn/inspect.h>
-
 static layer open_integrated(const char *vendor) {
     mock = (habits){.type = CL_DEVICE_TYPE_GPU, .vendor = vendor};
     layer l = layer_open(NULL, (clattn_plan_options){PLAIN_LAYER, .kernel = "simple"});

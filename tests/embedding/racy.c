@@ -1,5 +1,4 @@
-/* Breaks the rule that one thread uses a cache at a time. ThreadSanitizer must find the race in the library.
- */
+/* Breaks the rule that one thread uses a cache at a time. ThreadSanitizer must report the race. */
 #include "harness/checks.h"
 #include "harness/layer.h"
 

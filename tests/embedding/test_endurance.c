@@ -39,8 +39,7 @@ typedef struct engine {
     int most_queries;
 } engine;
 
-/* A call of each way, with `length` tokens so far. All elements are 1, so lse counts the keys that were seen.
- */
+/* A call of each way, with `length` tokens so far. All elements are 1, so lse counts the visible keys. */
 static void one_round(const engine *e, int length) {
     clattn_args args = {.size = sizeof args,
                         .batch = 1,

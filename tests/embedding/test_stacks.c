@@ -58,13 +58,11 @@ static void check_layer(clattn_plan_options options) {
 }
 
 static void common_heads(void **state) {
-    (void)state;
     check_layer((clattn_plan_options){
         .heads = 2, .kv_heads = 1, .head_dim = 128, .type = CLATTN_F16, .features = ALL_KERNELS});
 }
 
 static void every_feature(void **state) {
-    (void)state;
     clattn_plan_options options = {FEATURED_LAYER(ALL_KERNELS)};
     const char *full = getenv("CLATTN_CI_FULL");
     if (full && strcmp(full, "1") == 0)
@@ -74,7 +72,6 @@ static void every_feature(void **state) {
 
 /* PoCL's local memory is then at its least, and these tiles take several times as much. */
 static void large_tiles_on_small_caches(void **state) {
-    (void)state;
     const char tiles[] = "rows=96 keys=48 lanes=8 vectors=3 block=4 pairs=0";
     layer l = open_on_small_stacks(
         (clattn_plan_options){.heads = 1,

@@ -1,5 +1,4 @@
-/* The tuning file's format and its writing, on made-up devices: nothing here starts OpenCL, so it may fork.
- */
+/* The tuning file's format and its writing, on made-up devices. It starts no OpenCL, so it may fork. */
 #include "embedding/support/files.h"
 #include "embedding/support/process.h"
 #include "harness/checks.h"

@@ -25,9 +25,9 @@ static bool repeats_at_length(const char *line) {
 
 /* The first byte chooses the command. */
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
-    static const command *const commands[] = {&run_command,      &mask_command, &bench_command,
-                                              &selftest_command, &tune_command, &demo_command,
-                                              &devices_command};
+    static const command *const commands[] = {&run_command,      &mask_command,   &bench_command,
+                                              &selftest_command, &tune_command,   &demo_command,
+                                              &devices_command,  &compile_command};
     if (size == 0)
         return 0;
     const command *c = commands[(uint8_t)(bytes[0] - '0') % COUNT_OF(commands)];

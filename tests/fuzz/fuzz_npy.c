@@ -1,5 +1,4 @@
-/* A .npy file is refused with a reason, or gives an array that survives being converted, and written again.
- */
+/* A .npy file is refused with a reason, or gives an array that can be converted and written again. */
 #define _GNU_SOURCE /* memfd_create */
 
 #include "fuzz/fuzz.h"

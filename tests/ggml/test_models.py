@@ -120,6 +120,7 @@ def test_attention_with_sinks_is_taken(model_with_sinks, memory):
 
 
 def test_a_layer_on_the_cpu_keeps_its_attention_with_sinks(model_with_sinks):
+    """`run` asserts that llama.cpp has left flash attention on, and that the backend launched kernels."""
     complete(model_with_sinks, "separate", "f16", "-ngl", 2)  # the last layer and the output
 
 
@@ -130,5 +131,4 @@ def test_only_the_row_of_the_mask_grows_with_the_context(model):
 
     complete(model, "separate", "f16")  # the check at first use transfers too
     short, long = bytes_per_token(100), bytes_per_token(2000)
-    print(short, long)
     assert 0 < short < long <= short + 2 * 4096  # the longest row, in f16

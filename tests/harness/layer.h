@@ -55,8 +55,7 @@ format format_of(clattn_type type);
 
 /* The largest error allowed in an output, as a share of the largest expected magnitude: that of the coarsest
  * of the type it is stored in, the queries' and the compute type. The oracle sees K and V as stored, so their
- * types add none.
- */
+ * types add none. */
 double layer_tolerance(const layer *l, clattn_type stored);
 
 /* The type whose values a test gives Q or K, so that the compute type moves no score, however large. */

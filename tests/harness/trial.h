@@ -84,7 +84,7 @@ double trial_allowance(const trial *t, operand which);
 /* Holds the collected results to that. Weights of hidden pairs and gradients of unused rows must be 0. */
 void trial_compare_sequence(const trial *t, int b);
 
-/* The same for every sequence, and for dsinks. Tokens that belong to none must be untouched. */
+/* The same for every sequence, and for dbias and dsinks. Tokens of no sequence must be untouched. */
 void trial_compare(const trial *t);
 
 /* Collects, compares and frees. */

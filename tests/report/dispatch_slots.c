@@ -1,5 +1,4 @@
-/* Compiles only if the loader of tools/hardware_report takes each call from its slot of the dispatch table.
- */
+/* Compiles only if the loader of tools/hardware_report takes each call from its own dispatch slot. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl_icd.h>
 

@@ -6,10 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-__attribute__((visibility("default"))) _Atomic size_t transferred_bytes, launches;
-
 #define EXPORTED __attribute__((visibility("default")))
 #define REAL(name) (__extension__(__typeof__(&(name))) dlsym(RTLD_NEXT, #name))
+
+EXPORTED _Atomic size_t transferred_bytes, launches;
 
 EXPORTED cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host_ptr,
                                cl_int *errcode_ret) {

@@ -86,8 +86,7 @@ bool npy_parse_header(const void *bytes, size_t size, npy_header *header, clattn
 /* npy/read.c: reads a file or a pipe. A NULL path is no error, and gives an array without data. */
 bool npy_read(const char *flag, const char *path, npy_array *array, scope *owner, clattn_error *error);
 
-/* The same, once `check` has accepted the type and the shape: nothing is allocated for an array it refuses.
- */
+/* The same, if `check` accepts the type and the shape. Nothing is allocated for an array that it refuses. */
 typedef bool npy_check(const npy_array *array, const void *user, clattn_error *error);
 bool npy_read_if(npy_check *check, const void *user, const char *flag, const char *path, npy_array *array,
                  scope *owner, clattn_error *error);

@@ -1,4 +1,4 @@
-/* What selftest runs: every case on every layer. A layer takes a compilation, and a case takes none. */
+/* What selftest runs: each case on every layer that has its features. Only a layer takes a compilation. */
 #ifndef CLI_TEST_CASES_H
 #define CLI_TEST_CASES_H
 
