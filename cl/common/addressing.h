@@ -53,12 +53,13 @@ INLINE bool rows_aligned(const work *w, int tensor, uint bytes) {
 #define IS_K(tensor) IS_OR_GRADIENT_OF(K, tensor)
 #define IS_V(tensor) IS_OR_GRADIENT_OF(V, tensor)
 #define IS_OUT(tensor) IS_OR_GRADIENT_OF(OUT, tensor)
+#define IS_KV(tensor) (IS_K(tensor) || IS_V(tensor))
 #define TYPE_OF(tensor) (IS_K(tensor) ? K_TYPE : IS_V(tensor) ? V_TYPE : Q_TYPE)
 #define DIM_OF(tensor) (IS_V(tensor) || IS_OUT(tensor) ? VALUE_DIM : HEAD_DIM)
 
 /* Row `index` of any of those: a key, or a query of one of the packed heads. */
 INLINE global const uchar *input_row(const work *w, int tensor, int index) {
-    if (IS_K(tensor) || IS_V(tensor))
+    if (IS_KV(tensor))
         return key_row(w, tensor, index);
     return row_at(w, tensor, w->b, w->h + (int)(index % packed_heads(w)),
                   w->seq.q_start + (int)(index / packed_heads(w)));
@@ -67,7 +68,7 @@ INLINE global const uchar *input_row(const work *w, int tensor, int index) {
 /* Which of those rows may be read, for a tile that sees `keys`. The others are taken as zeros. */
 INLINE key_ranges rows_needed(const work *w, int tensor, key_ranges keys) {
     const key_ranges queries = {w->seq.q_len * (int)packed_heads(w), 0, 0};
-    return IS_K(tensor) || IS_V(tensor) ? keys : queries;
+    return IS_KV(tensor) ? keys : queries;
 }
 
 BRANCHING bool is_needed(const work *w, int tensor, key_ranges keys, int index) {

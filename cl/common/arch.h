@@ -85,13 +85,20 @@ INLINE uint item_id(void) {
     return item;
 }
 
-/* The same, but seeming to depend on `tile`, which is never negative. Compilers then compute addresses where
- * they are used. Otherwise they compute dozens before the loop over tiles, and spill them. */
+/* A wide Q in registers leaves NVIDIA too few of them for addresses: see fresh_item_id. */
+#if defined(TILE_Q_LOCAL) && !TILE_Q_LOCAL && HEAD_DIM > 256
+#define HOLDS_WIDE_QUERIES 1
+#else
+#define HOLDS_WIDE_QUERIES 0
+#endif
+
+/* Like item_id, but seeming to depend on `tile`, which is never negative. Compilers then compute addresses
+ * where they are used. Otherwise they compute dozens before the loop over tiles, and spill them. */
 INLINE uint fresh_item_id(int tile) {
     uint item = item_id();
 #if defined(TARGET_AMD) && !defined(EMULATED)
     __asm__ volatile("" : "+v"(item));
-#elif defined(TARGET_INTEL)
+#elif defined(TARGET_INTEL) || (defined(TARGET_NVIDIA) && HOLDS_WIDE_QUERIES)
     item = (item + (tile >> 31)) % GROUP_ITEMS;
 #endif
     return item;

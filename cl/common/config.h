@@ -36,7 +36,8 @@
  *     UNIT_<NAME>        which one: see gpu/mma/instruction.h
  *     UNIT_LANES         the work-items that issue an instruction together
  *     UNIT_ROWS          the queries in their fragment
- *     COMPUTE_TYPE       f16 or bf16: what it multiplies in. Other kernels take Q_TYPE for it.
+ *     TEAM_PARTS         mma: the parts of a team's dot products. See gpu/mma/team.h
+ *     COMPUTE_TYPE       f16 or bf16: what it multiplies in. Where it is not defined, it is Q_TYPE.
  *     EMULATED           defined if plain OpenCL C stands in for the instruction
  *
  * The tile sizes, which can be tuned. A kernel gets only those that it uses.
@@ -84,6 +85,12 @@
 #endif
 #ifndef TILE_PAIRS
 #define TILE_PAIRS 0
+#endif
+
+#if defined(UNIT_DPAS8) || defined(UNIT_DPAS16)
+#define ON_DPAS 1
+#else
+#define ON_DPAS 0
 #endif
 
 /* The decode kernels split the keys, and pack a GQA group's heads into their rows. */

@@ -23,9 +23,12 @@ INLINE bool mask_fn(int b, int h, int i, int p, int j, global const int *aux);
 #define mask_fn(b, h, i, p, j, aux) true
 #endif
 
+INLINE bool has_mask_fn(const work *w) {
+    return WITH_MASK_FN && w->args.with_mask_fn;
+}
+
 INLINE bool dense_given(const work *w) {
-    return (WITH_MASK && given(w, OPERAND_MASK)) || (WITH_BIAS && given(w, OPERAND_BIAS)) ||
-           (WITH_MASK_FN && w->args.with_mask_fn);
+    return (WITH_MASK && given(w, OPERAND_MASK)) || (WITH_BIAS && given(w, OPERAND_BIAS)) || has_mask_fn(w);
 }
 
 INLINE float bias_scale(const work *w) {
@@ -52,7 +55,7 @@ BRANCHING float stored_term(const work *w, int i, int j) {
 /* One pair's with mask_fn too, for a pair that the structured rules allow. */
 BRANCHING float dense_term(const work *w, int i, int j) {
     const float term = stored_term(w, i, j);
-    if (WITH_MASK_FN && w->args.with_mask_fn && term != -INFINITY)
+    if (has_mask_fn(w) && term != -INFINITY)
         return mask_fn(w->b, w->h, i, (int)query_position(&w->seq, i), j, table_of(w, OPERAND_AUX))
                    ? term
                    : -INFINITY;

@@ -43,7 +43,7 @@ INLINE float load_element(int type, global const uchar *row, int d) {
 }
 
 INLINE ushort to_bf16(float value) {
-#if (defined(UNIT_DPAS8) || defined(UNIT_DPAS16)) && !defined(EMULATED)
+#if ON_DPAS && !defined(EMULATED)
     __attribute__((overloadable)) ushort intel_convert_bfloat16_as_ushort(float source);
     return intel_convert_bfloat16_as_ushort(value);
 #else

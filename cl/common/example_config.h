@@ -45,6 +45,7 @@
 #define UNIT_LANES 16
 #define UNIT_ROWS 16
 #define EMULATED
+#define TEAM_PARTS 1
 #define TILE_Q_LOCAL 0
 #define TILE_V_LOCAL 0
 #endif

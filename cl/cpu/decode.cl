@@ -47,7 +47,7 @@ INLINE void start_row(const work *w, int index, SCRATCH row *r) {
 
 INLINE void find_terms(const work *w, int i, int first_key, SCRATCH per_key *terms) {
     const key_ranges keys = keys_of_query(&w->seq, i);
-    const bool is_stored = !(WITH_MASK_FN && w->args.with_mask_fn) && first_key + TILE_KEYS <= w->seq.kv_len;
+    const bool is_stored = !has_mask_fn(w) && first_key + TILE_KEYS <= w->seq.kv_len;
     if (is_stored || !dense_given(w)) {
         NO_UNROLL
         for (int n = 0; n < KEY_VECTORS; n++) {

@@ -75,7 +75,7 @@ OUT_OF_LINE void survey_span(const work *restrict w, decode_walk *restrict walk,
         found |= VECTOR_OF(as_int)(swapped(VECTOR_OF(as_float)(found), bit));
     const uint ragged = WHOLE_SPAN << whole;
     walk->pending &= found.s0 | ragged;
-    walk->changed = WITH_MASK_FN && w->args.with_mask_fn ? WHOLE_SPAN : (uint)found.s0 >> SPAN_TILES | ragged;
+    walk->changed = has_mask_fn(w) ? WHOLE_SPAN : (uint)found.s0 >> SPAN_TILES | ragged;
 }
 
 /* Returns false after the last tile. */

@@ -60,9 +60,8 @@ INLINE void add_pair_terms(const work *w, int first_row, int v, key_run run, int
 }
 
 INLINE void mask_densely(const work *w, SCRATCH const panel *p, key_run run, SCRATCH column *scores) {
-    const int stored = WITH_MASK_FN && w->args.with_mask_fn
-                           ? 0
-                           : min(ROUND_UP(run.count, LANES), (w->seq.kv_len - run.first) / LANES * LANES);
+    const int stored =
+        has_mask_fn(w) ? 0 : min(ROUND_UP(run.count, LANES), (w->seq.kv_len - run.first) / LANES * LANES);
     NO_UNROLL
     for (int v = 0; v < TILE_VECTORS; v++) {
         const int first_row = p->first_row + v * LANES;

@@ -38,11 +38,10 @@ typedef struct accumulator {
     bool is_partial; /* it covers one of several splits of the keys */
 } accumulator;
 
-/* `records` has TILE_ROWS for each member of a team. A barrier must follow. */
+/* A barrier must follow. */
 INLINE void start_rows(const work *w, accumulator *t, bool is_partial, local row_record *records) {
-    for (int row = item_id(); row < TEAM_SIZE * TILE_ROWS; row += GROUP_ITEMS) {
-        records[row].keys = keys_of_query(&w->seq, (w->first_row + (TEAM_SIZE > 1 ? row % TILE_ROWS : row)) /
-                                                       packed_heads(w));
+    for (int row = item_id(); row < TILE_ROWS; row += GROUP_ITEMS) {
+        records[row].keys = keys_of_query(&w->seq, (w->first_row + row) / packed_heads(w));
         records[row].row_maxes[0] = -INFINITY;
         records[row].row_sum = 0;
         if (PAUSE_QUADS) /* a pause saves the whole record */
@@ -92,8 +91,8 @@ INLINE void finish_tile_scores(const work *w, accumulator *t, score_terms terms,
     const float factor = fuses ? terms.dot_scale : 1;
     if (!fuses)
         scores_from_dots(w, t, terms, first_key);
-    if (is_mixed(w, tile) &&
-        (!takes_dense_tile(w, tile) || (fuses && !are_finite(t->scores[0], ITEM_ROWS * ITEM_KEYS)))) {
+    if (is_mixed(w, tile) && (!takes_dense_tile(w, tile) ||
+                              (TESTS_DOTS && fuses && !are_finite(t->scores[0], ITEM_ROWS * ITEM_KEYS)))) {
         const int2 corner = fresh_corner(w, tile);
         EACH(r, ITEM_ROWS) {
             FIND_ROW(head, i, w, row_from(corner, r));

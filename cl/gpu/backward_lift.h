@@ -43,8 +43,7 @@ INLINE void lift_pairs(const row_lifts lifts, pair_values values) {
 
 /* Lowers the lifts under which these gradients would overflow, and returns whether there were any. Sums must
  * then be multiplied by their row's `rescales`. It leaves room for some four times as large, so that is
- * seldom.
- */
+ * seldom. */
 INLINE bool lower_lifts(row_lifts lifts, pair_values gradients, float *rescales, local uint *scratch) {
     float largest[ITEM_ROWS];
     EACH(r, ITEM_ROWS) {

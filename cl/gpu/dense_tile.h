@@ -14,18 +14,28 @@
 /* Pairs that the structured rules hide are read too, so they must exist. mask_fn may not be asked about them.
  */
 INLINE bool takes_dense_tile(const work *w, int tile) {
-    return (WITH_MASK || WITH_BIAS) && !(WITH_MASK_FN && w->args.with_mask_fn) &&
-           tile + TILE_KEYS <= w->seq.kv_len;
+    return (WITH_MASK || WITH_BIAS) && !has_mask_fn(w) && tile + TILE_KEYS <= w->seq.kv_len;
 }
 
-/* Where nothing comes between the scale and the bias, a score is one multiply-add of its dot product. A bias
- * of -inf then hides the pair unaided, provided that the dot product is finite. With DPAS or without a
- * matrix unit, the kernels would spill. Below, `factor` is what the scores are yet to be scaled by. */
-#if defined(UNIT_LANES) && !defined(UNIT_DPAS8) && !defined(UNIT_DPAS16)
+/* Where nothing comes between the scale and the bias, a score is one multiply-add of its dot product. With
+ * 16-lane DPAS or without a matrix unit, the kernels would spill. Below, `factor` is what the scores are yet
+ * to be scaled by. */
+#if defined(UNIT_LANES) && !defined(UNIT_DPAS16)
 #define FUSES_BIAS (WITH_BIAS && !WITH_SOFTCAP && !WITH_ALIBI)
+/* A bias of -inf then hides the pair unaided, provided that the tile's dot products are finite. On Intel's
+ * GPUs, the branch on that costs more than it saves. */
+#define TESTS_DOTS (FUSES_BIAS && !ON_DPAS)
 #else
 #define FUSES_BIAS 0
+#define TESTS_DOTS 0
 #endif
+
+/* Every path rounds alike, so that what a hidden key holds changes no bit. */
+INLINE float with_term(float score, float factor, float term) {
+    if (!FUSES_BIAS)
+        return ADD_TERM(score, term);
+    return term == -INFINITY ? -INFINITY : fma(score, factor, term);
+}
 
 /* One multiply-add tests two floats. Huge ones may fail, which only costs time. */
 INLINE bool are_finite(const float *x, int count) {
@@ -52,6 +62,11 @@ INLINE void load_run(uint *words, global const uchar *from, int bytes) {
 }
 
 INLINE float bias_in_run(const uint *words, int e) {
+    if (BIAS_TYPE == TYPE_F16 && KEY_RUN % 8 == 0) { /* or Intel's compiler may put `words` in memory */
+        float eight[8];
+        vstore8(widen8(TYPE_F16, as_ushort8(vload4(e / 8, words))), 0, eight);
+        return eight[e % 8];
+    }
     if (BIAS_TYPE == TYPE_F16)
         return vload_half(e, (const half *)words);
     return as_float(BIAS_TYPE == TYPE_F32 ? words[e]
@@ -70,7 +85,7 @@ INLINE void add_bias(float *scores, float factor, float scale, global const ucha
             const float stored = aligned ? bias_in_run(words, e) : load_element(BIAS_TYPE, from, e);
             const float bias = SCALED_BIAS(stored, scale);
             float *score = &scores[run * KEY_RUN + e];
-            *score = FUSES_BIAS ? fma(*score, factor, bias) : ADD_TERM(*score, bias);
+            *score = TESTS_DOTS ? fma(*score, factor, bias) : with_term(*score, factor, bias);
         }
     }
 }
@@ -119,9 +134,7 @@ INLINE void apply_pair_by_pair(const work *w, int i, key_ranges keys, int first_
         EACH(n, PAIRS_AT_ONCE) {
             const int j = first_key + item_key(first + n) - item_key(0);
             const float term = pair_term(w, SEES(keys, j), i, j);
-            /* Rounded as in add_bias, so that what a hidden key holds changes no bit. */
-            done[n] =
-                FUSES_BIAS && term != -INFINITY ? fma(scores[n], factor, term) : ADD_TERM(scores[n], term);
+            done[n] = with_term(scores[n], factor, term);
         }
         EACH(n, ITEM_KEYS - PAIRS_AT_ONCE)
             scores[n] = scores[n + PAIRS_AT_ONCE];

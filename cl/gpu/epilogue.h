@@ -71,19 +71,17 @@ INLINE void carry_vector(const work *w, accumulator *t, bool parks, int2 corner,
 }
 
 /* The accumulator is parked between stretches of keys. Those go by position, so tiles that are skipped change
- * no bits.
- */
+ * no bits. */
 INLINE int end_of_stretch(const work *w, key_ranges keys, int tile) {
     const uint length = PARKING_TILES * TILE_KEYS;
     return may_park(w) ? min((uint)keys.near_end, (tile / length + 1) * length) : keys.near_end;
 }
 
+/* Of the work-items that share a row, in all members of a team, this one keeps its record and stores its
+ * state. */
 INLINE bool leads_row(const accumulator *t) {
-    return (fresh(item_id(), t->parkings) & ROW_PEERS) == 0;
-}
-
-INLINE bool stores_row_state(const accumulator *t) {
-    return leads_row(t) && team_member(item_id()) == 0;
+    const uint item = fresh(item_id(), t->parkings);
+    return (item & ROW_PEERS) == 0 && team_member(item) == 0;
 }
 
 /* Ends a stretch: each work-item gets the whole of its rows' recent row_sum. */
@@ -131,16 +129,15 @@ INLINE void unpark_rows(const work *w, accumulator *t, local const row_record *r
 INLINE void store_output(const work *w, int i, row_result result, const float *acc) {
     global uchar *out = query_row(w, OPERAND_OUT, i);
     const int first = w->slice * SLICE_DIM;
-    const bool unclipped = VALUE_SLICES * SLICE_DIM == VALUE_DIM;
     if (VALUES_PAIRED && VALUE_DIM % 2 == 0 && rows_aligned(w, OPERAND_OUT, ROW_BYTES(Q_TYPE, 2))) {
         EACH(n, ITEM_VALUES / 2) {
             const int d = first + item_value(2 * n);
-            if (unclipped || d < VALUE_DIM)
+            if (in_row(OPERAND_OUT, d))
                 store_pair(Q_TYPE, out, d, OUTPUT_OF(result, acc[2 * n]), OUTPUT_OF(result, acc[2 * n + 1]));
         }
     } else {
         EACH(n, ITEM_VALUES) {
-            if (unclipped || first + item_value(n) < VALUE_DIM)
+            if (in_row(OPERAND_OUT, first + item_value(n)))
                 store_element(Q_TYPE, out, first + item_value(n), OUTPUT_OF(result, acc[n]));
         }
     }
@@ -148,7 +145,7 @@ INLINE void store_output(const work *w, int i, row_result result, const float *a
 
 #if DECODES
 INLINE void store_partial(const work *w, const accumulator *t, int r, int i) {
-    finish_split(w, false, i, t->state[r].row_max, t->state[r].row_sum, stores_row_state(t));
+    finish_split(w, false, i, t->state[r].row_max, t->state[r].row_sum, leads_row(t));
     global float *partial = partial_of(w, i, w->split) + w->slice * SLICE_DIM;
     EACH(n, ITEM_VALUES) {
         if (i < w->seq.q_len && in_row(OPERAND_OUT, w->slice * SLICE_DIM + item_value(n)))
@@ -169,7 +166,7 @@ INLINE void store_row(const work *tile_work, const accumulator *t, int2 corner, 
 #endif
     const row_result result = finish_row(w, i, t->state[r].row_max, t->state[r].row_sum);
     store_output(w, i, result, (const float *)t->acc[r]);
-    if (stores_row_state(t))
+    if (leads_row(t))
         store_lse(w, i, result.lse);
 }
 

@@ -16,25 +16,8 @@
 #include "cl/gpu/mma/gemm.h"
 
 #include "cl/gpu/epilogue.h"
+#include "cl/gpu/mma/team.h"
 #include "cl/gpu/own_keys.h"
-
-/* Each member of a team leaves its part of the dot products here, and after a barrier all add them up. */
-#define TEAM_QUADS (TEAM_SIZE > 1 ? GROUP_ITEMS * ITEM_ROWS * ITEM_KEYS / 4 : 0)
-
-INLINE void share_dots(const accumulator *t, local float4 *parts) {
-    EACH(n, TEAM_QUADS / GROUP_ITEMS)
-        parts[n * GROUP_ITEMS + item_id()] = vload4(n, t->scores[0]);
-}
-
-INLINE void gather_dots(accumulator *t, local const float4 *parts) {
-    EACH(n, TEAM_QUADS / GROUP_ITEMS) {
-        local const float4 *own = parts + n * GROUP_ITEMS + item_id() % MEMBER_ITEMS;
-        float4 sum = own[0];
-        EACH(member, TEAM_SIZE - 1)
-            sum += own[(member + 1) * MEMBER_ITEMS];
-        vstore4(sum, n, t->scores[0]);
-    }
-}
 
 /* The column of K at which V starts, if V is a view of K, as in MLA. Otherwise -1. */
 BRANCHING int view_offset(const work *w) {
@@ -71,13 +54,13 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
 #else
     local float4 *const parts = 0;
 #endif
-    local row_record all_records[TEAM_SIZE * TILE_ROWS];
+    local row_record records[TILE_ROWS];
     local uchar dropped[DROPPED_BYTES];
     EMULATION_SCRATCH(scratch);
     ASSERT_LOCAL_BYTES(sizeof k_tile_chunks + sizeof v_tile_chunks +
                        (TILE_Q_LOCAL * TILE_CHUNKS(TILE_ROWS, PADDED_DIM(OPERAND_Q)) + TEAM_QUADS) *
                            sizeof(uint4) +
-                       sizeof all_records + sizeof dropped + SCRATCH_WORDS * sizeof(uint));
+                       sizeof records + sizeof dropped + SCRATCH_WORDS * sizeof(uint));
 
     FIND_MOVING_WORK(w);
     drop_unused_split(w);
@@ -96,8 +79,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     int tile = next_shown_tile(w, TILE_ROWS, keys.any, own.begin);
     start_copy(w, k, keys.any, tile);
     accumulator t;
-    start_rows(w, &t, own.is_partial, all_records);
-    local row_record *const records = all_records + team_member(item_id()) * TILE_ROWS;
+    start_rows(w, &t, own.is_partial, records);
 
     while (true) {
         for (const int end = end_of_stretch(w, keys.any, tile); tile < end;) {
@@ -108,7 +90,12 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
             draw_dropped(w, w->first_row, tile, TILE_KEYS, dropped);
             if (has_rows(w)) {
                 mma_qk(t.scores, q, k_tile, scratch);
-                share_dots(&t, parts);
+                share_dots(t.scores, parts);
+            }
+            if (TEAM_PARTS < TEAM_SIZE) {
+                group_barrier();
+                if (has_rows(w))
+                    add_to_shared_dots(t.scores, parts);
             }
 
             const uint probe = v_in_k < 0 ? finish_copy(w, v, tile) : copy_from_tile(v, k_tile, v_in_k, tile);
@@ -118,7 +105,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
             const int following = next_shown_tile(w, TILE_ROWS, keys.any, tile + TILE_KEYS);
             start_copy(w, k, keys.any, following);
             if (has_rows(w)) {
-                gather_dots(&t, parts);
+                gather_dots(t.scores, parts);
                 finish_tile_scores(w, &t, terms, keys.all, records, tile);
                 tile_softmax(&t, scratch);
                 drop_weights(w, &t, dropped);

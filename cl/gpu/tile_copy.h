@@ -23,36 +23,48 @@ typedef struct tile_copy {
     uint item;                 /* set by each function below */
 } tile_copy;
 
-/* A transposed tile takes two rows at a time, so that each word holds both. Neighbouring work-items then take
- * neighbouring rows, which keeps their stores in different banks. Otherwise they take neighbouring chunks. */
 #define LOWEST_BIT(n) ((n) & -(n))
+
+/* A transposed tile takes two rows at a time, so that each word holds both. Neighbouring work-items then take
+ * neighbouring rows, which keeps their stores in different banks. Otherwise they take neighbouring chunks:
+ * two at a time if those share a block's scale and every work-item still has some. */
 #define ROWS_AT_ONCE(c) ((c).transposes ? 2 : 1)
+#define SHARES_SCALES(c)                                                                                     \
+    (!(c).transposes && IN_BLOCKS(TYPE_OF((c).tensor)) && (c).rows * (c).columns % (16 * GROUP_ITEMS) == 0)
+#define COLUMNS_AT_ONCE(c) (SHARES_SCALES(c) ? 16 : 8)
+#define CHUNKS_AT_ONCE(c) (ROWS_AT_ONCE(c) * COLUMNS_AT_ONCE(c) / 8)
 #define GRID_ACROSS(c)                                                                                       \
     ((c).transposes ? GROUP_ITEMS / LOWEST_BIT((c).rows / 2 | GROUP_ITEMS)                                   \
-                    : MAX_OF(LOWEST_BIT((c).columns / 8 | GROUP_ITEMS),                                      \
+                    : MAX_OF(LOWEST_BIT((c).columns / COLUMNS_AT_ONCE(c) | GROUP_ITEMS),                     \
                              GROUP_ITEMS / LOWEST_BIT((c).rows | GROUP_ITEMS)))
 #define GRID_ROWS(c) (GROUP_ITEMS / GRID_ACROSS(c) * ROWS_AT_ONCE(c))
 #define ROUNDS_DOWN(c) ((c).rows / GRID_ROWS(c) + ((c).rows % GRID_ROWS(c) != 0))
-#define COPY_ROUNDS(c) (ROUNDS_DOWN(c) * DIVIDE_UP((c).columns / 8, GRID_ACROSS(c)))
+#define COPY_ROUNDS(c) (ROUNDS_DOWN(c) * DIVIDE_UP((c).columns / COLUMNS_AT_ONCE(c), GRID_ACROSS(c)))
 
 /* The (column, row) of this work-item's first chunk, and from there to that of any round. */
 INLINE int2 first_place(tile_copy c) {
     const uint across = GRID_ACROSS(c), down = GROUP_ITEMS / across;
     return c.transposes ? (int2)(c.item / down * 8, c.item % down * 2)
-                        : (int2)(c.item % across * 8, c.item / across);
+                        : (int2)(c.item % across * COLUMNS_AT_ONCE(c), c.item / across);
 }
 
 INLINE int2 round_offset(tile_copy c, int round) {
-    return (int2)(round / ROUNDS_DOWN(c) * GRID_ACROSS(c) * 8, round % ROUNDS_DOWN(c) * GRID_ROWS(c));
+    return (int2)(round / ROUNDS_DOWN(c) * GRID_ACROSS(c) * COLUMNS_AT_ONCE(c),
+                  round % ROUNDS_DOWN(c) * GRID_ROWS(c));
 }
 
 INLINE int2 chunk_place(tile_copy c, int round) {
     return first_place(c) + round_offset(c, round);
 }
 
+/* From the first of the chunks that a work-item takes at once to the nth. */
+INLINE int2 chunk_offset(tile_copy c, int n) {
+    return c.transposes ? (int2)(0, n) : (int2)(8 * n, 0);
+}
+
 INLINE bool has_place(tile_copy c, int round) {
     const int2 offset = round_offset(c, round), place = chunk_place(c, round);
-    return (offset.x + GRID_ACROSS(c) * 8 <= c.columns || place.x < c.columns) &&
+    return (offset.x + GRID_ACROSS(c) * COLUMNS_AT_ONCE(c) <= c.columns || place.x < c.columns) &&
            (offset.y + GRID_ROWS(c) <= c.rows || place.y < c.rows);
 }
 
@@ -66,16 +78,19 @@ INLINE local ushort *element_at(tile_copy c, int row, int column) {
 
 BRANCHING void store_chunks(tile_copy c, int2 place, const uint4 *chunks) {
     if (!c.transposes) {
-        *(local uint4 *)element_at(c, place.y, place.x) = chunks[0];
+        EACH(n, CHUNKS_AT_ONCE(c))
+            ((local uint4 *)element_at(c, place.y, place.x))[n] = chunks[n];
         return;
     }
     uint first[4], second[4];
     vstore4(chunks[0], 0, first);
     vstore4(chunks[1], 0, second);
     EACH(n, 4) {
-        *(local uint *)element_at(c, place.y, place.x + 2 * n) = (first[n] & 0xffff) | second[n] << 16;
-        *(local uint *)element_at(c, place.y, place.x + 2 * n + 1) =
-            first[n] >> 16 | (second[n] & 0xffff0000);
+        ushort2 even = as_ushort2(first[n]), odd = as_ushort2(second[n]);
+        even.y = odd.x;
+        odd.x = as_ushort2(first[n]).y;
+        *(local uint *)element_at(c, place.y, place.x + 2 * n) = as_uint(even);
+        *(local uint *)element_at(c, place.y, place.x + 2 * n + 1) = as_uint(odd);
     }
 }
 
@@ -84,12 +99,12 @@ INLINE void copy_at_once(const work *w, tile_copy c, key_ranges keys, int first)
     NO_UNROLL
     for (int round = 0; round < COPY_ROUNDS(c); round++) {
         const int2 place = chunk_place(c, round);
-        const int d = c.first_column + place.x;
         if (!has_place(c, round))
             continue;
         uint4 chunks[2];
-        EACH(n, ROWS_AT_ONCE(c)) {
-            const int index = first + place.y + n;
+        EACH(n, CHUNKS_AT_ONCE(c)) {
+            const int2 at = place + chunk_offset(c, n);
+            const int d = c.first_column + at.x, index = first + at.y;
             chunks[n] = has_column(c, d) && is_needed(w, c.tensor, keys, index)
                             ? load_chunk(w, c.tensor, input_row(w, c.tensor, index), d)
                             : 0;
@@ -98,8 +113,6 @@ INLINE void copy_at_once(const work *w, tile_copy c, key_ranges keys, int first)
     }
 }
 
-#define HOLDS_KEYS(c) (IS_K((c).tensor) || IS_V((c).tensor))
-
 #ifdef COPIES_IN_BACKGROUND
 #define IN_BACKGROUND(c) (TYPE_OF((c).tensor) == COMPUTE_TYPE)
 #else
@@ -107,14 +120,14 @@ INLINE void copy_at_once(const work *w, tile_copy c, key_ranges keys, int first)
 #endif
 
 INLINE bool is_deferred(const work *w, tile_copy c) {
-    if (!IN_BACKGROUND(c) && COPY_ROUNDS(c) * ROWS_AT_ONCE(c) > MOST_HELD_CHUNKS)
+    if (!IN_BACKGROUND(c) && COPY_ROUNDS(c) * CHUNKS_AT_ONCE(c) > MOST_HELD_CHUNKS)
         return false;
     /* Packed heads' queries are no fixed stride apart. */
-    return (HOLDS_KEYS(c) || !DECODES) && can_fetch_chunks(w, c.tensor);
+    return (IS_KV(c.tensor) || !DECODES) && can_fetch_chunks(w, c.tensor);
 }
 
 INLINE fetched_chunk *held_chunk(tile_copy c, int round, int n) {
-    return &c.held[(round * ROWS_AT_ONCE(c) + n) % MOST_HELD_CHUNKS];
+    return &c.held[(round * CHUNKS_AT_ONCE(c) + n) % MOST_HELD_CHUNKS];
 }
 
 /* One lookup in the page table serves a run of this many keys, where the pages hold whole runs. */
@@ -129,7 +142,7 @@ INLINE bool lies_in_runs(const work *w, tile_copy c) {
 /* A `whole` tile lies in runs, and all its rows are needed. */
 INLINE void request_chunks(const work *w, tile_copy c, key_ranges keys, int first, bool whole) {
     const int type = TYPE_OF(c.tensor);
-    const bool scatters = KEYS_MAY_SCATTER && HOLDS_KEYS(c);
+    const bool scatters = KEYS_MAY_SCATTER && IS_KV(c.tensor);
     const int2 start = first_place(c);
     const key_ranges own = counted_from(rows_needed(w, c.tensor, keys), first + start.y);
     global const uchar *run = 0;
@@ -149,10 +162,13 @@ INLINE void request_chunks(const work *w, tile_copy c, key_ranges keys, int firs
                 const bool wanted = needed && has_place(c, round) && has_column(c, d);
                 global const uchar *from = block_of(type, run + in_run * (long)row_stride(w, c.tensor), d);
                 const fetched_chunk zeros = {0, 0};
+                fetched_chunk *held = held_chunk(c, round, n);
                 if (!IN_BACKGROUND(c))
-                    *held_chunk(c, round, n) = wanted ? fetch_chunk(type, from, d) : zeros;
+                    *held = wanted ? fetch_chunk(type, from, d) : zeros;
+                if (SHARES_SCALES(c))
+                    *held_chunk(c, round, 1) = wanted ? fetch_next_chunk(type, from, d, *held) : zeros;
 #ifdef COPIES_IN_BACKGROUND
-                else if (has_place(c, round))
+                if (IN_BACKGROUND(c) && has_place(c, round))
                     start_background_copy(element_at(c, place.y, place.x), from, wanted);
 #endif
             }
@@ -164,7 +180,7 @@ INLINE void start_copy(const work *w, tile_copy c, key_ranges keys, int first) {
     c.item = fresh_item_id(first);
     if (!is_deferred(w, c))
         copy_at_once(w, c, keys, first);
-    else if (HOLDS_KEYS(c) && covers(keys, first, first + c.rows) && lies_in_runs(w, c))
+    else if (IS_KV(c.tensor) && covers(keys, first, first + c.rows) && lies_in_runs(w, c))
         request_chunks(w, c, keys, first, true);
     else
         request_chunks(w, c, keys, first, false);
@@ -185,10 +201,10 @@ INLINE uint finish_copy(const work *w, tile_copy c, int first) {
         if (!has_place(c, round))
             continue;
         uint4 chunks[2];
-        EACH(n, ROWS_AT_ONCE(c)) {
+        EACH(n, CHUNKS_AT_ONCE(c)) {
             chunks[n] = IN_BACKGROUND(c) ? *(local const uint4 *)element_at(c, place.y, place.x)
                                          : convert_chunk(TYPE_OF(c.tensor), *held_chunk(c, round, n),
-                                                         c.first_column + place.x);
+                                                         c.first_column + place.x + chunk_offset(c, n).x);
             probe = probe_chunk(probe, chunks[n]);
         }
         if (!IN_BACKGROUND(c))
@@ -203,12 +219,13 @@ INLINE uint copy_from_tile(tile_copy c, local_tile from, int offset, int first) 
     uint probe = 0;
     EACH(round, COPY_ROUNDS(c)) {
         const int2 place = chunk_place(c, round);
-        const int d = c.first_column + place.x;
         if (!has_place(c, round))
             continue;
         uint4 chunks[2];
-        EACH(n, ROWS_AT_ONCE(c)) {
-            chunks[n] = has_column(c, d) ? *(local const uint4 *)tile_at(from, place.y + n, offset + d) : 0;
+        EACH(n, CHUNKS_AT_ONCE(c)) {
+            const int2 at = place + chunk_offset(c, n);
+            const int d = c.first_column + at.x;
+            chunks[n] = has_column(c, d) ? *(local const uint4 *)tile_at(from, at.y, offset + d) : 0;
             probe = probe_chunk(probe, chunks[n]);
         }
         store_chunks(c, place, chunks);
@@ -220,9 +237,9 @@ INLINE uint copy_from_tile(tile_copy c, local_tile from, int offset, int first) 
 INLINE void zero_hidden_rows(const work *w, tile_copy c, int first) {
     c.item = fresh_item_id(first);
     NO_UNROLL
-    for (int n = 0; n < COPY_ROUNDS(c) * ROWS_AT_ONCE(c); n++) {
-        const int2 place = chunk_place(c, n / ROWS_AT_ONCE(c)) + (int2)(0, n % ROWS_AT_ONCE(c));
-        if (!has_place(c, n / ROWS_AT_ONCE(c)))
+    for (int n = 0; n < COPY_ROUNDS(c) * CHUNKS_AT_ONCE(c); n++) {
+        const int2 place = chunk_place(c, n / CHUNKS_AT_ONCE(c)) + chunk_offset(c, n % CHUNKS_AT_ONCE(c));
+        if (!has_place(c, n / CHUNKS_AT_ONCE(c)))
             continue;
         bool finite = true;
         EACH(e, 8)

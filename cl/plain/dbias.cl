@@ -33,15 +33,15 @@ BRANCHING floatv bias_gradients(const work *w, score_terms terms, key_ranges key
                           record[RECORD_DELTA], bias_scale(w));
 }
 
-/* Over the queries of one head. The second sum holds what the first has rounded away. */
-INLINE void add_queries(const work *w, int2 rows, int column, floatv *earlier, floatv *recent) {
+typedef struct long_sums {
+    floatv earlier, recent;
+} long_sums;
+
+/* Over the queries of one head. */
+INLINE void add_queries(const work *w, int2 rows, int column, long_sums *total) {
     const score_terms terms = score_terms_of(w);
-    for (int i = rows.x; i < min(rows.y, w->seq.q_len); i++) {
-        const floatv before = *earlier,
-                     term = *recent + bias_gradients(w, terms, keys_of_query(&w->seq, i), i, column);
-        *earlier += term;
-        *recent = LEFT_BEHIND(before, *earlier, term);
-    }
+    for (int i = rows.x; i < min(rows.y, w->seq.q_len); i++)
+        ADD_TO_SUM(floatv, total, bias_gradients(w, terms, keys_of_query(&w->seq, i), i, column));
 }
 
 /* Takes the next digit of `group`, and returns the indices along that axis which the work-group adds up. */
@@ -67,15 +67,15 @@ KERNEL dbias(KERNEL_PARAMETERS) {
     const int end = min(first + DBIAS_COLUMNS, columns);
     NO_UNROLL
     for (int column = first + (int)get_local_id(0) * LANES; column < end; column += GROUP_ITEMS * LANES) {
-        floatv earlier = 0, recent = 0;
+        long_sums total = {0, 0};
         for (own.b = batch.x; own.b < batch.y; own.b++) {
             find_sequence(&own);
             for (own.h = heads.x; own.h < heads.y; own.h++) {
                 own.kv_head = own.h / (own.args.heads / own.args.kv_heads);
-                add_queries(&own, rows, column, &earlier, &recent);
+                add_queries(&own, rows, column, &total);
             }
         }
-        const lanes sums = {earlier};
+        const lanes sums = {total.earlier};
         EACH(n, LANES)
             if (column + n < end)
                 store_element(BIAS_TYPE, row, column + n, sums.each[n]);

@@ -17,7 +17,8 @@ typedef struct call_share {
 } call_share;
 
 /* decode:cpu multiplies this many rows at once, and rounds each key head's up to a multiple of it at most. */
-#define TALLEST_BLOCK(block) ((block) == 3 ? 3 : 4)
+#define TALLEST_BLOCK(block) ((block) == 3 ? 3 : MOST_BLOCK_ROWS)
+#define MOST_BLOCK_ROWS 4
 
 /* How a call's tiles of queries are dealt to work-groups. */
 typedef struct tile_grid {

@@ -30,6 +30,10 @@ static inline bool has_operand(const call *c, int which) {
     return c->operands[which].span > 0;
 }
 
+static inline bool has_query_lengths(const call *c) {
+    return has_operand(c, OPERAND_Q_LENS) || has_operand(c, OPERAND_CU_Q);
+}
+
 static inline const void *array_on_host(const call *c, int which) {
     return row_on_host(&c->operands[which], 0, 0, 0);
 }

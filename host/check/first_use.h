@@ -1,5 +1,5 @@
 /* The checks that a kernel gets before it is trusted on a device. Each runs it on small problems that take
- * its every path, and compares with the host. */
+ * its usual paths, and compares with the host. */
 #ifndef CLATTN_CHECK_FIRST_USE_H
 #define CLATTN_CHECK_FIRST_USE_H
 

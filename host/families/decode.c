@@ -36,7 +36,7 @@ static int cpu_row_bytes(const layer *l, const int *size) {
 
 static void shrink_to_scratch(const target *t, const layer *l, int *size) {
     const int rows = scratch_bytes(t) / cpu_row_bytes(l, size);
-    size[TILE_ROWS] = (int)lesser(size[TILE_ROWS], rows - rows % 4);
+    size[TILE_ROWS] = (int)lesser(size[TILE_ROWS], rows - rows % MOST_BLOCK_ROWS);
 }
 
 static void fit_cpu(const family *f, const target *t, const layer *l, tiles *sizes) {
@@ -47,9 +47,9 @@ static void fit_cpu(const family *f, const target *t, const layer *l, tiles *siz
         sizes->size[TILE_KEYS] = 16;
     const int group = l->heads / l->kv_heads;
     /* Three rows leave no registers for decoding a quantised type. */
-    const bool in_threes = group > 2 && ROUND_UP(group, 3) < ROUND_UP(group, 4) && !IS_QUANTISED(l->k_type) &&
-                           !IS_QUANTISED(l->v_type);
-    sizes->size[TILE_BLOCK] = in_threes ? 3 : power_of_two_from(group, 4);
+    const bool in_threes = group > 2 && ROUND_UP(group, 3) < ROUND_UP(group, MOST_BLOCK_ROWS) &&
+                           !IS_QUANTISED(l->k_type) && !IS_QUANTISED(l->v_type);
+    sizes->size[TILE_BLOCK] = in_threes ? 3 : power_of_two_from(group, MOST_BLOCK_ROWS);
 }
 
 static const char *configure_cpu(const family *f, const target *t, const layer *l, recipe *r) {
@@ -57,7 +57,7 @@ static const char *configure_cpu(const family *f, const target *t, const layer *
     int *size = r->tiles.size;
     if (size[TILE_LANES] != 8 && size[TILE_LANES] != 16)
         return "lanes must be 8 or 16";
-    if (size[TILE_BLOCK] > 4 || size[TILE_ROWS] % 4 || size[TILE_ROWS] > 128)
+    if (size[TILE_BLOCK] > MOST_BLOCK_ROWS || size[TILE_ROWS] % MOST_BLOCK_ROWS || size[TILE_ROWS] > 128)
         return "block must be at most 4, and rows a multiple of 4 up to 128";
     if (size[TILE_KEYS] % size[TILE_LANES] || size[TILE_KEYS] > 128 || size[TILE_SPLIT] % size[TILE_KEYS])
         return "keys must be a multiple of lanes up to 128, and split of keys";

@@ -120,6 +120,9 @@ clattn_status check_family(const family *f, const target *t, const layer *l, cla
 /* The built-in sizes, best first. Returns false past the last; there is always one. */
 bool preset_tiles(const family *f, const target *t, const layer *l, int index, tiles *sizes);
 
+/* The index of the first built-in sizes with no more work-items than the driver reports. */
+int first_portable_preset(const family *f, const target *t, const layer *l);
+
 /* For sizes of which only some are given. Parse those into blank tiles, and the rest are then completed from
  * the built-in ones. A GPU kernel's depend on each other, so it takes the first that are valid beside those
  * given. */

@@ -80,8 +80,7 @@ static i64 largest_bundle(const recipe *r, const layer *l, int queries) {
 
 /* Where this bound is below the device's, it is above every sequence's own count. So it changes no result. */
 static int most_splits(const recipe *r, const target *t, const layer *l, const call *c) {
-    const bool has_lengths = has_operand(c, OPERAND_Q_LENS) || has_operand(c, OPERAND_CU_Q);
-    if (!r->few || (c->args.q_len > r->few && !has_lengths))
+    if (!r->few || (c->args.q_len > r->few && !has_query_lengths(c)))
         return 1;
     const int keys = r->tiles.size[TILE_KEYS];
     const i64 tile_count =

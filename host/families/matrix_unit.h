@@ -22,10 +22,6 @@ typedef struct matrix_unit {
     X("dpas16", "DPAS16", 16, 16, 12, 0, true)
 /* clang-format on */
 
-/* Members of a family, from a row of that list after its name. */
-#define ON_UNIT(...)                                                                                         \
-    .variant = &(const matrix_unit){__VA_ARGS__}, .suits = has_unit, .objection = objection_to_unit
-
 const matrix_unit *unit_of(const family *f);
 
 /* Where the device has not, the kernel is emulated. */

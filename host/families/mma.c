@@ -1,5 +1,6 @@
 /* The forward and decode kernels for matrix units. */
 #include "cl/shared/row_record.h"
+#include "host/core/text.h"
 #include "host/families/matrix_unit.h"
 
 extern const char gpu_mma_source[];
@@ -14,12 +15,18 @@ static int column_step(const family *f, const tiles *sizes) {
     return 16 * team_size(f, sizes);
 }
 
+/* See cl/gpu/mma/team.h. */
+static int team_parts(const family *f, const tiles *sizes) {
+    const int team = team_size(f, sizes);
+    return team > 4 ? DIVIDE_UP(team, 2) : team;
+}
+
 static int local_bytes(const family *f, const target *t, const layer *l, const tiles *sizes) {
     const int *size = sizes->size, keys = size[TILE_KEYS], step = column_step(f, sizes);
-    const int team = team_size(f, sizes), shared_dots = team > 1 ? keys * (int)sizeof(float) : 0;
+    const int parts = team_parts(f, sizes), shared_dots = parts > 1 ? parts * keys * (int)sizeof(float) : 0;
     return tile_bytes(f, keys + size[TILE_Q_LOCAL] * size[TILE_ROWS], ROUND_UP(l->head_dim, step)) +
            summed_tile_bytes(f, keys, value_slice_width(l, sizes, step)) +
-           team * size[TILE_ROWS] * ((int)sizeof(row_record) + shared_dots) + dropped_bytes(l, sizes) +
+           size[TILE_ROWS] * ((int)sizeof(row_record) + shared_dots) + dropped_bytes(l, sizes) +
            emulation_bytes(f, t, sizes);
 }
 
@@ -56,10 +63,14 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     r->local_bytes = local_bytes(f, t, l, &r->tiles);
     r->registers = size[TILE_ROWS] * (dots + width + (size[TILE_Q_LOCAL] ? 0 : l->head_dim / 2)) / r->items;
     define_slices(l, width, r);
+    append_text(r->options, sizeof r->options, " -DTEAM_PARTS=%d", team_parts(f, &r->tiles));
     return NULL;
 }
 
-#define ATTENDS_ON(...) ON_UNIT(__VA_ARGS__), .source = gpu_mma_source, .configure = configure, .fit = fit
+/* Members of a family, from a unit's row after its name. */
+#define ATTENDS_ON(...)                                                                                      \
+    .variant = &(const matrix_unit){__VA_ARGS__}, .suits = has_unit, .objection = objection_to_unit,         \
+    .source = gpu_mma_source, .configure = configure, .fit = fit
 #define MMA_FAMILY(unit_name, ...)                                                                           \
     {.name = "mma:" unit_name,                                                                               \
      ATTENDS_ON(__VA_ARGS__),                                                                                \

@@ -7,8 +7,9 @@
 
 typedef struct preset {
     const char *family; /* the start of its name */
-    const char *scope;  /* part of a name, an architecture, a matrix unit, a vendor, a CPU's lanes, or "" */
-    int max_dim;        /* the largest head that it is meant for */
+    /* Part of a name, an architecture, a matrix unit or "no dpas", a vendor, a CPU's lanes, or "". */
+    const char *scope;
+    int max_dim; /* the largest head that it is meant for */
     const char *tiles;
 } preset;
 
@@ -32,7 +33,7 @@ static const preset presets[] = {
     {"decode:gpu", "", ANY, "rows=8 keys=128 items=128 across=4 values=576 split=256"},
     {"decode:tiled", "dpas16", ANY, "rows=64 keys=32 items=256 across=16 depth=32 values=128 split=512"},
     {"decode:tiled", "dpas8", ANY, "rows=64 keys=32 items=256 across=8 depth=32 values=128 split=512"},
-    {"decode:tiled", "intel", ANY, "rows=32 keys=32 items=256 across=8 depth=32 values=128 split=512"},
+    {"decode:tiled", "intel", ANY, "rows=64 keys=32 items=512 across=8 depth=32 values=128 split=512"},
     {"decode:tiled", "", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128 split=512"},
 
     /* llvmpipe's time to compile grows with what a work-item holds. */
@@ -115,17 +116,18 @@ static const preset presets[] = {
     {"decode:mma:nvidia", "", ANY, "rows=32 keys=16 items=256 values=512 q_local=0 split=512"},
     {"decode:mma:cdna", "gfx90a", 128, "rows=64 keys=64 items=256 values=128 q_local=0 split=512"},
     {"decode:mma:cdna", "", 256, "rows=64 keys=32 items=256 values=256 q_local=0 split=512"},
+    {"decode:mma:cdna", "gfx94", ANY, "rows=64 keys=16 items=512 values=512 q_local=0 split=512"},
     {"decode:mma:cdna", "", ANY, "rows=64 keys=16 items=256 values=512 q_local=0 split=512"},
     {"decode:mma:rdna3", "", 128, "rows=64 keys=16 items=128 values=128 q_local=0 split=512"},
     {"decode:mma:rdna4", "", 128, "rows=64 keys=32 items=128 values=128 q_local=0 split=512"},
     {"decode:mma:rdna3", "", 256, "rows=64 keys=16 items=256 values=256 q_local=0 split=512"},
     {"decode:mma:rdna3", "", ANY, "rows=16 keys=16 items=256 values=512 q_local=0 split=512"},
     {"decode:mma:rdna4", "", 256, "rows=64 keys=32 items=256 values=256 q_local=0 split=512"},
+    {"decode:mma:rdna4", "gfx", ANY, "rows=64 keys=16 items=512 values=512 q_local=0 split=512"},
     {"decode:mma:rdna4", "", ANY, "rows=32 keys=16 items=256 values=512 q_local=0 split=512"},
     {"decode:mma:dpas", "", 192, "rows=64 keys=16 items=64 values=128 q_local=1 split=512"},
     {"decode:mma:dpas", "", 256, "rows=64 keys=16 items=256 values=256 q_local=0 split=512"},
-    {"decode:mma:dpas16", "", ANY, "rows=64 keys=16 items=512 values=512 q_local=0 split=512"},
-    {"decode:mma:dpas", "", ANY, "rows=32 keys=16 items=256 values=512 q_local=0 split=512"},
+    {"decode:mma:dpas", "", ANY, "rows=64 keys=16 items=512 values=512 q_local=0 split=512"},
 };
 
 /* What takes registers that the rows above do not always leave. */
@@ -145,6 +147,9 @@ static const struct {
     {DROPOUT, {"tiled", "dpas16", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"}},
     {DROPOUT, {"tiled", "dpas8", ANY, "rows=128 keys=32 items=256 across=8 depth=16 values=128"}},
     {DROPOUT, {"tiled", "intel", ANY, "rows=32 keys=64 items=256 across=16 depth=32 values=128"}},
+    {DENSE_RULES | PAGES, {"tiled", "no dpas", 64, "rows=64 keys=32 items=256 across=8 depth=32 values=128"}},
+    {DENSE_RULES | PAGES,
+     {"tiled", "no dpas", ANY, "rows=32 keys=32 items=256 across=8 depth=32 values=128"}},
     {DROPOUT, {"tiled", "nvidia", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128"}},
     {DROPOUT, {"backward:gpu", "nvidia", ANY, "rows=64 keys=32 items=256 across=16 depth=16 values=128"}},
     {DROPOUT | DENSE_RULES,
@@ -165,16 +170,36 @@ static const struct {
     {QUANTISED_KEYS, {"mma:nvidia", "sm_90", 128, "rows=256 keys=32 items=256 values=128 q_local=1"}},
     {DENSE_RULES | QUANTISED_KEYS,
      {"mma:nvidia", "", 128, "rows=128 keys=64 items=256 values=128 q_local=0"}},
+    {QUANTISED_KEYS,
+     {"decode:mma:dpas16", "", 128, "rows=64 keys=16 items=128 values=128 q_local=1 split=512"}},
     /* Or a head of 192 would get the next row, whose shorter tiles it does not need. */
     {DENSE_RULES, {"mma:nvidia", "sm_90", 192, "rows=128 keys=64 items=256 values=256 q_local=1"}},
     {DENSE_RULES, {"mma:nvidia", "sm_90", 256, "rows=128 keys=32 items=256 values=256 q_local=1"}},
 };
+
+/* These come next for a head of more than 256, as in MLA. Their rows fill a core's registers, and in return
+ * 128 heads share one or two tiles. */
+static const preset wide_presets[] = {
+    {"mma:rdna", "gfx", ANY, "rows=64 keys=16 items=512 values=512 q_local=0"},
+    {"mma:dpas8", "", ANY, "rows=64 keys=16 items=512 values=512 q_local=0"},
+    {"decode:mma:nvidia", "sm_8", ANY, "rows=64 keys=16 items=256 values=512 q_local=0 split=512"},
+    {"decode:mma:nvidia", "sm_12", ANY, "rows=64 keys=16 items=256 values=512 q_local=0 split=512"},
+    {"decode:mma:rdna3", "gfx", ANY, "rows=64 keys=16 items=512 values=512 q_local=0 split=512"},
+    {"decode:tiled", "gfx10", ANY, "rows=128 keys=32 items=512 across=16 depth=16 values=256 split=512"},
+};
+
+static bool takes_wide_presets(const layer *l) {
+    return greater(l->head_dim, l->value_dim) > 256 && !(burdens_of(l) & ~PAGES);
+}
 
 /* Row n of those that hold for the layer, or NULL past the last. */
 static const preset *preset_at(const layer *l, size_t n) {
     for (size_t row = 0; row < LENGTH_OF(lighter_presets); row++)
         if (lighter_presets[row].burdens & burdens_of(l) && n-- == 0)
             return &lighter_presets[row].row;
+    for (size_t row = 0; row < LENGTH_OF(wide_presets) && takes_wide_presets(l); row++)
+        if (n-- == 0)
+            return &wide_presets[row];
     return n < LENGTH_OF(presets) ? &presets[n] : NULL;
 }
 
@@ -185,16 +210,21 @@ static bool names_architecture(const char *scope, const target *t) {
 static bool in_scope(const char *scope, const target *t) {
     char lanes[32] = "";
     append_text(lanes, sizeof lanes, "%d lanes", t->info.vector_width);
+    const bool lacks_dpas =
+        t->dialect == DIALECT_INTEL && t->info.kind != CLATTN_CPU && !*t->info.matrix_unit;
+    const char *unit = lacks_dpas ? "no dpas" : t->info.matrix_unit;
     return !*scope || strstr(t->info.name, scope) || names_architecture(scope, t) ||
-           strcmp(t->info.matrix_unit, scope) == 0 ||
+           strcmp(unit, scope) == 0 ||
            equal_ignoring_case(scope, t->info.kind == CLATTN_CPU ? lanes : dialect_name(t->dialect));
 }
 
-/* Only an architecture's own row may take more local memory than the driver reports. Should the driver refuse
+/* Only an architecture's own row may take more than the driver reports. Should the driver refuse
  * it, the later rows still fit. */
 static void fit_row(const preset *p, const family *f, target t, const layer *l, tiles *sizes) {
-    if (names_architecture(p->scope, &t))
+    if (names_architecture(p->scope, &t)) {
         t.info.local_bytes = local_limit(&t);
+        t.info.max_group_size = item_limit(&t);
+    }
     f->fit(f, &t, l, sizes);
 }
 
@@ -212,6 +242,14 @@ bool preset_tiles(const family *f, const target *t, const layer *l, int index, t
         }
     }
     return false;
+}
+
+int first_portable_preset(const family *f, const target *t, const layer *l) {
+    tiles sizes;
+    for (int index = 0; preset_tiles(f, t, l, index, &sizes); index++)
+        if (sizes.size[TILE_ITEMS] <= t->info.max_group_size)
+            return index;
+    return 0;
 }
 
 enum { NOT_GIVEN = -1 };
@@ -236,10 +274,11 @@ static bool complete_from(const family *f, const target *t, const layer *l, int 
 tiles complete_tiles(const family *f, const target *t, const layer *l, tiles given) {
     tiles sizes;
     recipe r;
-    const bool is_gpu_kernel = f->variant || !suits_cpu(f, t);
-    for (int index = 0; is_gpu_kernel && complete_from(f, t, l, index, given, &sizes); index++)
+    const int first = first_portable_preset(f, t, l); /* nothing is tried after the completed sizes */
+    const bool tries_all = f->variant || !suits_cpu(f, t);
+    for (int index = first; tries_all && complete_from(f, t, l, index, given, &sizes); index++)
         if (make_recipe(f, t, l, &sizes, &r, NULL) == CLATTN_OK)
             return sizes;
-    complete_from(f, t, l, 0, given, &sizes);
+    complete_from(f, t, l, first, given, &sizes);
     return sizes;
 }

@@ -75,11 +75,11 @@ clattn_status make_recipe(const family *f, const target *t, const layer *l, cons
     if (t->loop_limit && !r->pause_quads)
         return FAIL(error, CLATTN_UNSUPPORTED, "kernel %s needs longer loops than this driver's %d rounds",
                     f->name, t->loop_limit);
-    if (r->items > t->info.max_group_size || (uint64_t)r->local_bytes > local_limit(t))
+    if (r->items > item_limit(t) || (uint64_t)r->local_bytes > local_limit(t))
         return FAIL(error, CLATTN_UNSUPPORTED,
                     "kernel %s with tiles '%s' needs %d work-items and %d bytes of local memory, but the "
                     "device has %d and %" PRIu64,
-                    f->name, text, r->items, r->local_bytes, t->info.max_group_size, local_limit(t));
+                    f->name, text, r->items, r->local_bytes, item_limit(t), local_limit(t));
     define_tiles(&r->tiles, r->options, sizeof r->options);
     if (r->local_bytes)
         append_text(r->options, sizeof r->options, " -DLOCAL_BYTES=%d", r->local_bytes);

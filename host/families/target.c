@@ -86,3 +86,8 @@ size_t host_alignment(const target *t) {
 uint64_t local_limit(const target *t) {
     return nvidia_generation(t->info.architecture) == 90 ? (uint64_t)227 * 1024 : t->info.local_bytes;
 }
+
+/* AMD's driver reports the 256 that any kernel can have. One that requires its size may have up to 1,024. */
+int item_limit(const target *t) {
+    return t->dialect == DIALECT_AMD && t->info.max_group_size == 256 ? 1024 : t->info.max_group_size;
+}

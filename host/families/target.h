@@ -44,7 +44,8 @@ int count_cores(const target *t);
 /* The driver uses host memory in place only if its address and its size are multiples of this. */
 size_t host_alignment(const target *t);
 
-/* The local memory that a kernel may declare, which can be more than the driver reports. */
+/* The local memory and the work-items that a kernel may declare. Both can be more than the driver reports. */
 uint64_t local_limit(const target *t);
+int item_limit(const target *t);
 
 #endif

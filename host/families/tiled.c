@@ -5,8 +5,6 @@
 
 extern const char gpu_tiled_source[], gpu_backward_source[];
 
-enum { MOST_ITEMS = 256 };
-
 /* The backward pass slices Q's and K's columns as it does V's. */
 static layer sliced_layer(const family *f, const layer *l) {
     return (layer){.value_dim = f->differentiates ? (int)greater(l->head_dim, l->value_dim) : l->value_dim};
@@ -56,9 +54,8 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     const int *size = r->tiles.size, across = size[TILE_ACROSS];
     if (across != 4 && across != 8 && across != 16)
         return "across must be 4, 8 or 16";
-    if (size[TILE_ITEMS] > MOST_ITEMS || size[TILE_ITEMS] % across ||
-        size[TILE_ROWS] % (size[TILE_ITEMS] / across))
-        return "items must be a multiple of across and 256 at most, and rows a multiple of items / across";
+    if (size[TILE_ITEMS] % across || size[TILE_ROWS] % (size[TILE_ITEMS] / across))
+        return "items must be a multiple of across, and rows a multiple of items / across";
     if (size[TILE_DEPTH] % across || size[TILE_KEYS] % size[TILE_DEPTH])
         return "depth must be a multiple of across, and keys of depth";
     if (f->differentiates && size[TILE_ROWS] % 4)
@@ -99,7 +96,7 @@ const family decode_tiled_family = {.name = "decode:tiled",
                                     .configure = configure,
                                     .fit = fit_decode,
                                     .by_head_ratio = 1U << TILE_ROWS,
-                                    .search_space = "keys=32,64,128 items=128,256 depth=16,32"};
+                                    .search_space = "keys=32,64,128 items=128,256,512 depth=16,32"};
 
 const family backward_gpu_family = {.name = "backward:gpu",
                                     .source = gpu_backward_source,

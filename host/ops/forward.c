@@ -21,12 +21,11 @@ static int list_tiers(const kernel_set *set, const call *c, tier *tiers) {
     const tier all[MOST_TIERS] = {{set->forward, CLATTN_MAX_LENGTH},
                                   {set->decode, set->decode ? set->decode->recipe.few : 0},
                                   {set->one_query, 1}};
-    const bool has_lengths = has_operand(c, OPERAND_Q_LENS) || has_operand(c, OPERAND_CU_Q);
     int count = 0;
     for (int n = 0; n < MOST_TIERS && all[n].kernel; n++) {
         if (c->args.q_len <= all[n].most)
             count = 0;
-        if (count == 0 || has_lengths)
+        if (count == 0 || has_query_lengths(c))
             tiers[count++] = all[n];
     }
     return count;

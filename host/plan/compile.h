@@ -19,6 +19,9 @@ clattn_status compile_small_kernels(kernel_set *set, clattn_error *error);
 /* The kernel that says which pairs the set's layer shows. */
 clattn_status compile_pairs(const kernel_set *set, compiled_kernel **kernel, clattn_error *error);
 
+/* For a set that has its backward kernel. */
+clattn_status compile_dbias(kernel_set *set, clattn_error *error);
+
 /* The kernel that stores tokens of `input_type` as the set's K and V. */
 clattn_status compile_append(const kernel_set *set, clattn_type input_type, compiled_kernel **kernel,
                              clattn_error *error);
@@ -27,8 +30,5 @@ clattn_status compile_append(const kernel_set *set, clattn_type input_type, comp
 static inline bool worth_another_try(clattn_status status) {
     return status != CLATTN_OK && status != CLATTN_OUT_OF_MEMORY;
 }
-
-/* For a set that has its backward kernel. */
-clattn_status compile_dbias(kernel_set *set, clattn_error *error);
 
 #endif

@@ -47,10 +47,10 @@ static void add_candidate(search *s, const tiles *sizes) {
 }
 
 static void list_candidates(search *s) {
-    tiles built_in;
-    preset_tiles(s->family, &s->target, &s->layer, 0, &built_in);
-    s->candidates[s->count++] = built_in;
-    tiles sizes = built_in;
+    const int portable = first_portable_preset(s->family, &s->target, &s->layer);
+    for (; s->count <= portable; s->count++)
+        preset_tiles(s->family, &s->target, &s->layer, s->count, &s->candidates[s->count]);
+    tiles sizes = s->candidates[portable];
     for (int n = 0; pick_tiles(s->family->search_space, n, &sizes); n++)
         add_candidate(s, &sizes);
 }

@@ -83,7 +83,7 @@ static clattn_status load_program(const clattn_device *device, const recipe *r, 
 }
 
 clattn_status obtain_program(const clattn_device *device, const recipe *r, program *p, clattn_error *error) {
-    *p = (program){.group_limit = device->target.info.max_group_size};
+    *p = (program){.group_limit = item_limit(&device->target)};
     TRY(check_options(r, error));
     cache_entry entry;
     if (load_cache_entry(device, r, &entry)) {

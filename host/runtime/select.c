@@ -79,8 +79,7 @@ static clattn_status list_devices(const logger *log, device_list *list, clattn_e
         return FAIL(error, CLATTN_NO_DEVICE,
                     "found no usable OpenCL device (%u platforms%s). Install a driver: on Debian or Ubuntu, "
                     "pocl-opencl-icd for the CPU, intel-opencl-icd for an Intel GPU, rocm-opencl-icd for an "
-                    "AMD GPU, or NVIDIA's "
-                    "own driver with nvidia-opencl-icd",
+                    "AMD GPU, or NVIDIA's own driver with nvidia-opencl-icd",
                     count, list->skipped);
     return CLATTN_OK;
 }

@@ -7,7 +7,7 @@
 #include "host/families/family.h"
 #include "host/runtime/device.h"
 
-enum { UNSET, F32, F16, BF16, Q8_0, NO_UNIT = UNSET };
+enum { UNSET, F32 = CLATTN_F32, F16 = CLATTN_F16, BF16 = CLATTN_BF16, Q8_0 = CLATTN_Q8_0, NO_UNIT = UNSET };
 enum { REASON_BYTES = 512 };
 
 static recipe choose(const target *t, int q, int kv, int compute) {

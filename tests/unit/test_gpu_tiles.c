@@ -76,7 +76,7 @@ static void some_sizes_are_completed_with_others_that_suit_them(void **state) {
 }
 
 /* These architectures have sizes of their own, which 0.1 did not. */
-static void so_are_those_of_tiled(void **state) {
+static void sizes_of_tiled_are_completed_on_any_architecture(void **state) {
     target t = {.dialect = DIALECT_NVIDIA,
                 .info = {.kind = CLATTN_DISCRETE_GPU,
                          .architecture = "sm_120",
@@ -91,9 +91,53 @@ static void so_are_those_of_tiled(void **state) {
                         "rows=64 keys=64 items=128 across=16 depth=32 values=128");
 }
 
+static void assert_preset(const target *t, const layer *l, int index, const char *expected) {
+    const family *f = automatic_family(t, l, true, 0);
+    tiles sizes;
+    char text[TILES_TEXT_BYTES];
+    assert_true(preset_tiles(f, t, l, index, &sizes));
+    format_tiles(&sizes, text);
+    assert_mentions(text, expected);
+    assert_valid(f, t, l, &sizes);
+}
+
+/* Should the driver refuse them, the next sizes keep to what it reports. */
+static void a_wide_head_gets_more_work_items_than_amd_reports(void **state) {
+    target t = {.dialect = DIALECT_AMD,
+                .info = {.kind = CLATTN_DISCRETE_GPU,
+                         .architecture = "gfx1100",
+                         .local_bytes = 65536,
+                         .max_group_size = 256}};
+    infer_units(&t, 0, false);
+    const layer latent = layer_of(576, 512, CLATTN_WITH_PAGES), biased = layer_of(576, 512, CLATTN_WITH_BIAS);
+    assert_preset(&t, &latent, 0, "rows=64 keys=16 items=512");
+    assert_preset(&t, &latent, 1, "rows=16 keys=16 items=256");
+    assert_preset(&t, &biased, 0, "rows=16 keys=16 items=256");
+    const family *f = automatic_family(&t, &latent, true, 0);
+    assert_int_equal(first_portable_preset(f, &t, &latent), 1);
+    assert_completes_on(t, f, 576, "keys=16", "rows=16 keys=16 items=256 values=512 q_local=0 split=512");
+    t.info.max_group_size = 128;
+    assert_preset(&t, &latent, 0, "items=128");
+}
+
+/* Intel's runtime for CPUs has the dialect of its GPUs, and no DPAS either. */
+static void only_a_gpu_without_dpas_makes_room_for_a_bias(void **state) {
+    target t = {.dialect = DIALECT_INTEL,
+                .info = {.kind = CLATTN_INTEGRATED_GPU, .local_bytes = 65536, .max_group_size = 512}};
+    const layer l = layer_of(128, 128, CLATTN_WITH_BIAS);
+    tiles sizes;
+    assert_true(preset_tiles(&tiled_family, &t, &l, 0, &sizes));
+    assert_int_equal(sizes.size[TILE_ACROSS], 8);
+    t.info.kind = CLATTN_CPU;
+    assert_true(preset_tiles(&tiled_family, &t, &l, 0, &sizes));
+    assert_int_equal(sizes.size[TILE_ACROSS], 16);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(built_in_sizes_shrink_to_the_device),
                                        cmocka_unit_test(some_sizes_are_completed_with_others_that_suit_them),
-                                       cmocka_unit_test(so_are_those_of_tiled)};
+                                       cmocka_unit_test(sizes_of_tiled_are_completed_on_any_architecture),
+                                       cmocka_unit_test(a_wide_head_gets_more_work_items_than_amd_reports),
+                                       cmocka_unit_test(only_a_gpu_without_dpas_makes_room_for_a_bias)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

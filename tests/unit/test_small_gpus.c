@@ -32,7 +32,7 @@ static void assert_plan_fits(const target *t, clattn_plan_options options) {
 
 /* Of the features only dropout takes room, and the heads to a key decide a decode's rows. */
 static void check_every_layer(const target *t) {
-    const uint32_t every_feature = CLATTN_WITH_DROPOUT | CLATTN_WITH_DRAFTS | CLATTN_WITH_SOFTCAP |
+    const uint32_t many_features = CLATTN_WITH_DROPOUT | CLATTN_WITH_DRAFTS | CLATTN_WITH_SOFTCAP |
                                    CLATTN_WITH_ALIBI | CLATTN_WITH_MASK | CLATTN_WITH_BIAS |
                                    CLATTN_WITH_PAGES | CLATTN_WITH_RING;
     for (int dim = 1; dim <= CLATTN_MAX_HEAD_DIM; dim++) {
@@ -42,7 +42,7 @@ static void check_every_layer(const target *t) {
                                                       .kv_heads = 1,
                                                       .head_dim = dim,
                                                       .value_dim = value_dims[n % 2],
-                                                      .features = n / 2 ? every_feature : 0});
+                                                      .features = n / 2 ? many_features : 0});
     }
 }
 

@@ -67,7 +67,7 @@ CASES = [
     Case("mma:cdna", "bf16", "rows=16 keys=16 items=64"),
     Case("mma:dpas8", "f16", "rows=16 keys=16 items=16", head_dim=7, all_features=True),
     Case("mma:dpas16", "bf16", "rows=32 keys=16 items=32", is_usual=False),
-    Case("decode:mma:dpas8", "f16", "rows=16 keys=16 items=32 split=16", head_dim=7),  # in teams
+    Case("decode:mma:dpas8", "f16", "rows=16 keys=16 items=80 split=16", head_dim=7),  # in teams of five
     # Its second split crosses key 4096, and so parks bf16 where its partial result will be.
     Case("decode:tiled", "f16", "rows=4 keys=16 items=8 across=4 depth=8 split=32", 7, keys=4112, window=50),
     Case("decode:gpu", "f16", "rows=2 keys=8 items=16 across=2 split=32"),

@@ -16,7 +16,7 @@ ARITHMETIC = {
     **dict.fromkeys(("store_chunks", "store_piece", "store_rows", "store_gradient"), "return;"),
     **dict.fromkeys(("finish_tile_scores", "tile_softmax"), "return;"),
     **dict.fromkeys(("convert_chunk", "probe_chunk", "copy_from_tile", "differentiate_pair"), "return 0;"),
-    "read_own_rows": "if (!IS_K(own.tensor) && !IS_V(own.tensor)) return;",
+    "read_own_rows": "if (!IS_KV(own.tensor)) return;",
 }
 
 # Up to here every work-group runs. With more queries they are all alike, and two stand for the rest.

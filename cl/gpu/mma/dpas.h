@@ -11,7 +11,6 @@
 #define C_FLOATS 8
 #define VALUES_PAIRED 1
 #define VALUES_TRANSPOSED 1
-#define READS_BLOCKS
 
 INLINE int2 a_place(int lane, int e) {
     return (int2)(e / A_PER_ROW, lane * A_PER_ROW + e % A_PER_ROW);

@@ -42,7 +42,7 @@ INLINE uint lane_id(void) {
     return item_id() % UNIT_LANES;
 }
 
-#if defined(UNIT_DPAS8) || defined(UNIT_DPAS16)
+#if ON_DPAS
 /* Blocks of 16 x 16, each contiguous, for block reads. */
 #define TILE_PITCH(columns) (columns)
 INLINE uint tile_index(local_tile t, uint row, uint column) {

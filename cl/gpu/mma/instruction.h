@@ -12,7 +12,7 @@
 #include "cl/gpu/mma/rdna3.h"
 #elif defined(UNIT_RDNA4)
 #include "cl/gpu/mma/rdna4.h"
-#elif defined(UNIT_DPAS8) || defined(UNIT_DPAS16)
+#elif ON_DPAS
 #include "cl/gpu/mma/dpas.h"
 #else
 #error "unknown matrix unit"

@@ -34,10 +34,14 @@ INLINE int lane_column(uint lane, int n) {
 INLINE void load_row_share(uint *words, local_tile t, int row, int column) {
     const uint share = B_WORDS == 8 ? 0 : lane_id() / UNIT_ROWS * 2 * B_WORDS;
     local const ushort *from = tile_at(t, row + lane_id() % UNIT_ROWS, share) + tile_index(t, 0, column);
+#if ON_DPAS
+    vstore8(*(local const uint8 *)from, 0, words); /* two loads would each be copied into the operand */
+#else
     if (B_WORDS == 2)
         vstore2(*(local const uint2 *)from, 0, words);
     EACH(n, B_WORDS / 4)
         vstore4(((local const uint4 *)from)[n], n, words);
+#endif
 }
 
 INLINE query_fragment load_queries(local_tile q, int row, int d, emulation_scratch scratch) {
@@ -48,7 +52,7 @@ INLINE query_fragment load_queries(local_tile q, int row, int d, emulation_scrat
 
 INLINE column_fragment load_keys(local_tile k, int key, int d, emulation_scratch scratch) {
     column_fragment f;
-#ifdef READS_BLOCKS
+#if ON_DPAS
     read_block(f.words, tile_at(k, key, d));
 #else
     load_row_share(f.words, k, key, d);
@@ -64,9 +68,8 @@ INLINE query_fragment pack_weights(const float *weights, int pitch, emulation_sc
     query_fragment f;
     EACH(n, LANE_COLUMNS / 2) {
         f.words[n] = pack_pair(COMPUTE_TYPE, weights[2 * n], weights[2 * n + 1]);
-#if COMPUTE_TYPE == TYPE_BF16 && !defined(READS_BLOCKS) && !BACKWARD
-        /* AMD has no instruction for that. A NaN weight shows in row_sum, so plain rounding will do.
-         */
+#if COMPUTE_TYPE == TYPE_BF16 && !ON_DPAS && !BACKWARD
+        /* AMD has no instruction for that. A NaN weight shows in row_sum, so plain rounding will do. */
         f.words[n] =
             (as_uint(weights[2 * n]) + 0x8000) >> 16 | ((as_uint(weights[2 * n + 1]) + 0x8000) & 0xffff0000);
 #endif
