@@ -2,7 +2,7 @@
  * that sequence alone, which keeps its result the same in any batch.
  *
  * With one split, a work-group writes its rows' results. With more, it leaves their acc, row_max and row_sum
- * in the workspace, and the kernel `combine` follows. */
+ * in the workspace, and combine_row follows. */
 #ifndef CLATTN_COMMON_SPLIT_KV_H
 #define CLATTN_COMMON_SPLIT_KV_H
 
@@ -92,19 +92,18 @@ INLINE void store_acc8(const work *w, bool whole, int i, row_result result, int 
 typedef float8 own_columns;
 #define LOAD_COLUMNS(partial, d) load_padded8(TYPE_F32, (global const uchar *)(partial), d, VALUE_DIM)
 #define STORE_COLUMNS store_acc8
+#define FIRST_COLUMN 0 /* PoCL would inline every function that leads to get_local_id */
 #else
 typedef float own_columns;
 #define LOAD_COLUMNS(partial, d) (partial)[min(d, VALUE_DIM)]
 #define STORE_COLUMNS store_acc
+#define FIRST_COLUMN (int)get_local_id(0)
 #endif
 enum { COLUMN_STEP = GROUP_ITEMS == 1 ? 8 : GROUP_ITEMS, COLUMN_STEPS = DIVIDE_UP(VALUE_DIM, COLUMN_STEP) };
 
-/* A work-group takes one query of one head. */
-KERNEL combine(KERNEL_PARAMETERS) {
-    FIND_WORK(w);
-    const int i = w->first_row, splits = splits_of(w), used = i < w->seq.q_len ? splits : 0;
-    if (is_idle(w) || splits == 1)
-        return;
+/* The whole work-group takes query i. */
+INLINE void combine_row(const work *w, int i, int splits) {
+    const int used = i < w->seq.q_len ? splits : 0;
     global const float *partials = partial_of(w, i, 0);
     float row_max = -INFINITY;
     long_sum row_sum = {0, 0};
@@ -122,15 +121,23 @@ KERNEL combine(KERNEL_PARAMETERS) {
                                  : exp2((partial[PARTIAL_ROW_MAX] - row_max) * LOG2_PER_SCORE);
         add_to_sum(&row_sum, weight * partial[PARTIAL_ROW_SUM]);
         for (int n = 0; n < COLUMN_STEPS; n++)
-            ADD_TO_SUM(own_columns, &acc[n],
-                       weight * LOAD_COLUMNS(partial, n * COLUMN_STEP + (int)get_local_id(0)));
+            ADD_TO_SUM(own_columns, &acc[n], weight * LOAD_COLUMNS(partial, n * COLUMN_STEP + FIRST_COLUMN));
     }
-    const row_result result = finish_split(w, true, i, row_max, row_sum.earlier, get_local_id(0) == 0);
+    const row_result result = finish_split(w, true, i, row_max, row_sum.earlier, FIRST_COLUMN == 0);
     for (int n = 0; n < COLUMN_STEPS; n++) {
-        const int d = n * COLUMN_STEP + (int)get_local_id(0);
+        const int d = n * COLUMN_STEP + FIRST_COLUMN;
         if (d < VALUE_DIM)
             STORE_COLUMNS(w, true, i, result, d, acc[n].earlier);
     }
 }
+
+#ifndef FOR_CPU
+KERNEL combine(KERNEL_PARAMETERS) {
+    FIND_WORK(w);
+    const int splits = splits_of(w);
+    if (!is_idle(w) && splits > 1)
+        combine_row(w, w->first_row, splits);
+}
+#endif
 
 #endif

@@ -5,7 +5,7 @@
  *     head 0, query 0 |              |              |
  *     head 1, query 0 |  work-group  |  work-group  |   up to TILE_ROWS rows: the GQA group's queries
  *     head 0, query 1 |              |              |
- *                     +--------------+--------------+   then `combine` merges the splits
+ *                     +--------------+--------------+   the last to end combines the splits
  *
  * Where key heads lie side by side, a work-group may own a bundle of them, and takes each tile of keys from
  * them in turn.
@@ -14,6 +14,7 @@
  * of rows at once. In the softmax between them lanes run across keys. Memory is the limit, so it must never
  * rest: the products prefetch at an even pace. */
 #include "cl/cpu/decode_integers.h"
+#include "cl/cpu/last_split.h"
 #include "cl/cpu/settled.h"
 
 enum { SETTLE_TILES = 1024 / TILE_KEYS };
@@ -291,6 +292,20 @@ INLINE void store_decoded_row(const work *w, int index, SCRATCH const row *r, bo
         store_acc8(&own, whole, i, result, d, vload8(0, (SCRATCH const float *)r->acc + d));
 }
 
+/* For the first `count` rows of each head of the bundle. */
+OUT_OF_LINE void combine_rows(const work *restrict w, int count) {
+    const int splits = splits_of(w);
+    if (!ends_last(w, splits))
+        return;
+    NO_UNROLL
+    for (int n = 0; n < bundle_of(w) * count; n++) {
+        int i;
+        work own = work_of_row(w, n % count, &i);
+        own.h += n / count * w->args.grid.gqa_group;
+        combine_row(&own, i, splits);
+    }
+}
+
 /* Moves `head` over the bundle, and `own` over each head's rows. */
 #define EACH_HEAD(own)                                                                                       \
     for (SCRATCH row *own = (head.h = w->h, rows); own < rows + bundle_of(w) * pitch;                        \
@@ -334,6 +349,8 @@ OUT_OF_LINE void attend_split(const work *restrict w, SCRATCH scratch *restrict 
         for (int r = 0; r < outputs; r++)
             store_decoded_row(&head, r, &own[r], s.whole);
     }
+    if (!s.whole)
+        combine_rows(w, outputs);
 }
 
 KERNEL attend(KERNEL_PARAMETERS) {

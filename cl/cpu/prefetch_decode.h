@@ -43,7 +43,7 @@ typedef struct decode_prefetcher {
 
     /* The ring has only a bundle's first head. */
     int next_head;
-    tile of_head, to_fetch;
+    tile of_head;
     uchar2 order[LARGEST_BUNDLE * TILE_KEYS]; /* the (key, head) of a tile's rows, by address */
 } decode_prefetcher;
 
@@ -52,6 +52,10 @@ typedef struct pacer {
     global const uchar *const *starts;
     uint next, end;
     int credit, effort;
+
+    /* Null, unless `starts` is a bundle's tile. `next` then counts along it, and takes K and V together. */
+    const uchar2 *order;
+    ulong k_stride, v_stride;
 } pacer;
 
 /* A step to another page, or round a ring, loses rows. */
@@ -133,64 +137,6 @@ INLINE void order_bundle(const work *w, uchar2 *order) {
     }
 }
 
-/* For a kernel that needs `stride` keys at a time. */
-INLINE void start_prefetcher(const work *w, decode_prefetcher *ahead, decode_walk walk, int stride) {
-    ahead->lead = clamp(2 * TILE_DEPTH * LINE_BYTES / KEY_BYTES, stride, FURTHEST_TILES * TILE_STARTS);
-    ahead->walk = walk;
-    ahead->has_ended = false;
-    ahead->found = ahead->taken = ahead->next_head = 0;
-    if (bundle_of(w) > 1)
-        order_bundle(w, ahead->order);
-}
-
-/* Where the next tile lies, or null after the last. It comes before its take_tile. */
-INLINE const walk_step *upcoming(const work *w, decode_prefetcher *ahead) {
-    if (ahead->found - ahead->taken <= FURTHEST_TILES && !ahead->has_ended)
-        find_batch(w, ahead);
-    return ahead->taken < ahead->found ? &ahead->steps[ahead->taken % RING_TILES] : 0;
-}
-
-/* Each head's turn prefetches a share of the bundle's next tile. The first touches the pages of the one
- * after. */
-OUT_OF_LINE void find_turn(const work *restrict w, decode_prefetcher *restrict ahead) {
-    const ulong k_stride = head_stride(w, OPERAND_K), v_stride = head_stride(w, OPERAND_V);
-    const uint last = ahead->found - 1;
-    const tile *tiles = ahead->ring.tiles, *own = &tiles[ahead->taken % RING_TILES],
-               *next = &tiles[min(ahead->taken + 1, last) % RING_TILES],
-               *later = &tiles[min(ahead->taken + 2, last) % RING_TILES];
-    const uchar2 *share = ahead->order + ahead->next_head * TILE_KEYS;
-    NO_UNROLL
-    for (int n = RUN_KEYS - 1; n < bundle_of(w) * TILE_KEYS && ahead->next_head == 0; n += RUN_KEYS) {
-        const uchar2 at = ahead->order[n];
-        prefetch_line(later->k[at.x] + at.y * k_stride);
-        prefetch_line(later->v[at.x] + at.y * v_stride);
-    }
-    for (int key = 0; key < TILE_KEYS; key++) {
-        ahead->of_head.k[key] = own->k[key] + ahead->next_head * k_stride;
-        ahead->of_head.v[key] = own->v[key] + ahead->next_head * v_stride;
-    }
-    UNROLL_BY(4)
-    for (int n = 0; n < TILE_KEYS; n++) {
-        ahead->to_fetch.k[n] = next->k[share[n].x] + share[n].y * k_stride;
-        ahead->to_fetch.v[n] = next->v[share[n].x] + share[n].y * v_stride;
-    }
-    ahead->next_head = ahead->next_head + 1 < bundle_of(w) ? ahead->next_head + 1 : 0;
-    ahead->taken += ahead->next_head == 0;
-}
-
-/* Returns that tile for the bundle's next head, and sets `pace` for `effort` units of work on it. */
-INLINE tile *take_tile(const work *w, decode_prefetcher *ahead, int effort, pacer *pace) {
-    if (bundle_of(w) > 1) {
-        find_turn(w, ahead);
-        *pace = (pacer){(global const uchar *const *)&ahead->to_fetch, 0, TILE_STARTS, 0, effort};
-        return &ahead->of_head;
-    }
-    const uint first = ahead->taken * TILE_STARTS + ahead->lead;
-    *pace =
-        (pacer){ahead->ring.starts, first, min(first + TILE_STARTS, ahead->found * TILE_STARTS), 0, effort};
-    return &ahead->ring.tiles[ahead->taken++ % RING_TILES];
-}
-
 /* For K or V, which need not be a constant. */
 INLINE void prefetch_row(int tensor, global const uchar *start) {
     EACH(line, DIVIDE_UP(MAX_OF(BYTES_OF(OPERAND_K), BYTES_OF(OPERAND_V)), LINE_BYTES))
@@ -201,10 +147,90 @@ INLINE void prefetch_row(int tensor, global const uchar *start) {
 /* Goes before the work that it counts. After it, compilers delay the work and spill its operands. */
 INLINE void keep_pace(pacer *pace, int effort) {
     pace->credit += effort * TILE_STARTS;
+    if (pace->order) {
+        NO_UNROLL
+        for (; pace->credit > 0 && pace->next < pace->end; pace->credit -= 2 * pace->effort, pace->next++) {
+            const uchar2 at = pace->order[pace->next];
+            prefetch_row(OPERAND_K, pace->starts[at.x] + at.y * pace->k_stride);
+            prefetch_row(OPERAND_V, pace->starts[TILE_KEYS + at.x] + at.y * pace->v_stride);
+        }
+        return;
+    }
     NO_UNROLL
     for (; pace->credit > 0 && pace->next < pace->end; pace->credit -= pace->effort, pace->next++)
         prefetch_row(pace->next / TILE_KEYS % 2 ? OPERAND_V : OPERAND_K,
                      pace->starts[pace->next % (RING_TILES * TILE_STARTS)]);
+}
+
+/* For the rows [first, end) of a bundle's tile, in the order of their addresses. */
+INLINE pacer pace_bundle(const work *w, const decode_prefetcher *ahead, uint tile, uint first, uint end,
+                         int effort) {
+    return (pacer){ahead->ring.starts + tile % RING_TILES * TILE_STARTS,
+                   first,
+                   end,
+                   0,
+                   effort,
+                   ahead->order,
+                   head_stride(w, OPERAND_K),
+                   head_stride(w, OPERAND_V)};
+}
+
+/* Where the next tile lies, or null after the last. It comes before its take_tile. */
+INLINE const walk_step *upcoming(const work *w, decode_prefetcher *ahead) {
+    if (ahead->found - ahead->taken <= FURTHEST_TILES && !ahead->has_ended)
+        find_batch(w, ahead);
+    return ahead->taken < ahead->found ? &ahead->steps[ahead->taken % RING_TILES] : 0;
+}
+
+/* For a kernel that needs `stride` keys at a time. */
+INLINE void start_prefetcher(const work *w, decode_prefetcher *ahead, decode_walk walk, int stride) {
+    ahead->lead = clamp(2 * TILE_DEPTH * LINE_BYTES / KEY_BYTES, stride, FURTHEST_TILES * TILE_STARTS);
+    ahead->walk = walk;
+    ahead->has_ended = false;
+    ahead->found = ahead->taken = ahead->next_head = 0;
+    if (bundle_of(w) == 1 || !upcoming(w, ahead))
+        return;
+    order_bundle(w, ahead->order);
+    pacer at_once = pace_bundle(w, ahead, 0, 0, bundle_of(w) * TILE_KEYS, 0);
+    keep_pace(&at_once, 1);
+}
+
+/* As find_batch does for a lone head. */
+OUT_OF_LINE void touch_bundle(const work *restrict w, const decode_prefetcher *restrict ahead, uint tile) {
+    const struct tile *t = &ahead->ring.tiles[min(tile, ahead->found - 1) % RING_TILES];
+    NO_UNROLL
+    for (int n = RUN_KEYS - 1; n < bundle_of(w) * TILE_KEYS; n += RUN_KEYS) {
+        const uchar2 at = ahead->order[n];
+        prefetch_line(t->k[at.x] + at.y * head_stride(w, OPERAND_K));
+        prefetch_line(t->v[at.x] + at.y * head_stride(w, OPERAND_V));
+    }
+}
+
+/* Each head's turn prefetches a share of the bundle's next tile. */
+INLINE tile *take_turn(const work *w, decode_prefetcher *ahead, int effort, pacer *pace) {
+    const int head = ahead->next_head;
+    const tile *first = &ahead->ring.tiles[ahead->taken % RING_TILES];
+    if (WITH_PAGES && head == 0)
+        touch_bundle(w, ahead, ahead->taken + 2);
+    *pace = pace_bundle(w, ahead, min(ahead->taken + 1, ahead->found - 1), head * TILE_KEYS,
+                        (head + 1) * TILE_KEYS, effort);
+    for (int key = 0; key < TILE_KEYS; key++) {
+        ahead->of_head.k[key] = first->k[key] + head * pace->k_stride;
+        ahead->of_head.v[key] = first->v[key] + head * pace->v_stride;
+    }
+    ahead->next_head = head + 1 < bundle_of(w) ? head + 1 : 0;
+    ahead->taken += ahead->next_head == 0;
+    return &ahead->of_head;
+}
+
+/* Returns that tile for the bundle's next head, and sets `pace` for `effort` units of work on it. */
+INLINE tile *take_tile(const work *w, decode_prefetcher *ahead, int effort, pacer *pace) {
+    if (bundle_of(w) > 1)
+        return take_turn(w, ahead, effort, pace);
+    const uint first = ahead->taken * TILE_STARTS + ahead->lead;
+    *pace =
+        (pacer){ahead->ring.starts, first, min(first + TILE_STARTS, ahead->found * TILE_STARTS), 0, effort};
+    return &ahead->ring.tiles[ahead->taken++ % RING_TILES];
 }
 
 #endif

@@ -36,6 +36,7 @@ typedef struct tile_grid {
     call_share share;
     /* Split-KV takes a large batch in rounds of sequences, which use the same workspace in turn. */
     u32 first_sequence, sequences;
+    u32 ticket[2]; /* no earlier grid has had it */
     u32 groups;
     u32 first_group; /* of this launch, when a call takes several */
     /* A walk that is too long for one launch is cut into legs of this many tiles. The last takes the rest. */

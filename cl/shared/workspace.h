@@ -6,8 +6,8 @@
 
 /* ---- Split-KV: a partial result for each split of each query of each head ---- */
 
-/* What follows the accumulator in a partial result. */
-enum { AFTER_ACC_ROW_MAX, AFTER_ACC_ROW_SUM, AFTER_ACC_FLOATS };
+/* What follows the accumulator in a partial result. The ticket's two words are for cpu/last_split.h. */
+enum { AFTER_ACC_ROW_MAX, AFTER_ACC_ROW_SUM, AFTER_ACC_TICKET, AFTER_ACC_FLOATS = AFTER_ACC_TICKET + 2 };
 
 /* Only sequences with up to `few` queries are split. */
 INLINE int partial_rows_per_head(const launch_args *args, int few) {

@@ -71,7 +71,7 @@ static const char *configure_cpu(const family *f, const target *t, const layer *
     r->items = 1;
     r->row_step = size[TILE_ROWS];
     r->few = size[TILE_LANES] == 16 && !suits_pairs(t, l) ? FEW_ON_WIDE_CPU : FEW_ON_CPU;
-    r->bundles = r->surveys = r->heeds_stop = true;
+    r->bundles = r->combines = r->surveys = r->heeds_stop = true;
     if (l->compute_type == CLATTN_Q8_0) {
         r->compute_type = CLATTN_Q8_0;
         append_text(r->options, sizeof r->options, " -DINTEGER_DOTS");

@@ -55,6 +55,7 @@ typedef struct recipe {
     clattn_type compute_type;               /* what it rounds to for its products, or 0 */
     bool heeds_stop;                        /* it reads the caller's stop itself, between tiles */
     bool bundles;                           /* a work-group can take several key heads */
+    bool combines;                          /* its splits itself, in the same launch */
     bool surveys;                           /* it finds the tiles that dense rules hide, with no block mask */
     bool keeps_dkv_in_workspace;            /* a backward kernel gathers dK and dV in the workspace */
     const char *kernels[KERNEL_ROLE_COUNT]; /* their names, or NULL */

@@ -85,9 +85,9 @@ static int most_splits(const recipe *r, const target *t, const layer *l, const c
     const int keys = r->tiles.size[TILE_KEYS];
     const i64 tile_count =
         lesser(most_keys(c, r->few) / keys + RAGGED_TILES, DIVIDE_UP(c->args.kv_len, keys));
-    /* A work-group that takes all queries at once is heavier, and has more partial results. */
-    const i64 per_unit =
-        (t->info.kind == CLATTN_CPU ? GROUPS_PER_UNIT : SPLITS_PER_UNIT) / (r->packs_queries ? 2 : 1);
+    /* A work-group that takes a bundle, or all queries at once, is heavier, and has more partial results. */
+    const i64 per_unit = (t->info.kind == CLATTN_CPU ? GROUPS_PER_UNIT : SPLITS_PER_UNIT) /
+                         (r->packs_queries || r->bundles ? 2 : 1);
     /* No result may depend on the layout, so there are always enough splits for the largest bundle. */
     const i64 groups = DIVIDE_UP(l->kv_heads, largest_bundle(r, l, 1));
     const i64 device_splits = lesser(MOST_SPLITS, DIVIDE_UP(per_unit * t->info.compute_units, groups));
@@ -226,6 +226,7 @@ clattn_status schedule_combining(const recipe *r, const target *t, const call *c
                              .tile_rows = 1,
                              .parts = 1,
                              .splits = split->splits,
+                             .first_sequence = split->first_sequence,
                              .sequences = split->sequences,
                              .few = split->few,
                              .share = split->share}};

@@ -10,8 +10,8 @@ enum { GROUPS_PER_UNIT = 4 }; /* enough to even out tiles of different weight */
 clattn_status schedule_attention(const recipe *r, const target *t, const layer *l, const call *c,
                                  call_share share, schedule *s, clattn_error *error);
 
-/* That schedule, and its combining, are for the first round of sequences. This moves either on to the next,
- * or returns false after the last. */
+/* That schedule is for the first round of sequences. This moves it on to the next, or returns false after the
+ * last. */
 bool next_round(const call *c, schedule *s);
 
 /* A bound on the keys that `queries` neighbouring queries see. */
@@ -45,7 +45,7 @@ row_work rows_of_pairs(const call *c, int tile_rows);
 clattn_status schedule_row_work(const recipe *r, const target *t, const call *c, row_work work, schedule *s,
                                 clattn_error *error);
 
-/* For the kernel that combines the splits of `attention`. */
+/* For the kernel that combines the splits of `attention`'s round. */
 clattn_status schedule_combining(const recipe *r, const target *t, const call *c, const schedule *attention,
                                  schedule *s, clattn_error *error);
 

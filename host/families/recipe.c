@@ -50,7 +50,7 @@ static void name_kernels(const family *f, const layer *l, recipe *r) {
         return;
     }
     r->kernels[KERNEL_ATTEND] = "attend";
-    r->kernels[KERNEL_COMBINE] = r->few ? "combine" : NULL;
+    r->kernels[KERNEL_COMBINE] = r->few && !r->combines ? "combine" : NULL;
     if (f->makes_block_mask)
         append_text(r->options, sizeof r->options, " -DCELL_ROWS=%d", r->row_step);
     if (f->makes_block_mask && allows_dense_rules(l))

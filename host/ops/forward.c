@@ -72,13 +72,13 @@ static clattn_status enqueue_kernel(const kernel_set *set, compiled_kernel *k, c
     const target *t = &set->device->target;
     schedule attending, combining;
     TRY(schedule_attention(&k->recipe, t, &set->layer, c, share, &attending, error));
-    if (attending.grid.splits == 1)
-        return launch_kernel(k, KERNEL_ATTEND, ch, c, &attending, error);
-    TRY(schedule_combining(&k->recipe, t, c, &attending, &combining, error));
     do {
         TRY(launch_kernel(k, KERNEL_ATTEND, ch, c, &attending, error));
+        if (attending.grid.splits == 1 || k->recipe.combines)
+            continue;
+        TRY(schedule_combining(&k->recipe, t, c, &attending, &combining, error));
         TRY(launch_kernel(k, KERNEL_COMBINE, ch, c, &combining, error));
-    } while (next_round(c, &attending) && next_round(c, &combining));
+    } while (next_round(c, &attending));
     return CLATTN_OK;
 }
 

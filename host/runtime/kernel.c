@@ -56,9 +56,17 @@ static clattn_status launch_slice(compiled_kernel *k, int entry, chain *ch, cons
     return extend_chain(ch, event, error);
 }
 
+/* The time tells this copy of the library from any other that has used the same memory. */
+static void draw_ticket(tile_grid *grid) {
+    static atomic_count drawn;
+    grid->ticket[0] = (u32)atomic_add(&drawn, 1);
+    grid->ticket[1] = (u32)(uint64_t)(os_seconds() * 1e9);
+}
+
 clattn_status launch_kernel(compiled_kernel *k, int entry, chain *ch, const call *c, const schedule *s,
                             clattn_error *error) {
     tile_grid grid = s->grid;
+    draw_ticket(&grid);
     for (; grid.first_group < grid.groups; grid.first_group += s->per_launch)
         for (grid.leg = 0; grid.leg <= grid.last_leg; grid.leg++)
             TRY(launch_slice(k, entry, ch, c, s, &grid, error));
