@@ -75,21 +75,26 @@ static cl_ulong time_of(cl_event event, cl_profiling_info moment) {
     return time;
 }
 
+static cl_mem workspace_for(const trial *t) {
+    uint64_t bytes = 0;
+    assert_ok(clattn_workspace_size(t->layer->plan, &t->args, &bytes, &last_error));
+    return scratch_buffer(t->layer->device, bytes);
+}
+
 /* Returns whether the call had several commands. The order of the times is checked, and no duration. */
-static bool check_events(const layer *l, int q_len, int kv_len) {
+static bool check_events(const layer *l, int q_len, int kv_len, bool with_lengths) {
     cl_int status = CL_SUCCESS;
     cl_command_queue queue = clCreateCommandQueue(
         clattn_device_context(l->device), clattn_device_id(l->device), CL_QUEUE_PROFILING_ENABLE, &status);
     assert_cl(status);
     trial t = trial_new(l, 1, q_len, kv_len, 1);
+    t.all_tables = with_lengths;
     trial_stage(&t);
-    uint64_t bytes = 0;
-    assert_ok(clattn_workspace_size(l->plan, &t.args, &bytes, &last_error));
     cl_event started = NULL, done = NULL;
     const clattn_launch launch = {.size = sizeof launch,
                                   .queue = queue,
                                   .done = &done,
-                                  .workspace = scratch_buffer(l->device, bytes),
+                                  .workspace = workspace_for(&t),
                                   .started = &started};
     assert_ok(clattn_forward(l->plan, &t.args, &launch, &last_error));
     assert_cl(clFinish(queue));
@@ -105,9 +110,30 @@ static bool check_events(const layer *l, int q_len, int kv_len) {
 }
 
 static void two_events_span_a_call(void **state) {
-    assert_true(check_events(*state, 1, 3000)); /* its splits are combined */
-    assert_false(check_events(*state, 40, 40));
-    assert_false(check_events(*state, 0, 40));
+    assert_true(check_events(*state, 40, 40, true)); /* the lengths might leave work to the decode kernel */
+    assert_false(check_events(*state, 1, 3000, false)); /* a CPU combines its splits in the same launch */
+    assert_false(check_events(*state, 40, 40, false));
+    assert_false(check_events(*state, 0, 40, false));
+}
+
+/* A split that took the first call's partial results for finished ones would overwrite Q too soon. */
+static void a_workspace_may_hold_an_earlier_call(void **state) {
+    const layer *l = *state;
+    trial t = trial_new(l, 1, 1, 3000, 1);
+    t.places[Q].unguarded = t.places[OUT].unguarded = true;
+    trial_stage(&t);
+    const clattn_launch launch = {.size = sizeof launch, .workspace = workspace_for(&t)};
+    assert_non_null(launch.workspace);
+    clattn_args in_place = t.args;
+    in_place.q = t.args.out;
+    cl_command_queue queue = clattn_device_queue(l->device);
+    assert_ok(clattn_forward(l->plan, &t.args, &launch, &last_error));
+    assert_cl(clEnqueueCopyBuffer(queue, t.args.q.buffer, t.args.out.buffer, t.args.q.offset,
+                                  t.args.out.offset, t.stored[Q].size - t.args.q.offset, 0, NULL, NULL));
+    assert_ok(clattn_forward(l->plan, &in_place, &launch, &last_error));
+    assert_cl(clFinish(queue));
+    scratch_release(launch.workspace);
+    trial_finish(&t);
 }
 
 static void started_needs_a_place_of_its_own(void **state) {
@@ -150,9 +176,10 @@ static void shared_virtual_memory(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_query_gives_what_the_plan_got),  cmocka_unit_test(a_query_compiles_nothing),
-        cmocka_unit_test(a_query_refuses_as_a_plan_does),   cmocka_unit_test(two_events_span_a_call),
-        cmocka_unit_test(started_needs_a_place_of_its_own), cmocka_unit_test(shared_virtual_memory),
+        cmocka_unit_test(a_query_gives_what_the_plan_got),      cmocka_unit_test(a_query_compiles_nothing),
+        cmocka_unit_test(a_query_refuses_as_a_plan_does),       cmocka_unit_test(two_events_span_a_call),
+        cmocka_unit_test(started_needs_a_place_of_its_own),     cmocka_unit_test(shared_virtual_memory),
+        cmocka_unit_test(a_workspace_may_hold_an_earlier_call),
     };
     return cmocka_run_group_tests(tests, set_up_serving_layer, tear_down_layer);
 }
