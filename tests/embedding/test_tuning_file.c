@@ -4,6 +4,7 @@
 #include "harness/checks.h"
 
 #include "host/core/text.h"
+#include "host/families/backward.h"
 #include "host/runtime/device.h"
 #include "host/runtime/tuning_file.h"
 
@@ -44,6 +45,35 @@ static const tuned results[] = {
      "rows=32 keys=32 items=128 across=8 depth=16 values=64"},
 };
 
+/* The same for the file of 0.2. */
+static const tuned results_of_0_2[] = {
+    {"Some CPU", "blocked", LAYER(F32, F32, F32, 64, 64),
+     "rows=96 keys=128 lanes=8 vectors=3 block=4 pairs=0"},
+    {"Some CPU", "blocked", LAYER(BF16, BF16, BF16, 64, 64),
+     "rows=192 keys=64 lanes=16 vectors=2 block=8 pairs=1"},
+    {"Some CPU", "decode:cpu", LAYER(F16, Q5_1, IQ4_NL, 128, 128),
+     "rows=64 keys=16 lanes=8 block=4 depth=64 level=2 split=256"},
+    {"Some CPU", "backward:cpu", LAYER_WITH(CLATTN_WITH_DROPOUT, F32, F32, F32, 64, 64),
+     "rows=96 keys=64 lanes=8 vectors=3 block=4"},
+    {"Some GPU (gfx1100)", "decode:tiled", LAYER(F32, Q4_1, Q5_0, 64, 64),
+     "rows=64 keys=32 items=256 across=16 depth=16 values=128 split=512"},
+    {"Some GPU (gfx1100)", "decode:mma:rdna3", LAYER(F16, F8_E4M3, F8_E4M3, 128, 128),
+     "rows=64 keys=32 items=128 values=128 q_local=1 split=512"},
+    {"Some GPU (gfx1100)", "backward:mma:rdna3", LAYER(BF16, BF16, BF16, 64, 64),
+     "rows=64 keys=16 items=128 values=64 q_local=0 v_local=1"},
+};
+
+typedef struct release {
+    const char *file;
+    const tuned *results;
+    int count;
+} release;
+
+static const release releases[] = {
+    {first_release, results, COUNT(results)},
+    {RELEASES "/0.2/tuning.txt", results_of_0_2, COUNT(results_of_0_2)},
+};
+
 static clattn_device made_up(sandbox *box, const char *name) {
     clattn_device device = {.cache_dir = box->directory, .log = {box->options.log, box->options.log_user}};
     append_text(device.target.info.name, sizeof device.target.info.name, "%s", name);
@@ -68,41 +98,52 @@ static clattn_status save(sandbox *box, const tuned *t, clattn_error *error) {
     return save_tuned_tiles(&device, t->kernel, &t->layer, &sizes, error);
 }
 
-static void assert_finds_all(sandbox *box) {
-    for (int n = 0; n < COUNT(results); n++)
-        assert_true(finds(box, &results[n]));
+static void assert_finds_all(sandbox *box, const release *r) {
+    for (int n = 0; n < r->count; n++)
+        assert_true(finds(box, &r->results[n]));
     assert_string_equal(box->warnings, "");
 }
 
-static file_contents install_first_release(const sandbox *box) {
-    const file_contents file = file_read(first_release);
+static file_contents install(const sandbox *box, const release *r) {
+    const file_contents file = file_read(r->file);
     write_text(tuning_path(box).text, file.bytes);
     return file;
 }
 
-static void the_first_releases_file_opens(void **state) {
-    free(install_first_release(*state).bytes);
-    assert_finds_all(*state);
-
-    /* Each line must also still name a kernel, and sizes that it has. */
+static void assert_names_a_kernel_and_its_sizes(const tuned *t) {
     const target cpu = {
         .info = {.kind = CLATTN_CPU, .vector_width = 8, .max_group_size = 256, .local_bytes = 1 << 16},
         .runs_on_cpu = true};
-    for (const tuned *t = results; t < results + COUNT(results); t++) {
-        const family *f = NULL;
-        tiles sizes;
-        assert_ok(find_family(t->kernel, &cpu, &f, &last_error));
-        assert_true(preset_tiles(f, &cpu, &t->layer, 0, &sizes));
-        assert_ok(parse_tiles(t->tiles, &sizes, &last_error));
+    /* A backward kernel is found only through a forward one. */
+    const char *backward = skip_ignoring_case(t->kernel, "backward:");
+    const char *name = !backward ? t->kernel : strcmp(backward, "cpu") == 0 ? "blocked" : backward;
+    const family *f = NULL;
+    assert_ok(find_family(name, &cpu, &f, &last_error));
+    f = backward ? backward_family(&cpu, f) : f;
+    assert_string_equal(f->name, t->kernel);
+    tiles sizes;
+    assert_true(preset_tiles(f, &cpu, &t->layer, 0, &sizes));
+    assert_ok(parse_tiles(t->tiles, &sizes, &last_error));
+}
+
+static void each_releases_file_opens(void **state) {
+    for (const release *r = releases; r < releases + COUNT(releases); r++) {
+        free(install(*state, r).bytes);
+        assert_finds_all(*state, r);
+        for (int n = 0; n < r->count; n++)
+            assert_names_a_kernel_and_its_sizes(&r->results[n]);
     }
 }
 
 static void this_release_writes_the_same(void **state) {
-    for (int n = 0; n < 2 * COUNT(results); n++)
-        assert_ok(save(*state, &results[n % COUNT(results)], &last_error));
-    file_contents expected = file_read(first_release);
-    assert_file_holds(tuning_path(*state).text, expected.bytes);
-    free(expected.bytes);
+    for (const release *r = releases; r < releases + COUNT(releases); r++) {
+        for (int n = 0; n < 2 * r->count; n++)
+            assert_ok(save(*state, &r->results[n % r->count], &last_error));
+        file_contents expected = file_read(r->file);
+        assert_file_holds(tuning_path(*state).text, expected.bytes);
+        free(expected.bytes);
+        assert_int_equal(unlink(tuning_path(*state).text), 0);
+    }
 }
 
 static void it_may_be_typed_in_any_way(void **state) {
@@ -120,7 +161,7 @@ static void it_may_be_typed_in_any_way(void **state) {
 
 static void dropout_alone_needs_a_line_of_its_own(void **state) {
     sandbox *box = *state;
-    free(install_first_release(box).bytes);
+    free(install(box, &releases[0]).bytes);
     tuned t = results[0];
     t.layer.features = ~(uint32_t)CLATTN_WITH_DROPOUT;
     assert_true(finds(box, &t));
@@ -224,14 +265,14 @@ static int save_in_a_cramped_child(sandbox *box, void (*on_signal)(int)) {
 
 static void a_write_that_is_cut_short_leaves_the_file_whole(void **state) {
     sandbox *box = *state;
-    file_contents file = install_first_release(box);
+    file_contents file = install(box, &releases[0]);
     assert_int_equal(save_in_a_cramped_child(box, SIG_IGN), CLATTN_IO_FAILED);
     assert_int_equal(sandbox_visit_files(box, NULL), 2); /* the file and its lock */
     assert_int_equal(save_in_a_cramped_child(box, SIG_DFL), -SIGXFSZ);
     assert_file_holds(tuning_path(box).text, file.bytes);
 
     assert_ok(save(box, &results[0], &last_error));
-    assert_finds_all(box);
+    assert_finds_all(box, &releases[0]);
     free(file.bytes);
 }
 
@@ -287,7 +328,7 @@ static void threads_and_processes_keep_each_others_lines(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        sandboxed_test(the_first_releases_file_opens),
+        sandboxed_test(each_releases_file_opens),
         sandboxed_test(this_release_writes_the_same),
         sandboxed_test(it_may_be_typed_in_any_way),
         sandboxed_test(dropout_alone_needs_a_line_of_its_own),

@@ -16,6 +16,11 @@ function(require_every_function release)
     endforeach()
 endfunction()
 
+# All the programs share this folder's kernels. Each replaces its tuning file, so they must take turns.
+set(cache_dir "${CMAKE_CURRENT_BINARY_DIR}/cache")
+file(MAKE_DIRECTORY "${cache_dir}")
+
+set(previous_test "")
 file(GLOB programs CONFIGURE_DEPENDS */program.c)
 foreach(program IN LISTS programs)
     cmake_path(GET program PARENT_PATH release)
@@ -28,17 +33,16 @@ foreach(program IN LISTS programs)
         target_include_directories(${name} BEFORE PRIVATE "${release}/include")
         target_link_libraries(${name} PRIVATE clattn_${form} PkgConfig::cmocka m)
 
-        set(cache_dir "${CMAKE_CURRENT_BINARY_DIR}/${name}_cache")
-        file(MAKE_DIRECTORY "${cache_dir}")
         target_compile_definitions(${name} PRIVATE TUNING_FILE="${release}/tuning.txt" CACHE_DIR="${cache_dir}")
         add_test(NAME releases.${version}.${form} COMMAND ${name})
+        # Each finds the kernels that those before it compiled. The lock also holds if only some of them run.
         set_tests_properties(releases.${version}.${form} PROPERTIES
+            DEPENDS "${previous_test}" RESOURCE_LOCK releases_cache
             TIMEOUT ${CLATTN_TEST_TIMEOUT} ENVIRONMENT "${CLATTN_TEST_ENVIRONMENT}")
+        set(previous_test releases.${version}.${form})
     endforeach()
     if(TARGET clattn_clblast)
         target_link_libraries(release_${version}_shared PRIVATE clattn_clblast)
         target_compile_definitions(release_${version}_shared PRIVATE WITH_CLBLAST)
     endif()
-    # The second then finds the kernels that the first compiled.
-    set_tests_properties(releases.${version}.static PROPERTIES DEPENDS releases.${version}.shared)
 endforeach()
