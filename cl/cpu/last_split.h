@@ -1,4 +1,4 @@
-/* On a CPU, a second launch would cost as much as a thousand keys. So the split that ends last combines them
+/* On a CPU, a second launch costs as much as hundreds of keys. So the split that ends last combines them
  * all. Nothing clears the workspace, so a split shows that it has ended by leaving the grid's ticket there.
  *
  * Two that end together may both combine. They then store the same results. */

@@ -1,6 +1,6 @@
 /* Keeps a CPU's memory busy during a walk over tiles of keys. The rows of K and V are looked up well before
  * their turn, and prefetched in the order of their use, TILE_DEPTH cache lines ahead. They are asked for a
- * few at a time, since bursts are slower.
+ * few at a time, since bursts are slower. Only a bundle's first tile is asked for at once.
  *
  * A bundle's heads lie side by side, so the order of their use would jump about. Their rows are prefetched a
  * whole tile ahead, in the order of their addresses. */
@@ -165,14 +165,13 @@ INLINE void keep_pace(pacer *pace, int effort) {
 /* For the rows [first, end) of a bundle's tile, in the order of their addresses. */
 INLINE pacer pace_bundle(const work *w, const decode_prefetcher *ahead, uint tile, uint first, uint end,
                          int effort) {
-    return (pacer){ahead->ring.starts + tile % RING_TILES * TILE_STARTS,
-                   first,
-                   end,
-                   0,
-                   effort,
-                   ahead->order,
-                   head_stride(w, OPERAND_K),
-                   head_stride(w, OPERAND_V)};
+    return (pacer){.starts = ahead->ring.starts + tile % RING_TILES * TILE_STARTS,
+                   .next = first,
+                   .end = end,
+                   .effort = effort,
+                   .order = ahead->order,
+                   .k_stride = head_stride(w, OPERAND_K),
+                   .v_stride = head_stride(w, OPERAND_V)};
 }
 
 /* Where the next tile lies, or null after the last. It comes before its take_tile. */

@@ -218,8 +218,8 @@ static bool in_scope(const char *scope, const target *t) {
            equal_ignoring_case(scope, t->info.kind == CLATTN_CPU ? lanes : dialect_name(t->dialect));
 }
 
-/* Only an architecture's own row may take more than the driver reports. Should the driver refuse
- * it, the later rows still fit. */
+/* Only an architecture's own row may take more than the driver reports. Should the driver refuse it, the
+ * later rows still fit. */
 static void fit_row(const preset *p, const family *f, target t, const layer *l, tiles *sizes) {
     if (names_architecture(p->scope, &t)) {
         t.info.local_bytes = local_limit(&t);
