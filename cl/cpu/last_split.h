@@ -15,9 +15,14 @@ INLINE volatile global uint *ticket_of(const work *w, int split) {
     return (volatile global uint *)partial_of(own, i, split) + VALUE_DIM + AFTER_ACC_TICKET;
 }
 
-/* OpenCL's own fences order nothing between work-groups. */
+/* OpenCL's own fence promises nothing between work-groups. On x86 the atomic exchange below makes up for
+ * that, but PoCL also runs on other CPUs. */
 INLINE void fence_all_cores(void) {
+#ifdef TARGET_POCL
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
+#else
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+#endif
 }
 
 /* For a split that has stored its partial results. */
@@ -27,7 +32,7 @@ INLINE bool ends_last(const work *w, int splits) {
     const u32 *ticket = w->args.grid.ticket;
     fence_all_cores();
     EACH(n, 2)
-        ticket_of(w, w->split)[n] = ticket[n];
+        atomic_xchg(ticket_of(w, w->split) + n, ticket[n]);
     fence_all_cores();
     bool all_ended = true;
     NO_UNROLL
