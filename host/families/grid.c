@@ -112,7 +112,7 @@ static u32 sequences_per_round(const recipe *r, const target *t, const layer *l,
     const i64 each = partial_bytes_of_sequence(r, t, l, c), batch = c->args.batch;
     if (!each)
         return (u32)batch;
-    const i64 rounds = DIVIDE_UP(batch, (i64)partial_bytes(r, t, l, c) / each);
+    const i64 rounds = DIVIDE_UP(batch, greater((i64)partial_bytes(r, t, l, c) / each, 1));
     return (u32)DIVIDE_UP(batch, rounds);
 }
 

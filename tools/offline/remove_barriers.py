@@ -14,9 +14,10 @@ from small_cases import CASES, Case
 
 KERNEL_FOLDER = REPOSITORY / "cl"
 
-# The kernel to try first, for a file that many include and few use.
+# The kernel to try first, for a file that many include and of whose barriers few need all.
 LIKELIEST = {
     "cl/gpu/epilogue.h": "decode:tiled",
+    "cl/gpu/mma.cl": "decode:mma:dpas8",
     "cl/gpu/subgroup.h": "mma:rdna3",
     "cl/gpu/mma/emulated.h": "mma:cdna",
     "cl/gpu/mma/nvidia.h": "mma:nvidia",
