@@ -87,8 +87,7 @@ INLINE void transpose_rows(const work *w, tile_copy rows, int gradient, int firs
     if (!VALUES_TRANSPOSED)
         return;
     const int width = SLICE_OF(gradient);
-    const tile_copy c =
-        copy_to(transposed_tile(gradient, m), rows.tensor, TILE_KEYS, width, true, w->slice * width, 0);
+    const tile_copy c = {transposed_tile(gradient, m), rows.tensor, TILE_KEYS, width, true, w->slice * width};
     copy_from_tile(c, rows.to, 0, first);
 }
 

@@ -18,7 +18,6 @@ typedef struct tile_copy {
     local_tile to;
     int tensor, rows, columns; /* constants */
     bool transposes;           /* a constant too */
-    bool shares_scales;        /* and this */
     int first_column;          /* of the tensor: a multiple of 16 */
     fetched_chunk *held;       /* apart, so that compilers see the other fields as constants */
     uint item;                 /* set by each function below */
@@ -30,7 +29,13 @@ typedef struct tile_copy {
  * neighbouring rows, which keeps their stores in different banks. Otherwise they take neighbouring chunks:
  * two at a time if those share a block's scale and every work-item still has some. */
 #define ROWS_AT_ONCE(c) ((c).transposes ? 2 : 1)
-#define COLUMNS_AT_ONCE(c) (8 << (c).shares_scales)
+#if IN_BLOCKS(K_TYPE) || IN_BLOCKS(V_TYPE)
+#define SHARES_SCALES(c)                                                                                     \
+    (!(c).transposes && IN_BLOCKS(TYPE_OF((c).tensor)) && (c).rows * (c).columns % (16 * GROUP_ITEMS) == 0)
+#else
+#define SHARES_SCALES(c) 0 /* every use of the grid repeats it, which slows compilers and Oclgrind */
+#endif
+#define COLUMNS_AT_ONCE(c) (SHARES_SCALES(c) ? 16 : 8)
 #define CHUNKS_AT_ONCE(c) (ROWS_AT_ONCE(c) * COLUMNS_AT_ONCE(c) / 8)
 #define GRID_ACROSS(c)                                                                                       \
     ((c).transposes ? GROUP_ITEMS / LOWEST_BIT((c).rows / 2 | GROUP_ITEMS)                                   \
@@ -39,14 +44,6 @@ typedef struct tile_copy {
 #define GRID_ROWS(c) (GROUP_ITEMS / GRID_ACROSS(c) * ROWS_AT_ONCE(c))
 #define ROUNDS_DOWN(c) ((c).rows / GRID_ROWS(c) + ((c).rows % GRID_ROWS(c) != 0))
 #define COPY_ROUNDS(c) (ROUNDS_DOWN(c) * DIVIDE_UP((c).columns / COLUMNS_AT_ONCE(c), GRID_ACROSS(c)))
-
-INLINE tile_copy copy_to(local_tile to, int tensor, int rows, int columns, bool transposes, int first_column,
-                         held_chunks held) {
-    const bool shares_scales =
-        !transposes && IN_BLOCKS(TYPE_OF(tensor)) && rows * columns % (16 * GROUP_ITEMS) == 0;
-    const tile_copy c = {to, tensor, rows, columns, transposes, shares_scales, first_column, held};
-    return c;
-}
 
 /* The (column, row) of this work-item's first chunk, and from there to that of any round. */
 INLINE int2 first_place(tile_copy c) {
@@ -172,7 +169,7 @@ INLINE void request_chunks(const work *w, tile_copy c, key_ranges keys, int firs
                 fetched_chunk *held = held_chunk(c, round, n);
                 if (!IN_BACKGROUND(c))
                     *held = wanted ? fetch_chunk(type, from, d) : zeros;
-                if (c.shares_scales)
+                if (SHARES_SCALES(c))
                     *held_chunk(c, round, 1) = wanted ? fetch_next_chunk(type, from, d, *held) : zeros;
 #ifdef COPIES_IN_BACKGROUND
                 if (IN_BACKGROUND(c) && has_place(c, round))

@@ -28,11 +28,13 @@
 #endif
 
 INLINE tile_copy copy_of_rows(local_tile to, int tensor, int rows, held_chunks held) {
-    return copy_to(to, tensor, rows, PADDED_DIM(tensor), false, 0, held);
+    const tile_copy c = {to, tensor, rows, PADDED_DIM(tensor), false, 0, held};
+    return c;
 }
 
 INLINE tile_copy copy_for_summing(const work *w, local_tile to, int tensor, held_chunks held) {
-    return copy_to(to, tensor, TILE_KEYS, SLICE_DIM, VALUES_TRANSPOSED, w->slice * SLICE_DIM, held);
+    const tile_copy c = {to, tensor, TILE_KEYS, SLICE_DIM, VALUES_TRANSPOSED, w->slice * SLICE_DIM, held};
+    return c;
 }
 
 /* They stay in `tile`, or else pass through it, TILE_KEYS at a time, into `fragments`. */
