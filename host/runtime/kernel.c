@@ -66,7 +66,8 @@ static void draw_ticket(tile_grid *grid) {
 clattn_status launch_kernel(compiled_kernel *k, int entry, chain *ch, const call *c, const schedule *s,
                             clattn_error *error) {
     tile_grid grid = s->grid;
-    draw_ticket(&grid);
+    if (k->recipe.combines)
+        draw_ticket(&grid);
     for (; grid.first_group < grid.groups; grid.first_group += s->per_launch)
         for (grid.leg = 0; grid.leg <= grid.last_leg; grid.leg++)
             TRY(launch_slice(k, entry, ch, c, s, &grid, error));
