@@ -16,6 +16,11 @@ typedef struct layer {
 
 clattn_status describe_layer(const clattn_plan_options *options, layer *l, clattn_error *error);
 
+/* The query heads that share a KV head. */
+static inline int gqa_group_of(const layer *l) {
+    return l->heads / l->kv_heads;
+}
+
 /* Whether the compute type lets a kernel round weights to `type`, which is the queries' and 16 bits wide. */
 bool allows_weights_in(const layer *l, clattn_type type);
 

@@ -77,8 +77,7 @@ static void differentiate_row(head *x, int i, accumulators *acc, double *dq) {
 /* Clears the sums for the next key head. */
 static void compare_keys(tally *t, const head *x, int tensor, clattn_type type, int dim, double *expected) {
     const bool packed = has_operand(x->c, OPERAND_CU_KV);
-    const int kv_head = x->h / (x->l->heads / x->l->kv_heads),
-              slots = packed ? x->seq.kv_len : slot_count(&x->c->args);
+    const int kv_head = x->h / gqa_group_of(x->l), slots = packed ? x->seq.kv_len : slot_count(&x->c->args);
     for (int slot = 0; slot < slots; slot++) {
         const void *got =
             row_on_host(&x->c->operands[tensor], x->b, kv_head, slot + (packed ? x->seq.kv_start : 0));
@@ -97,7 +96,7 @@ static void compare_all(head *x, accumulators *acc) {
             compare_row(&acc->tallies[DQ], x->b, x->h, i, l->type, query_row(x, OPERAND_DQ, i), dq,
                         l->head_dim);
         }
-        if ((x->h + 1) % (l->heads / l->kv_heads) == 0) {
+        if ((x->h + 1) % gqa_group_of(l) == 0) {
             compare_keys(&acc->tallies[DK], x, OPERAND_DK, l->k_type, l->head_dim, acc->dk);
             compare_keys(&acc->tallies[DV], x, OPERAND_DV, l->v_type, l->value_dim, acc->dv);
         }

@@ -53,7 +53,7 @@ bool load_head(head *x, int64_t index) {
     x->h = (int)(index % l->heads);
     x->seq = sequence_on_host(x->c, x->b);
     x->key_count = args->draft_steps ? slot_count(args) - x->seq.left_pad : x->seq.kv_len;
-    const int kv_head = x->h / (l->heads / l->kv_heads);
+    const int kv_head = x->h / gqa_group_of(l);
     const key_ranges any = keys_of_tile(&x->seq, 0, x->seq.q_len).any;
     for (int j = 0; j < x->key_count; j++) {
         if (!SEES(any, j) && j < draft_key(args, &x->seq, 0, 0))

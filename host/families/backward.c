@@ -30,7 +30,7 @@ static int count_splits(const recipe *r, const target *t, const layer *l, const 
     const i64 wanted = heads % units == 0   ? 1
                        : units % heads == 0 ? units / heads
                                             : DIVIDE_UP(GROUPS_PER_UNIT * units, heads);
-    const i64 panels = (i64)DIVIDE_UP(a->q_len, r->row_step) * (l->heads / l->kv_heads);
+    const i64 panels = (i64)DIVIDE_UP(a->q_len, r->row_step) * gqa_group_of(l);
     return (int)greater(1, lesser(lesser(wanted, panels), (i64)(MOST_SPLIT_BYTES / (split_bytes(l, c) + 1))));
 }
 
@@ -42,7 +42,7 @@ static i64 most_queries(const call *c, int keys) {
 
 /* Each split has one set of accumulators, or two where many panels add to one key's. */
 static int count_sets(const recipe *r, const target *t, const layer *l, const call *c) {
-    const int splits = count_splits(r, t, l, c), gqa_group = l->heads / l->kv_heads;
+    const int splits = count_splits(r, t, l, c), gqa_group = gqa_group_of(l);
     const i64 queries = lesser(most_queries(c, 1) * gqa_group, (i64)c->args.q_len * gqa_group / splits);
     return queries > (i64)SETTLE_PANELS * r->row_step ? 2 * splits : splits;
 }
@@ -53,7 +53,7 @@ static walk walk_of(const recipe *r, const layer *l, const call *c, kernel_role 
     if (role == KERNEL_QUERY_GRADIENTS)
         return walk_over(r, most_keys(c, rows), products);
     walk each_head = walk_over(r, most_queries(c, rows), products);
-    each_head.tiles *= l->heads / l->kv_heads;
+    each_head.tiles *= gqa_group_of(l);
     return each_head;
 }
 
@@ -71,7 +71,7 @@ uint64_t backward_workspace_bytes(const recipe *r, const target *t, const layer 
 /* One work-group for each split of each key head. */
 static clattn_status schedule_splits(const recipe *r, const target *t, const layer *l, const call *c,
                                      schedule *s, clattn_error *error) {
-    const int splits = count_splits(r, t, l, c), gqa_group = l->heads / l->kv_heads;
+    const int splits = count_splits(r, t, l, c), gqa_group = gqa_group_of(l);
     /* Two turns for each split even out a causal mask. */
     const int rows = even_tile_rows(r, c->args.q_len, splits > 1 ? DIVIDE_UP(2 * splits, gqa_group) : 1);
     const row_work whole = {.gqa_group = gqa_group, .rows = 1, .tile_rows = rows, .parts = splits};
@@ -84,7 +84,7 @@ static clattn_status schedule_splits(const recipe *r, const target *t, const lay
 static clattn_status schedule_tiles(const recipe *r, const target *t, const layer *l, const call *c,
                                     kernel_role role, schedule *s, clattn_error *error) {
     const bool of_queries = role == KERNEL_QUERY_GRADIENTS;
-    const row_work work = {.gqa_group = of_queries ? 1 : l->heads / l->kv_heads,
+    const row_work work = {.gqa_group = of_queries ? 1 : gqa_group_of(l),
                            .rows = of_queries ? c->args.q_len : c->args.kv_len,
                            .tile_rows = r->tiles.size[TILE_ROWS],
                            .parts = of_queries && r->query_slices ? r->query_slices : r->slices,
@@ -98,7 +98,7 @@ static clattn_status schedule_keys(const recipe *r, const target *t, const layer
                                    schedule *s, clattn_error *error) {
     if (r->keeps_dkv_in_workspace) {
         const int rows = count_splits(r, t, l, c) > 1 ? c->args.kv_len : 0;
-        TRY(schedule_row_work(r, t, c, light_rows(r, l->heads / l->kv_heads, rows), s, error));
+        TRY(schedule_row_work(r, t, c, light_rows(r, gqa_group_of(l), rows), s, error));
         s->grid.splits = (u32)count_sets(r, t, l, c);
     } else {
         TRY(schedule_tiles(r, t, l, c, KERNEL_KEY_GRADIENTS, s, error));
@@ -153,7 +153,7 @@ clattn_status schedule_backward(const recipe *r, const target *t, const layer *l
     case KERNEL_REMOVE_DRIFT:
         return schedule_drift(r, t, c, role, s, error);
     case KERNEL_DRAFT_GRADIENTS:
-        return schedule_row_work(r, t, c, light_rows(r, l->heads / l->kv_heads, draft_rows), s, error);
+        return schedule_row_work(r, t, c, light_rows(r, gqa_group_of(l), draft_rows), s, error);
     case KERNEL_SINK_GRADIENTS:
         *s = (schedule){.items = r->items,
                         .signature = r->signature,

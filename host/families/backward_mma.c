@@ -70,8 +70,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     r->registers = size[TILE_ROWS] * (2 * size[TILE_KEYS] + summed_columns(s) + held / 2) / r->items;
     const int row_fragments = size[TILE_ROWS] / unit_of(f)->rows / (r->items / unit_of(f)->lanes);
     allow_legs(t, 1 + size[TILE_ROWS] * summed_columns(s) / r->items / 4 + 2 * row_fragments, r);
-    const layer sliced = {.value_dim = (int)greater(l->head_dim, l->value_dim)};
-    define_slices(&sliced, (int)greater(s.dk, s.dv), r);
+    define_slices((int)greater(l->head_dim, l->value_dim), (int)greater(s.dk, s.dv), r);
     r->query_slices = s.query_slices;
     return NULL;
 }

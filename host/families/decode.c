@@ -45,7 +45,7 @@ static void fit_cpu(const family *f, const target *t, const layer *l, tiles *siz
     /* With eight lanes, a tile of wide rows for a whole bundle would overflow a core's own cache. */
     if (sizes->size[TILE_LANES] == 8 && l->k_type == CLATTN_F32 && l->head_dim >= 128)
         sizes->size[TILE_KEYS] = 16;
-    const int group = l->heads / l->kv_heads;
+    const int group = gqa_group_of(l);
     /* Three rows leave no registers for decoding a quantised type. */
     const bool in_threes = group > 2 && ROUND_UP(group, 3) < ROUND_UP(group, MOST_BLOCK_ROWS) &&
                            !IS_QUANTISED(l->k_type) && !IS_QUANTISED(l->v_type);
@@ -87,13 +87,13 @@ static int gpu_local_bytes(const layer *l, const tiles *sizes) {
 
 /* One query of so many heads already keeps all of decode:tiled's work-items busy. */
 static const char *drawback_on_gpu(const layer *l) {
-    return l->heads / l->kv_heads >= 16 ? "would read each key for several tiles of heads" : NULL;
+    return gqa_group_of(l) >= 16 ? "would read each key for several tiles of heads" : NULL;
 }
 
 static void fit_gpu(const family *f, const target *t, const layer *l, tiles *sizes) {
     (void)f;
     int *size = sizes->size;
-    size[TILE_ROWS] = power_of_two_from(l->heads / l->kv_heads, size[TILE_ROWS]);
+    size[TILE_ROWS] = power_of_two_from(gqa_group_of(l), size[TILE_ROWS]);
     while (size[TILE_ITEMS] > t->info.max_group_size && size[TILE_ITEMS] > 32) {
         size[TILE_ITEMS] /= 2;
         size[TILE_KEYS] /= 2;
@@ -107,7 +107,8 @@ static void fit_gpu(const family *f, const target *t, const layer *l, tiles *siz
 
 static const char *configure_gpu(const family *f, const target *t, const layer *l, recipe *r) {
     (void)f;
-    const int *size = r->tiles.size, items = size[TILE_ITEMS], width = value_slice_width(l, &r->tiles, 8);
+    const int *size = r->tiles.size, items = size[TILE_ITEMS],
+              width = even_slice_width(l->value_dim, &r->tiles, 8);
     if (!is_power_of_two(items) || !is_power_of_two(size[TILE_ROWS]) || !is_power_of_two(size[TILE_ACROSS]) ||
         size[TILE_ROWS] > 16 || size[TILE_ACROSS] > 16 || items < 16)
         return "items, rows and across must be powers of two: items from 16, and the others up to 16";
@@ -121,7 +122,7 @@ static const char *configure_gpu(const family *f, const target *t, const layer *
     r->slowness = 8;
     r->local_bytes = gpu_local_bytes(l, &r->tiles);
     r->registers = size[TILE_KEYS] * size[TILE_ACROSS] / items * (size[TILE_ROWS] + 16) + 8 * size[TILE_ROWS];
-    define_slices(l, width, r);
+    define_slices(l->value_dim, width, r);
     /* Unasked, Intel's compiler takes wider subgroups, which have fewer registers for each lane. */
     if (*more_registers(t) && items % t->info.subgroup_size == 0)
         append_text(r->options, sizeof r->options, " -DREQUIRED_LANES=%d%s", t->info.subgroup_size,

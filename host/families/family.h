@@ -156,8 +156,8 @@ int dropped_bytes(const layer *l, const tiles *sizes);
 /* That of one query in query_states, of cl/gpu/backward_pairs.h. */
 enum { QUERY_STATE_BYTES = sizeof(key_ranges) + 3 * sizeof(float) };
 
-/* Splits the value columns evenly into slices of at most TILE_VALUES, each a multiple of `unit` wide. */
-int value_slice_width(const layer *l, const tiles *sizes, int unit);
-void define_slices(const layer *l, int width, recipe *r);
+/* Splits the columns evenly into slices of at most TILE_VALUES, each a multiple of `unit` wide. */
+int even_slice_width(int columns, const tiles *sizes, int unit);
+void define_slices(int columns, int width, recipe *r);
 
 #endif

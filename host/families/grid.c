@@ -73,8 +73,7 @@ static clattn_status deal_tiles(const target *t, const call *c, int lines, i64 r
 
 /* The key heads whose rows fit in one tile. */
 static i64 largest_bundle(const recipe *r, const layer *l, int queries) {
-    const i64 rows =
-        ROUND_UP((i64)queries * (l->heads / l->kv_heads), TALLEST_BLOCK(r->tiles.size[TILE_BLOCK]));
+    const i64 rows = ROUND_UP((i64)queries * gqa_group_of(l), TALLEST_BLOCK(r->tiles.size[TILE_BLOCK]));
     return r->bundles ? greater(1, lesser(r->tiles.size[TILE_ROWS] / rows, l->kv_heads)) : 1;
 }
 
@@ -154,7 +153,7 @@ static int most_queries(const call *c, const tile_grid *grid) {
 
 clattn_status schedule_attention(const recipe *r, const target *t, const layer *l, const call *c,
                                  call_share share, schedule *s, clattn_error *error) {
-    const int gqa_group = r->few ? l->heads / l->kv_heads : 1;
+    const int gqa_group = r->few ? gqa_group_of(l) : 1;
     const i64 least_tiles =
         DIVIDE_UP((i64)GROUPS_PER_UNIT * t->info.compute_units, (i64)c->args.batch * l->heads);
     *s = (schedule){.items = r->items,

@@ -25,7 +25,7 @@ static int local_bytes(const family *f, const target *t, const layer *l, const t
     const int *size = sizes->size, keys = size[TILE_KEYS], step = column_step(f, sizes);
     const int parts = team_parts(f, sizes), shared_dots = parts > 1 ? parts * keys * (int)sizeof(float) : 0;
     return tile_bytes(f, keys + size[TILE_Q_LOCAL] * size[TILE_ROWS], ROUND_UP(l->head_dim, step)) +
-           summed_tile_bytes(f, keys, value_slice_width(l, sizes, step)) +
+           summed_tile_bytes(f, keys, even_slice_width(l->value_dim, sizes, step)) +
            size[TILE_ROWS] * ((int)sizeof(row_record) + shared_dots) + dropped_bytes(l, sizes) +
            emulation_bytes(f, t, sizes);
 }
@@ -56,13 +56,13 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     if (size[TILE_SPLIT] % size[TILE_KEYS])
         return "split must be a multiple of keys";
 
-    const int width = value_slice_width(l, &r->tiles, column_step(f, &r->tiles));
+    const int width = even_slice_width(l->value_dim, &r->tiles, column_step(f, &r->tiles));
     const int dots = size[TILE_KEYS] * team_size(f, &r->tiles);
     r->packs_queries = f->decodes;
     r->few = f->decodes ? FEW_IN_ONE_TILE : 0;
     r->local_bytes = local_bytes(f, t, l, &r->tiles);
     r->registers = size[TILE_ROWS] * (dots + width + (size[TILE_Q_LOCAL] ? 0 : l->head_dim / 2)) / r->items;
-    define_slices(l, width, r);
+    define_slices(l->value_dim, width, r);
     append_text(r->options, sizeof r->options, " -DTEAM_PARTS=%d", team_parts(f, &r->tiles));
     return NULL;
 }

@@ -178,7 +178,7 @@ static const struct {
 };
 
 /* These come next for a head of more than 256, as in MLA. Their rows fill a core's registers, and in return
- * 128 heads share one or two tiles. */
+ * 128 heads share one or two tiles. Such a row that has room for every burden stands in the main table. */
 static const preset wide_presets[] = {
     {"mma:rdna", "gfx", ANY, "rows=64 keys=16 items=512 values=512 q_local=0"},
     {"mma:dpas8", "", ANY, "rows=64 keys=16 items=512 values=512 q_local=0"},

@@ -131,12 +131,12 @@ int dropped_bytes(const layer *l, const tiles *sizes) {
     return l->features & CLATTN_WITH_DROPOUT ? sizes->size[TILE_ROWS] * sizes->size[TILE_KEYS] / 4 : 1;
 }
 
-int value_slice_width(const layer *l, const tiles *sizes, int unit) {
-    const int slices = DIVIDE_UP(l->value_dim, ROUND_UP(sizes->size[TILE_VALUES], unit));
-    return ROUND_UP(DIVIDE_UP(l->value_dim, slices), unit);
+int even_slice_width(int columns, const tiles *sizes, int unit) {
+    const int slices = DIVIDE_UP(columns, ROUND_UP(sizes->size[TILE_VALUES], unit));
+    return ROUND_UP(DIVIDE_UP(columns, slices), unit);
 }
 
-void define_slices(const layer *l, int width, recipe *r) {
-    r->slices = DIVIDE_UP(l->value_dim, width);
+void define_slices(int columns, int width, recipe *r) {
+    r->slices = DIVIDE_UP(columns, width);
     append_text(r->options, sizeof r->options, " -DSLICE_DIM=%d", width);
 }

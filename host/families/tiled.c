@@ -6,13 +6,12 @@
 extern const char gpu_tiled_source[], gpu_backward_source[];
 
 /* The backward pass slices Q's and K's columns as it does V's. */
-static layer sliced_layer(const family *f, const layer *l) {
-    return (layer){.value_dim = f->differentiates ? (int)greater(l->head_dim, l->value_dim) : l->value_dim};
+static int sliced_columns(const family *f, const layer *l) {
+    return f->differentiates ? (int)greater(l->head_dim, l->value_dim) : l->value_dim;
 }
 
 static int slice_width(const family *f, const layer *l, const tiles *sizes) {
-    const layer sliced = sliced_layer(f, l);
-    return value_slice_width(&sliced, sizes, 4 * sizes->size[TILE_ACROSS]);
+    return even_slice_width(sliced_columns(f, l), sizes, 4 * sizes->size[TILE_ACROSS]);
 }
 
 static int local_bytes(const family *f, const layer *l, const tiles *sizes) {
@@ -46,7 +45,7 @@ static void fit_decode(const family *f, const target *t, const layer *l, tiles *
     int *size = sizes->size;
     fit(f, t, l, sizes);
     while (size[TILE_ROWS] / 2 >=
-           greater((i64)FEW_IN_ONE_TILE * (l->heads / l->kv_heads), size[TILE_ITEMS] / size[TILE_ACROSS]))
+           greater((i64)FEW_IN_ONE_TILE * gqa_group_of(l), size[TILE_ITEMS] / size[TILE_ACROSS]))
         size[TILE_ROWS] /= 2;
 }
 
@@ -73,8 +72,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     if (!f->decodes)
         allow_legs(t, 1 + item_rows * (f->differentiates ? 2 * sum_quads : sum_quads + 2), r);
     const int subgroup = t->info.subgroup_size;
-    const layer sliced = sliced_layer(f, l);
-    define_slices(&sliced, width, r);
+    define_slices(sliced_columns(f, l), width, r);
     append_text(r->options, sizeof r->options, " -DSUBGROUP_LANES=%d%s",
                 subgroup >= across && r->items % subgroup == 0 ? subgroup : 0, more_registers(t));
     return NULL;
