@@ -24,9 +24,7 @@ static void help_and_version_are_printed(void **state) {
 }
 
 static void every_example_in_the_help_parses(void **state) {
-    const command *const commands[] = {&bench_command, &demo_command,     &devices_command, &mask_command,
-                                       &run_command,   &selftest_command, &tune_command,    &compile_command};
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
+    for (size_t i = 0; i < command_count; i++)
         for (const char *line = commands[i]->examples; *line; line = strchr(line, '\n') + 1) {
             const char *flags = strstr(line, commands[i]->name) + strlen(commands[i]->name);
             char words[256];

@@ -25,12 +25,9 @@ static bool repeats_at_length(const char *line) {
 
 /* The first byte chooses the command. */
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
-    static const command *const commands[] = {&run_command,      &mask_command,   &bench_command,
-                                              &selftest_command, &tune_command,   &demo_command,
-                                              &devices_command,  &compile_command};
     if (size == 0)
         return 0;
-    const command *c = commands[(uint8_t)(bytes[0] - '0') % COUNT_OF(commands)];
+    const command *c = commands[(uint8_t)(bytes[0] - '0') % command_count];
     char *line = as_text(bytes + 1, size - 1);
     scope owner = {0};
     const char *once = repeats_at_length(line) ? NULL : respelled(c, line, &owner);

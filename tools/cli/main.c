@@ -7,12 +7,9 @@
 #include <errno.h>
 #include <string.h>
 
-static const command *const commands[] = {&demo_command,  &run_command,      &mask_command, &devices_command,
-                                          &bench_command, &selftest_command, &tune_command, &compile_command};
-
 static void print_overview(FILE *file) {
     fputs("Fused, masked attention on OpenCL devices.\n\nUsage: clattn COMMAND [FLAGS]\n\nCommands:\n", file);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
+    for (size_t i = 0; i < command_count; i++)
         fprintf(file, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
           "  clattn demo\n"
@@ -41,7 +38,7 @@ static bool asks_for_help(const char *word) {
 
 static bool find_command(const char *name, const command **found, clattn_error *error) {
     guess best = {.word = name, .length = strlen(name)};
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+    for (size_t i = 0; i < command_count; i++) {
         if (is(name, commands[i]->name)) {
             *found = commands[i];
             return true;

@@ -1,4 +1,4 @@
-/* A subcommand is one file that defines one of these, and a row in main.c. */
+/* A subcommand is one file that defines one of these, and an entry in command.c. */
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
@@ -26,5 +26,9 @@ typedef struct command {
 
 extern const command bench_command, demo_command, devices_command, mask_command, run_command,
     selftest_command, tune_command, compile_command;
+
+/* In the order of the help. */
+extern const command *const commands[];
+extern const size_t command_count;
 
 #endif
