@@ -11,6 +11,13 @@
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof(array)[0]))
 
+/* Takes the lowest digit off a number of mixed radix, so that one count walks every combination. */
+static inline int take_digit(int *number, int radix) {
+    const int digit = *number % radix;
+    *number /= radix;
+    return digit;
+}
+
 /* The last argument of any call that is wrapped in assert_ok or assert_refused. */
 extern clattn_error last_error;
 

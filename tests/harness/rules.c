@@ -29,13 +29,6 @@ void sequence_print(const sequence *s) {
                 s->left_pad, s->prefix);
 }
 
-/* Takes the lowest digit off a number of mixed radix. */
-static int take_digit(int *number, int radix) {
-    int digit = *number % radix;
-    *number /= radix;
-    return digit;
-}
-
 static int32_t take_choice(int *number, const choices *from) {
     return from->values[take_digit(number, from->count)];
 }

@@ -61,12 +61,6 @@ static void check_keys_of_tile(const sequence *s, int first, int size) {
                 "only keys that are seen may be read");
 }
 
-static int take_digit(int *number, int radix) {
-    const int digit = *number % radix;
-    *number /= radix;
-    return digit;
-}
-
 static bool rules_at(int index, mask_rules *rules) {
     static const int distances[] = {-1, 0, 2};
     rules->causal = take_digit(&index, 2);
