@@ -2,12 +2,13 @@
 #include "drivers/mock.h"
 #include "harness/checks.h"
 #include "harness/generate.h"
+#include "harness/sandbox.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static int items_of(const clattn_plan_info *info) {
-    return (int)strtol(strstr(info->tiles, "items=") + strlen("items="), NULL, 10);
+static int items_of(const char *tiles) {
+    return (int)strtol(strstr(tiles, "items=") + strlen("items="), NULL, 10);
 }
 
 static int pose_as_mali(void **state) {
@@ -26,11 +27,11 @@ static void the_chosen_kernels_shrink(void **state) {
     const clattn_plan_options options = {PLAIN_LAYER, .features = CLATTN_WITH_DECODE};
     layer l = layer_open(NULL, options);
     assert_string_equal(l.info.kernel, "tiled");
-    assert_int_equal(items_of(&l.info), 64);
+    assert_int_equal(items_of(l.info.tiles), 64);
     assert_string_equal(l.decode.kernel, "decode:tiled");
-    assert_int_equal(items_of(&l.decode), 64);
+    assert_int_equal(items_of(l.decode.tiles), 64);
     assert_string_equal(l.one_query.kernel, "decode:gpu");
-    assert_int_equal(items_of(&l.one_query), 64);
+    assert_int_equal(items_of(l.one_query.tiles), 64);
     check_and_close(&l, 2);
 
     /* The binary that was too large is kept as well, so finding that out again compiles nothing. */
@@ -43,8 +44,8 @@ static void the_chosen_kernels_shrink(void **state) {
 static void a_named_kernel_and_its_backward_pass_shrink(void **state) {
     layer l = layer_open(
         NULL, (clattn_plan_options){PLAIN_LAYER, .kernel = "tiled", .features = CLATTN_WITH_BACKWARD});
-    assert_int_equal(items_of(&l.info), 64);
-    assert_int_equal(items_of(&l.backward), 64);
+    assert_int_equal(items_of(l.info.tiles), 64);
+    assert_int_equal(items_of(l.backward.tiles), 64);
     check_and_close(&l, 70);
 }
 
@@ -78,12 +79,41 @@ static void tiles_that_were_asked_for_are_refused(void **state) {
     clattn_device_release(device);
 }
 
+static bool expect_to_fit(void *steps, const clattn_tune_step *step) {
+    assert_null(step->rejection);
+    assert_in_range(items_of(step->tiles), 1, 64);
+    ++*(int *)steps;
+    return true;
+}
+
+static void tuning_starts_from_the_shrunken_tiles(void **state) {
+    const sandbox *box = *state;
+    pose_as_mali(NULL);
+    int steps = 0;
+    const clattn_tune_options options = {.size = sizeof options,
+                                         .batch = 1,
+                                         .length = 64,
+                                         .candidates = 1,
+                                         .progress = expect_to_fit,
+                                         .progress_user = &steps};
+    clattn_device *device = NULL;
+    assert_ok(clattn_device_create(&box->options, &device, &last_error));
+    assert_ok(clattn_tune(device, &plain_options, &options, &last_error));
+    clattn_device_release(device);
+    assert_int_equal(steps, 1);
+
+    layer l = layer_open(&box->options, plain_options);
+    assert_true(l.info.tuned);
+    check_and_close(&l, 70);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(the_chosen_kernels_shrink, pose_as_mali),
         cmocka_unit_test_setup(a_named_kernel_and_its_backward_pass_shrink, pose_as_mali),
         cmocka_unit_test_setup(the_small_kernels_shrink, pose_as_mali),
         cmocka_unit_test_setup(tiles_that_were_asked_for_are_refused, pose_as_mali),
+        sandboxed_test(tuning_starts_from_the_shrunken_tiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

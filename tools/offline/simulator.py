@@ -35,6 +35,8 @@ def write_problem(case: Case, folder: Path) -> list[str]:
     )
     arrays: dict[str, ArrayLike] = {name: noise((count, case.head_dim)) for name, count in rows.items()}
     flags, results = ["--dtype", case.dtype, "--causal"], ["out", "lse"]
+    if case.kv_dtype:
+        flags += ["--kv-dtype", case.kv_dtype]
     if case.window:
         flags += [f"--window={case.window}"]
     if case.is_backward:

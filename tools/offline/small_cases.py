@@ -20,6 +20,7 @@ class Case:
     dtype: str
     tiles: str
     head_dim: int = 16
+    kv_dtype: str = ""  # if it differs
     all_features: bool = False
     limits: Limits | None = None
     keys: int = 21
@@ -50,6 +51,8 @@ class Case:
 
     def __str__(self) -> str:
         notes = ", all features" * self.all_features + f", {self.keys} keys" * (self.keys != Case.keys)
+        if self.kv_dtype:
+            notes += f", over {self.kv_dtype}"
         if self.limits:
             notes += f", within {self.limits.items} work-items and {self.limits.local_kib} KiB"
         return f"{self.kernel} {self.dtype}-{self.head_dim} [{self.tiles}]{notes}"
@@ -67,6 +70,8 @@ CASES = [
     Case("mma:cdna", "bf16", "rows=16 keys=16 items=64"),
     Case("mma:dpas8", "f16", "rows=16 keys=16 items=16", head_dim=7, all_features=True),
     Case("mma:dpas16", "bf16", "rows=32 keys=16 items=32", is_usual=False),
+    # Its copies of K share each block's scale, and those of V are transposed.
+    Case("mma:dpas8", "f16", "rows=16 keys=16 items=16", head_dim=32, kv_dtype="q8_0", is_usual=False),
     Case("decode:mma:dpas8", "f16", "rows=16 keys=16 items=80 split=16", head_dim=7),  # in teams of five
     # Its second split crosses key 4096, and so parks bf16 where its partial result will be.
     Case("decode:tiled", "f16", "rows=4 keys=16 items=8 across=4 depth=8 split=32", 7, keys=4112, window=50),
