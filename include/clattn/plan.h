@@ -141,7 +141,8 @@ CLATTN_API clattn_status clattn_plan_query(const clattn_device *device, const cl
  * your sequences have more, leave out CLATTN_WITH_DECODE to save its compilation. */
 CLATTN_API int32_t clattn_max_decode_queries(void);
 
-/* The name of kernel number `index`, such as "blocked" or "mma:nvidia". Returns NULL after the last one. */
+/* The name of kernel number `index`, such as "blocked" or "mma:nvidia". Returns NULL after the last one.
+ * Backward kernels are not listed, because a plan derives them from its forward kernel. */
 CLATTN_API const char *clattn_kernel_name(size_t index);
 
 CLATTN_END_DECLS
