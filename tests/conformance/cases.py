@@ -22,6 +22,12 @@ LEVELS = {
 }
 
 
+def exact_in(dtype: str, x: Array) -> Array:
+    if dtype == "bf16":
+        return (x.view(np.uint32) & np.uint32(0xFFFF0000)).view(np.float32)
+    return x.astype(np.float16).astype(np.float32) if dtype == "f16" else x
+
+
 def values(rng: np.random.Generator, shape: tuple[int, ...], dtype: str, gain: float = 1) -> Array:
     """Random float32 values that `dtype` holds exactly, so that rounding the input adds no error."""
     if dtype in LEVELS:
@@ -29,10 +35,7 @@ def values(rng: np.random.Generator, shape: tuple[int, ...], dtype: str, gain: f
         chosen = rng.choice(levels, shape)
         chosen[..., ::32], chosen[..., 1::32] = levels[0], levels[-1]
         return chosen
-    x = (gain * rng.standard_normal(shape)).astype(np.float32)
-    if dtype == "bf16":
-        return (x.view(np.uint32) & np.uint32(0xFFFF0000)).view(np.float32)
-    return x.astype(np.float16).astype(np.float32) if dtype == "f16" else x
+    return exact_in(dtype, (gain * rng.standard_normal(shape)).astype(np.float32))
 
 
 def make(
@@ -57,6 +60,15 @@ def make(
         options,
         values(rng, (batch, heads[0], q_len, value_dim), dtype) if grad else None,
     )
+
+
+def in_type(x: Problem, dtype: str) -> Problem:
+    """The same case with `dtype` in place of f32, and so with that type's tolerance."""
+    if dtype == "f32" or x.options.keys() & {"dtype", "compute_dtype"}:
+        return x
+    options = {name: value for name, value in x.options.items() if name != "tolerance"} | {"dtype": dtype}
+    k, v = (exact_in(options.get("kv_dtype", dtype), t) for t in (x.k, x.v))
+    return Problem(exact_in(dtype, x.q), k, v, options, None if x.dout is None else exact_in(dtype, x.dout))
 
 
 def noise(*shape: int) -> Array:

@@ -30,7 +30,7 @@ def against_reference(problem: Problem) -> inputs.Check:
     return lambda command, folder: driver.check(command, problem, folder)
 
 
-def select(group: str, count: int, seed: int) -> Iterator[tuple[str, inputs.Check]]:
+def select(group: str, count: int, seed: int, dtype: str) -> Iterator[tuple[str, inputs.Check]]:
     if group == "inputs":
         yield from inputs.checks()
     elif count:
@@ -38,7 +38,8 @@ def select(group: str, count: int, seed: int) -> Iterator[tuple[str, inputs.Chec
             problem = cases.random_problem(np.random.default_rng([seed, n]), group)
             yield f"random_{seed}_{n}_{cases.layer_name(problem)}", against_reference(problem)
     else:
-        yield from ((name, against_reference(problem)) for name, problem in cases.GROUPS[group]())
+        for name, problem in cases.GROUPS[group]():
+            yield name, against_reference(cases.in_type(problem, dtype))
 
 
 def report(checks: Iterable[tuple[str, inputs.Check]], command: list[str], keep: Path | None = None) -> int:
@@ -69,9 +70,19 @@ def main() -> int:
         "--random", type=int, default=0, help="this many random cases in place of the named ones"
     )
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--dtype",
+        choices=driver.TOLERANCE,
+        default="f32",
+        help="for the named cases that have no type of their own",
+    )
     parser.add_argument("--keep", type=Path, help="leave each case's files under this folder")
     args = parser.parse_args()
-    named = ((f"{g}/{name}", check) for g in args.groups for name, check in select(g, args.random, args.seed))
+    named = (
+        (f"{g}/{name}", check)
+        for g in args.groups
+        for name, check in select(g, args.random, args.seed, args.dtype)
+    )
     command = [*shlex.split(args.clattn), "run", *shlex.split(args.flags)]
     return report(((name, check) for name, check in named if re.search(args.only, name)), command, args.keep)
 
