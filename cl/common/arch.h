@@ -17,7 +17,8 @@
 #define OUT_OF_LINE static __attribute__((noinline))
 
 /* For a function with many branches. PoCL turns a work-group into loops between its barriers, and with those
- * branches in view it takes minutes over that, and can get it wrong. */
+ * branches in view it takes minutes over that, and can get it wrong. Where all calls pass the same address in
+ * local memory, PoCL loses track of which memory is meant, so pass a work-item's own part. */
 #if GROUP_ITEMS > 1 && defined(TARGET_POCL)
 #define BRANCHING OUT_OF_LINE
 #else

@@ -8,8 +8,8 @@
 
 #define DROPPED_BYTES (WITH_DROPOUT ? TILE_ROWS * TILE_KEYS / 4 : 1)
 
-/* The tile is `keys` wide, from a multiple of 4. A barrier must follow. Not BRANCHING: in a real call with
- * only one caller, PoCL loses track of which local memory is meant. */
+/* The tile is `keys` wide, from a multiple of 4. A barrier must follow. It cannot be BRANCHING, since
+ * `dropped` is always the same. */
 INLINE void draw_dropped(const work *w, int first_row, int first_key, uint keys, local uchar *dropped) {
     if (!drops_any(w))
         return;

@@ -10,16 +10,29 @@
 #define ITEM_QUADS (TEAM_SIZE > 1 ? ITEM_ROWS * ITEM_KEYS / 4 : 0)
 #define TEAM_QUADS (PART_ITEMS * ITEM_QUADS)
 
+/* With these branches in view, PoCL 3 sends every work-item the same way. */
+BRANCHING void store_if(bool stores, local float4 *part, float4 dots) {
+    if (stores)
+        *part = dots;
+}
+
+BRANCHING void add_if(bool adds, local float4 *part, float4 dots) {
+    if (adds)
+        *part += dots;
+}
+
+INLINE local float4 *own_part(local float4 *parts, int n) {
+    return parts + n * PART_ITEMS + (TEAM_PARTS == TEAM_SIZE ? item_id() : item_id() % PART_ITEMS);
+}
+
 INLINE void share_dots(item_pairs dots, local float4 *parts) {
-    if (TEAM_PARTS == TEAM_SIZE || item_id() < PART_ITEMS)
-        EACH(n, ITEM_QUADS)
-            parts[n * PART_ITEMS + item_id()] = vload4(n, dots[0]);
+    EACH(n, ITEM_QUADS)
+        store_if(TEAM_PARTS == TEAM_SIZE || item_id() < PART_ITEMS, own_part(parts, n), vload4(n, dots[0]));
 }
 
 INLINE void add_to_shared_dots(item_pairs dots, local float4 *parts) {
-    if (item_id() >= PART_ITEMS)
-        EACH(n, ITEM_QUADS)
-            parts[n * PART_ITEMS + item_id() - PART_ITEMS] += vload4(n, dots[0]);
+    EACH(n, ITEM_QUADS)
+        add_if(item_id() >= PART_ITEMS, own_part(parts, n), vload4(n, dots[0]));
 }
 
 INLINE void gather_dots(item_pairs dots, local const float4 *parts) {
