@@ -19,13 +19,22 @@ static bool computes_nothing(const struct ggml_tensor *op) {
            op->op == GGML_OP_PERMUTE || op->op == GGML_OP_TRANSPOSE;
 }
 
+/* An accelerator such as BLAS makes Q in memory of its own: for a prompt, and where llama.cpp rotates Q for a
+ * quantised cache. ggml's scheduler then gives attention to the CPU, unless the operator before it is ours.
+ */
+static bool must_lead_attention(const struct ggml_tensor *op) {
+    return op->op == GGML_OP_SET_ROWS && (op->src[0]->ne[1] > 1 || ggml_is_quantized(op->type)) &&
+           ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_ACCEL);
+}
+
 /* llama.cpp leaves a weight on the CPU if the device declines its operator. In shared memory, ggml's own
  * threads write to the cache too, which saves handing over to the driver's. */
 bool supports_op(ggml_backend_dev_t device, const struct ggml_tensor *op) {
     (void)device;
     if (op->op == GGML_OP_FLASH_ATTN_EXT)
         return supports_attention(op);
-    return computes_nothing(op) || (!opencl.shares_memory && supports_cache_op(op));
+    return computes_nothing(op) ||
+           ((!opencl.shares_memory || must_lead_attention(op)) && supports_cache_op(op));
 }
 
 /* Sinks are a weight, and ggml's scheduler runs an operator where its weights are unless a device asks for

@@ -29,19 +29,22 @@ class Run(NamedTuple):
 def run(program, model, memory, cache, *flags, least_work="0"):
     """With a `memory` of None, it runs on the CPU backend. A later flag wins."""
     device = ["--device", "clattn" if memory else "none"]
-    command = [program, "-m", model, *device, "-ctk", cache, "-ctv", cache, "-t", "1", *map(str, flags)]
+    command = [program, "-m", model, *device, "-ctk", cache, "-ctv", cache, "-t", "1", "-v", *map(str, flags)]
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report"
         variables = {
             "GGML_CLATTN_SEPARATE_MEMORY": MEMORIES.get(memory, "0"),
             "GGML_CLATTN_LEAST_WORK": least_work,
+            "GGML_SCHED_DEBUG": "2",
             "LD_PRELOAD": f"{ROOT}/build/tests/libcount_transfers.so {ROOT}/build/tests/libflush_log.so",
             "TRANSFER_REPORT": str(report),
         }
         done = subprocess.run(command, env=os.environ | variables, capture_output=True, check=False)
         log = done.stderr.decode(errors="replace")
-        assert done.returncode == 0, log
+        assert done.returncode == 0, log[-5000:]
         assert "Flash Attention was auto, set to disabled" not in log
+        attending = set(re.findall(r"\(FLASH_ATTN\):.*?\[ *(\w+)", log))  # ggml prints five letters of each
+        assert attending == ({"CPU"} if not memory else {"clatt", "CPU"} if "-ngl" in flags else {"clatt"})
         assert report.exists() == bool(memory), "only the backend launches kernels, and it must"
         return Run(done.stdout, log, int(report.read_text().split()[0]) if memory else 0)
 
@@ -119,9 +122,11 @@ def test_attention_with_sinks_is_taken(model_with_sinks, memory):
     assert_same_perplexity(model_with_sinks, memory, "f16")
 
 
-def test_a_layer_on_the_cpu_keeps_its_attention_with_sinks(model_with_sinks):
-    """`run` asserts that llama.cpp has left flash attention on, and that the backend launched kernels."""
-    complete(model_with_sinks, "separate", "f16", "-ngl", 2)  # the last layer and the output
+@each_memory
+@each_cache
+def test_a_layer_on_the_cpu_keeps_its_attention_with_sinks(model_with_sinks, memory, cache):
+    """`run` asserts that llama.cpp has left flash attention on, and that both backends compute some."""
+    complete(model_with_sinks, memory, cache, "-ngl", 2)  # the last layer and the output
 
 
 def test_only_the_row_of_the_mask_grows_with_the_context(model):
