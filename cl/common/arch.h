@@ -115,6 +115,15 @@ INLINE int fresh(int value, int count) {
     return value ^ count >> 31;
 }
 
+/* A value that all work-items have, which AMD's compiler then does not know again. */
+INLINE int fresh_scalar(int value) {
+#if defined(TARGET_AMD) && !defined(EMULATED)
+    value = __builtin_amdgcn_readfirstlane(value);
+    __asm__ volatile("" : "+s"(value));
+#endif
+    return value;
+}
+
 /* Returns `value`, which seems to depend on `index`. That is never negative. Intel's compiler would otherwise
  * load all that `value` leads to before the loop over `index`, and hold it in registers. */
 INLINE int tied_to(int value, int index) {
@@ -129,6 +138,13 @@ INLINE int tied_to(int value, int index) {
 INLINE void pin(float value) {
 #if defined(TARGET_AMD) && !defined(EMULATED)
     __asm__ volatile("" ::"v"(value));
+#endif
+}
+
+/* Nothing moves across this. AMD's compiler would load operands far ahead, even at the cost of spilling. */
+INLINE void keep_order(void) {
+#if defined(TARGET_AMD) && !defined(EMULATED)
+    __builtin_amdgcn_sched_barrier(0);
 #endif
 }
 

@@ -48,6 +48,7 @@
  *     TILE_ACROSS        GPU kernels: work-items that share a query, or in decoding a key
  *     TILE_DEPTH         GPU kernels: columns in local memory at once. CPU decoding: cache lines ahead
  *     TILE_Q_LOCAL       mma: 1 keeps Q in local memory, 0 in registers
+ *     TILE_TEAM          mma: the subgroups that share their queries and split the keys
  *     TILE_V_LOCAL       backward:mma: the same for dout. In key_gradients, the two are for K and V.
  *     TILE_LANES         CPU kernels: floats per register
  *     TILE_VECTORS       CPU kernels: registers across a panel of queries
@@ -82,6 +83,9 @@
 #endif
 #ifndef PAUSE_QUADS
 #define PAUSE_QUADS 0
+#endif
+#ifndef TILE_TEAM
+#define TILE_TEAM 1
 #endif
 #ifndef TILE_PAIRS
 #define TILE_PAIRS 0

@@ -10,7 +10,7 @@
  *     ROW_PEERS        the bits in which the ids of the work-items that share a query differ
  *     VALUES_PAIRED    1 if it holds neighbouring columns, which can be stored two at a time
  *     WEIGHT_TYPE      what the weights are rounded to for their product
- *     TEAM_SIZE        the subgroups that each keep the softmax of the same queries, told by team_member */
+ *     TEAM_SIZE        the subgroups that share the same queries, told by team_member */
 #ifndef CLATTN_GPU_ACCUMULATOR_H
 #define CLATTN_GPU_ACCUMULATOR_H
 
@@ -117,16 +117,17 @@ INLINE void finish_tile_scores(const work *w, accumulator *t, score_terms terms,
     }
 }
 
-/* Turns scores into weights, in place. */
-INLINE void tile_softmax(accumulator *t, local uint *scratch) {
-    float new_max[ITEM_ROWS];
+INLINE void find_row_maxes(const accumulator *t, float *new_max, local uint *scratch) {
     EACH(r, ITEM_ROWS) {
         new_max[r] = t->scores[r][0];
         EACH(n, ITEM_KEYS - 1)
             new_max[r] = fmax(new_max[r], t->scores[r][n + 1]);
     }
     reduce_lanes(TAKE_MAX, new_max, ITEM_ROWS, ROW_PEERS, scratch);
+}
 
+/* Turns scores into weights, in place. `new_max` has each row's largest score in the tile. */
+INLINE void tile_softmax(accumulator *t, float *new_max) {
     bool any_rises = false;
     EACH(r, ITEM_ROWS) {
         new_max[r] = lagging_max(t->state[r], new_max[r] - WEIGHT_LIFT);

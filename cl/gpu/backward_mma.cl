@@ -63,11 +63,9 @@ INLINE own_rows own_rows_of(const work *w, int tensor, query_fragment (*fragment
     return own;
 }
 
-/* As mma_qk. Intel's compiler would keep the address of every fragment of the own rows in a register. */
 INLINE void mma_dots(pair_values dots, own_rows own, tile_copy others, tile_pair at,
                      emulation_scratch scratch) {
-    own.tile.elements += tied_to(0, at.first_query | at.first_key);
-    mma_qk(dots, own, others.to, scratch);
+    mma_qk(dots, rows_tied_to(own, at.first_query | at.first_key), others.to, scratch);
 }
 
 /* As start_copy. A copy that is not deferred leaves `held` as it was, which compilers would keep for that. */

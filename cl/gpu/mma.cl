@@ -41,6 +41,18 @@ INLINE bool has_rows(const work *w) {
 #endif
 }
 
+/* Over a team that splits the keys. */
+INLINE void add_up_row_sums(accumulator *t, local float *parts) {
+    float sums[ITEM_ROWS];
+    EACH(r, ITEM_ROWS)
+        sums[r] = t->state[r].row_sum;
+    share_rows(sums, parts);
+    group_barrier();
+    gather_rows(TAKE_SUM, sums, parts);
+    EACH(r, ITEM_ROWS)
+        t->state[r].row_sum = sums[r];
+}
+
 SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     LOCAL_TILE(k_tile, TILE_KEYS, PADDED_DIM(OPERAND_K));
     LOCAL_TILE(v_tile, SUMMED_ROWS, SUMMED_COLUMNS);
@@ -49,7 +61,14 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
 #else
     const local_tile q_tile = k_tile;
 #endif
-#if TEAM_SIZE > 1
+#if KEY_MEMBERS > 1
+    LOCAL_TILE(p_tile, TILE_ROWS, TILE_KEYS);
+    local float row_parts[ROW_PARTS];
+#else
+    const local_tile p_tile = k_tile;
+    local float *const row_parts = 0;
+#endif
+#if DEPTH_MEMBERS > 1
     local float4 parts[TEAM_QUADS];
 #else
     local float4 *const parts = 0;
@@ -58,9 +77,11 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     local uchar dropped[DROPPED_BYTES];
     EMULATION_SCRATCH(scratch);
     ASSERT_LOCAL_BYTES(sizeof k_tile_chunks + sizeof v_tile_chunks +
-                       (TILE_Q_LOCAL * TILE_CHUNKS(TILE_ROWS, PADDED_DIM(OPERAND_Q)) + TEAM_QUADS) *
+                       (TILE_Q_LOCAL * TILE_CHUNKS(TILE_ROWS, PADDED_DIM(OPERAND_Q)) +
+                        (KEY_MEMBERS > 1) * TILE_CHUNKS(TILE_ROWS, TILE_KEYS) + TEAM_QUADS) *
                            sizeof(uint4) +
-                       sizeof records + sizeof dropped + SCRATCH_WORDS * sizeof(uint));
+                       ROW_PARTS * sizeof(float) + sizeof records + sizeof dropped +
+                       SCRATCH_WORDS * sizeof(uint));
 
     FIND_MOVING_WORK(w);
     drop_unused_split(w);
@@ -81,7 +102,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     accumulator t;
     start_rows(w, &t, own.is_partial, records);
 
-    while (true) {
+    do {
         for (const int end = end_of_stretch(w, keys.any, tile); tile < end;) {
             finish_copy(w, k, tile);
             group_barrier(); /* K has arrived, and V is free */
@@ -89,10 +110,16 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
                 start_copy(w, v, keys.any, tile);
             draw_dropped(w, w->first_row, tile, TILE_KEYS, dropped);
             if (has_rows(w)) {
-                mma_qk(t.scores, q, k_tile, scratch);
+                mma_qk(t.scores, KEY_MEMBERS > 1 ? rows_tied_to(q, tile) : q, k_tile, scratch);
                 share_dots(t.scores, parts);
             }
-            if (TEAM_PARTS < TEAM_SIZE) {
+            float maxes[ITEM_ROWS];
+            if (KEY_MEMBERS > 1) {
+                finish_tile_scores(w, &t, terms, keys.all, records, tile);
+                find_row_maxes(&t, maxes, scratch);
+                share_rows(maxes, row_parts);
+            }
+            if (TEAM_PARTS < DEPTH_MEMBERS) {
                 group_barrier();
                 if (has_rows(w))
                     add_to_shared_dots(t.scores, parts);
@@ -105,19 +132,29 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
             const int following = next_shown_tile(w, TILE_ROWS, keys.any, tile + TILE_KEYS);
             start_copy(w, k, keys.any, following);
             if (has_rows(w)) {
-                gather_dots(t.scores, parts);
-                finish_tile_scores(w, &t, terms, keys.all, records, tile);
-                tile_softmax(&t, scratch);
+                if (KEY_MEMBERS > 1) {
+                    gather_rows(TAKE_MAX, maxes, row_parts);
+                } else {
+                    gather_dots(t.scores, parts);
+                    finish_tile_scores(w, &t, terms, keys.all, records, tile);
+                    find_row_maxes(&t, maxes, scratch);
+                }
+                tile_softmax(&t, maxes);
                 drop_weights(w, &t, dropped);
-                mma_pv((float *)t.acc, t.scores, v_tile, scratch);
+                mma_pv((float *)t.acc, t.scores, v_tile, p_tile, scratch);
+            }
+            if (KEY_MEMBERS > 1) {
+                group_barrier(); /* P has arrived */
+                mma_shared_pv((float *)t.acc, v_tile, p_tile, scratch);
             }
             tile = following;
         }
         reduce_row_sums(&t, scratch);
-        if (tile >= keys.any.near_end)
-            break;
-        park_rows(w, &t, records);
-    }
+        if (KEY_MEMBERS > 1)
+            add_up_row_sums(&t, row_parts);
+        if (fresh_scalar(tile) < keys.any.near_end)
+            park_rows(w, &t, records);
+    } while (tile < keys.any.near_end);
     /* The last copy found nothing to read, but must not outlive the work-group. */
     finish_copy(w, k, 0);
     store_rows(w, &t, records);

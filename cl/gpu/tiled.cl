@@ -111,7 +111,9 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
 
             fetch_summed(w, OPERAND_V, keys.any, tile, &next);
             finish_tile_scores(w, &t, terms, keys.all, records, tile);
-            tile_softmax(&t, scratch);
+            float maxes[ITEM_ROWS];
+            find_row_maxes(&t, maxes, scratch);
+            tile_softmax(&t, maxes);
             drop_weights(w, &t, dropped);
 
             NO_UNROLL

@@ -60,7 +60,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     const char *why_not = configure_unit(f, t, l, r);
     if (why_not)
         return why_not;
-    if (team_size(f, &r->tiles) > 1)
+    if (depth_members(f, &r->tiles) > 1)
         return "each subgroup needs a fragment of rows of its own";
 
     const int *size = r->tiles.size;

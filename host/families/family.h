@@ -68,6 +68,7 @@ struct family {
     const char *source;
     const void *variant;
     bool decodes, differentiates, makes_block_mask;
+    bool takes_team; /* the size, which is 1 wherever it is not named */
 
     /* Whether plans pick it unasked on this device. */
     bool (*suits)(const family *f, const target *t);

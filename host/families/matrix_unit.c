@@ -34,12 +34,16 @@ const char *objection_to_unit(const target *t, const layer *l) {
                                            "else a compute_type of f16 or bf16";
 }
 
-/* The rows that the subgroups cover with one fragment each. */
-static int rows_at_once(const family *f, const tiles *sizes) {
-    return sizes->size[TILE_ITEMS] / unit_of(f)->lanes * unit_of(f)->rows;
+int key_members(const tiles *sizes) {
+    return (int)greater(1, sizes->size[TILE_TEAM]);
 }
 
-int team_size(const family *f, const tiles *sizes) {
+/* The rows that the subgroups cover with one fragment each, or for each team that splits keys. */
+static int rows_at_once(const family *f, const tiles *sizes) {
+    return sizes->size[TILE_ITEMS] / unit_of(f)->lanes / key_members(sizes) * unit_of(f)->rows;
+}
+
+int depth_members(const family *f, const tiles *sizes) {
     return (int)greater(1, rows_at_once(f, sizes) / sizes->size[TILE_ROWS]);
 }
 
@@ -59,6 +63,12 @@ int emulation_bytes(const family *f, const target *t, const tiles *sizes) {
 const char *configure_unit(const family *f, const target *t, const layer *l, recipe *r) {
     const matrix_unit *unit = unit_of(f);
     const int *size = r->tiles.size, at_once = rows_at_once(f, &r->tiles);
+    const int team = key_members(&r->tiles);
+    if (team > 1 && (size[TILE_ITEMS] % (team * unit->lanes) || size[TILE_ROWS] % at_once ||
+                     size[TILE_KEYS] % (team * 16)))
+        return "items must be whole teams of subgroups, rows whole fragments for each team, and keys a "
+               "multiple "
+               "of 16 for each of its subgroups";
     if (size[TILE_ITEMS] % unit->lanes || (size[TILE_ROWS] % at_once && at_once % size[TILE_ROWS]))
         return "items must be whole subgroups, and rows whole fragments for each of them, or one fragment "
                "for each team of them";

@@ -7,6 +7,7 @@
 typedef struct matrix_unit {
     const char *macro;
     int lanes, rows;   /* of a subgroup, and of its fragment of queries */
+    int row_lanes;     /* that share a query */
     int operand_words; /* per lane, in one instruction */
     int row_padding;   /* elements, in local memory */
     bool transposes_values;
@@ -14,12 +15,12 @@ typedef struct matrix_unit {
 
 /* clang-format off */
 #define FOR_EACH_UNIT(X)                                \
-    X("nvidia", "NVIDIA", 32, 16, 6,  8, false)         \
-    X("cdna",   "CDNA",   64, 16, 4,  8, true)          \
-    X("rdna3",  "RDNA3",  32, 16, 16, 8, true)          \
-    X("rdna4",  "RDNA4",  32, 16, 8,  8, true)          \
-    X("dpas8",  "DPAS8",  8,  8,  16, 0, true)          \
-    X("dpas16", "DPAS16", 16, 16, 12, 0, true)
+    X("nvidia", "NVIDIA", 32, 16, 4, 6,  8, false)         \
+    X("cdna",   "CDNA",   64, 16, 4, 4,  8, true)          \
+    X("rdna3",  "RDNA3",  32, 16, 2, 16, 8, true)          \
+    X("rdna4",  "RDNA4",  32, 16, 2, 8,  8, true)          \
+    X("dpas8",  "DPAS8",  8,  8,  1, 16, 0, true)          \
+    X("dpas16", "DPAS16", 16, 16, 1, 12, 0, true)
 /* clang-format on */
 
 const matrix_unit *unit_of(const family *f);
@@ -32,8 +33,10 @@ clattn_type operand_type(const layer *l);
 
 const char *objection_to_unit(const target *t, const layer *l);
 
-/* The subgroups that share a fragment of rows. See cl/gpu/mma/layout.h. */
-int team_size(const family *f, const tiles *sizes);
+/* The subgroups of a team that split the keys, or the depth. At most one is more than 1. See
+ * cl/gpu/mma/layout.h. */
+int key_members(const tiles *sizes);
+int depth_members(const family *f, const tiles *sizes);
 
 /* The local memory of a tile of `rows` by `columns`, of one that mma_pv sums, and of the emulation. */
 int tile_bytes(const family *f, int rows, int columns);

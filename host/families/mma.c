@@ -12,27 +12,39 @@ static const char *drawback_in_decoding(const layer *l) {
 
 /* The members of a team each take whole fragments of the columns. */
 static int column_step(const family *f, const tiles *sizes) {
-    return 16 * team_size(f, sizes);
+    return 16 * key_members(sizes) * depth_members(f, sizes);
 }
 
 /* See cl/gpu/mma/team.h. */
 static int team_parts(const family *f, const tiles *sizes) {
-    const int team = team_size(f, sizes);
+    const int team = depth_members(f, sizes);
     return team > 4 ? DIVIDE_UP(team, 2) : team;
 }
 
+static int team_bytes(const family *f, const tiles *sizes) {
+    const int rows = sizes->size[TILE_ROWS], keys = sizes->size[TILE_KEYS], parts = team_parts(f, sizes);
+    if (key_members(sizes) > 1)
+        return tile_bytes(f, rows, keys) +
+               key_members(sizes) * rows * unit_of(f)->row_lanes * (int)sizeof(float);
+    return parts > 1 ? parts * rows * keys * (int)sizeof(float) : 0;
+}
+
 static int local_bytes(const family *f, const target *t, const layer *l, const tiles *sizes) {
-    const int *size = sizes->size, keys = size[TILE_KEYS], step = column_step(f, sizes);
-    const int parts = team_parts(f, sizes), shared_dots = parts > 1 ? parts * keys * (int)sizeof(float) : 0;
-    return tile_bytes(f, keys + size[TILE_Q_LOCAL] * size[TILE_ROWS], ROUND_UP(l->head_dim, step)) +
-           summed_tile_bytes(f, keys, even_slice_width(l->value_dim, sizes, step)) +
-           size[TILE_ROWS] * ((int)sizeof(row_record) + shared_dots) + dropped_bytes(l, sizes) +
+    const int *size = sizes->size, keys = size[TILE_KEYS],
+              depth = ROUND_UP(l->head_dim, 16 * depth_members(f, sizes));
+    return tile_bytes(f, keys + size[TILE_Q_LOCAL] * size[TILE_ROWS], depth) +
+           summed_tile_bytes(f, keys, even_slice_width(l->value_dim, sizes, column_step(f, sizes))) +
+           size[TILE_ROWS] * (int)sizeof(row_record) + team_bytes(f, sizes) + dropped_bytes(l, sizes) +
            emulation_bytes(f, t, sizes);
 }
 
 static void fit(const family *f, const target *t, const layer *l, tiles *sizes) {
     int *size = sizes->size;
     const i64 limit = (i64)t->info.local_bytes;
+    const bool pads_columns = ROUND_UP(l->value_dim, 16) % (16 * key_members(sizes));
+    if (f->takes_team &&
+        (pads_columns || local_bytes(f, t, l, sizes) > limit || size[TILE_ITEMS] > t->info.max_group_size))
+        size[TILE_TEAM] = 1;
     while (local_bytes(f, t, l, sizes) > limit && size[TILE_KEYS] > 16)
         size[TILE_KEYS] /= 2;
     /* Each subgroup keeps its share of the accumulator: the rows shrink, and after them the slice. */
@@ -57,11 +69,12 @@ static const char *configure(const family *f, const target *t, const layer *l, r
         return "split must be a multiple of keys";
 
     const int width = even_slice_width(l->value_dim, &r->tiles, column_step(f, &r->tiles));
-    const int dots = size[TILE_KEYS] * team_size(f, &r->tiles);
+    const int dots = size[TILE_KEYS] * depth_members(f, &r->tiles);
+    const int queries = size[TILE_Q_LOCAL] ? 0 : l->head_dim / 2 * key_members(&r->tiles);
     r->packs_queries = f->decodes;
     r->few = f->decodes ? FEW_IN_ONE_TILE : 0;
     r->local_bytes = local_bytes(f, t, l, &r->tiles);
-    r->registers = size[TILE_ROWS] * (dots + width + (size[TILE_Q_LOCAL] ? 0 : l->head_dim / 2)) / r->items;
+    r->registers = size[TILE_ROWS] * (dots + width + queries) / r->items;
     define_slices(l->value_dim, width, r);
     append_text(r->options, sizeof r->options, " -DTEAM_PARTS=%d", team_parts(f, &r->tiles));
     return NULL;
@@ -75,7 +88,8 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     {.name = "mma:" unit_name,                                                                               \
      ATTENDS_ON(__VA_ARGS__),                                                                                \
      .makes_block_mask = true,                                                                               \
-     .search_space = "rows=64,128,256 keys=32,64,128 items=64,128,256 q_local=0,1"},
+     .takes_team = true,                                                                                     \
+     .search_space = "rows=64,128,256 keys=32,64,128 items=64,128,256 q_local=0,1 team=1,2"},
 #define DECODE_FAMILY(unit_name, ...)                                                                        \
     {.name = "decode:mma:" unit_name,                                                                        \
      ATTENDS_ON(__VA_ARGS__),                                                                                \

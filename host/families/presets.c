@@ -73,8 +73,7 @@ static const preset presets[] = {
     {"backward:mma:dpas", "", ANY, "rows=64 keys=16 items=64 values=64 q_local=1 v_local=1"},
 
     /* Where one subgroup's registers cannot hold a row of the accumulator, there are more subgroups than
-       fragments of rows, and they work in teams. Only at head 64 do they hold two fragments of RDNA or DPAS.
-     */
+       fragments of rows, and they work in teams. */
     {"mma:nvidia", "", 64, "rows=128 keys=64 items=128 values=128 q_local=0"},
     {"mma:nvidia", "sm_90", 128, "rows=128 keys=64 items=128 values=128 q_local=1"},
     {"mma:nvidia", "sm_90", 256, "rows=128 keys=64 items=256 values=256 q_local=1"},
@@ -131,15 +130,16 @@ static const preset presets[] = {
 };
 
 /* What takes registers that the rows above do not always leave. */
-enum { DROPOUT = 1, DENSE_RULES = 2, QUANTISED_KEYS = 4, PAGES = 8 };
+enum { DROPOUT = 1, DENSE_RULES = 2, QUANTISED_KEYS = 4, PAGES = 8, RING = 16, SCORE_TERMS = 32 };
 
 static unsigned burdens_of(const layer *l) {
     return (l->features & CLATTN_WITH_DROPOUT ? DROPOUT : 0) | (allows_dense_rules(l) ? DENSE_RULES : 0) |
            (IS_QUANTISED(l->k_type) || IS_QUANTISED(l->v_type) ? QUANTISED_KEYS : 0) |
-           (l->features & CLATTN_WITH_PAGES ? PAGES : 0);
+           (l->features & CLATTN_WITH_PAGES ? PAGES : 0) | (l->features & CLATTN_WITH_RING ? RING : 0) |
+           (l->features & (CLATTN_WITH_SOFTCAP | CLATTN_WITH_ALIBI) ? SCORE_TERMS : 0);
 }
 
-/* These come first for a layer with any of the burdens. */
+/* These come before the main table for a layer with any of the burdens. */
 static const struct {
     unsigned burdens;
     preset row;
@@ -177,29 +177,62 @@ static const struct {
     {DENSE_RULES, {"mma:nvidia", "sm_90", 256, "rows=128 keys=32 items=256 values=256 q_local=1"}},
 };
 
-/* These come next for a head of more than 256, as in MLA. Their rows fill a core's registers, and in return
- * 128 heads share one or two tiles. Such a row that has room for every burden stands in the main table. */
-static const preset wide_presets[] = {
-    {"mma:rdna", "gfx", ANY, "rows=64 keys=16 items=512 values=512 q_local=0"},
-    {"mma:dpas8", "", ANY, "rows=64 keys=16 items=512 values=512 q_local=0"},
-    {"decode:mma:nvidia", "sm_8", ANY, "rows=64 keys=16 items=256 values=512 q_local=0 split=512"},
-    {"decode:mma:nvidia", "sm_12", ANY, "rows=64 keys=16 items=256 values=512 q_local=0 split=512"},
-    {"decode:mma:rdna3", "gfx", ANY, "rows=64 keys=16 items=512 values=512 q_local=0 split=512"},
-    {"decode:tiled", "gfx10", ANY, "rows=128 keys=32 items=512 across=16 depth=16 values=256 split=512"},
+enum { ROOM_IN_MLA = PAGES | RING | SCORE_TERMS };
+
+/* These come first of all. They fill the registers, so each is only for the burdens that it has room for. */
+typedef struct tight_preset {
+    unsigned room;
+    int above_dim, max_value_dim;
+    preset row;
+} tight_preset;
+
+static const tight_preset tight_presets[] = {
+    /* Past head 64, a subgroup of RDNA or DPAS holds two fragments of rows only in a team. */
+    {PAGES | RING | QUANTISED_KEYS,
+     64,
+     128,
+     {"mma:rdna3", "", 128, "rows=128 keys=32 items=256 values=128 q_local=0 team=2"}},
+    {~0U, 64, 128, {"mma:rdna4", "", 192, "rows=128 keys=32 items=256 values=128 q_local=0 team=2"}},
+    {0, 64, 128, {"mma:dpas", "", 128, "rows=128 keys=32 items=128 values=128 q_local=1 team=2"}},
+    {PAGES | RING | QUANTISED_KEYS,
+     64,
+     128,
+     {"mma:dpas16", "", 128, "rows=256 keys=32 items=256 values=128 q_local=1 team=2"}},
+
+    /* In MLA, 128 heads then share one or two tiles. */
+    {ROOM_IN_MLA, 256, ANY, {"mma:rdna", "gfx", ANY, "rows=64 keys=16 items=512 values=512 q_local=0"}},
+    {ROOM_IN_MLA, 256, ANY, {"mma:dpas8", "", ANY, "rows=64 keys=16 items=512 values=512 q_local=0"}},
+    {ROOM_IN_MLA,
+     256,
+     ANY,
+     {"decode:mma:nvidia", "sm_8", ANY, "rows=64 keys=16 items=256 values=512 q_local=0 split=512"}},
+    {ROOM_IN_MLA,
+     256,
+     ANY,
+     {"decode:mma:nvidia", "sm_12", ANY, "rows=64 keys=16 items=256 values=512 q_local=0 split=512"}},
+    {ROOM_IN_MLA,
+     256,
+     ANY,
+     {"decode:mma:rdna3", "gfx", ANY, "rows=64 keys=16 items=512 values=512 q_local=0 split=512"}},
+    {ROOM_IN_MLA,
+     256,
+     ANY,
+     {"decode:tiled", "gfx10", ANY, "rows=128 keys=32 items=512 across=16 depth=16 values=256 split=512"}},
 };
 
-static bool takes_wide_presets(const layer *l) {
-    return greater(l->head_dim, l->value_dim) > 256 && !(burdens_of(l) & ~PAGES);
+static bool has_room(const tight_preset *p, const layer *l) {
+    return greater(l->head_dim, l->value_dim) > p->above_dim && l->value_dim <= p->max_value_dim &&
+           !(burdens_of(l) & ~p->room);
 }
 
 /* Row n of those that hold for the layer, or NULL past the last. */
 static const preset *preset_at(const layer *l, size_t n) {
+    for (size_t row = 0; row < LENGTH_OF(tight_presets); row++)
+        if (has_room(&tight_presets[row], l) && n-- == 0)
+            return &tight_presets[row].row;
     for (size_t row = 0; row < LENGTH_OF(lighter_presets); row++)
         if (lighter_presets[row].burdens & burdens_of(l) && n-- == 0)
             return &lighter_presets[row].row;
-    for (size_t row = 0; row < LENGTH_OF(wide_presets) && takes_wide_presets(l); row++)
-        if (n-- == 0)
-            return &wide_presets[row];
     return n < LENGTH_OF(presets) ? &presets[n] : NULL;
 }
 
@@ -237,6 +270,10 @@ bool preset_tiles(const family *f, const target *t, const layer *l, int index, t
             *sizes = (tiles){0};
             if (parse_tiles(p->tiles, sizes, NULL) != CLATTN_OK)
                 return false;
+            if (f->takes_team && !sizes->size[TILE_TEAM]) {
+                sizes->used |= 1U << TILE_TEAM;
+                sizes->size[TILE_TEAM] = 1;
+            }
             fit_row(p, f, *t, l, sizes);
             return true;
         }
@@ -258,7 +295,7 @@ tiles blank_tiles(const family *f, const target *t, const layer *l) {
     tiles sizes;
     preset_tiles(f, t, l, 0, &sizes);
     for (int n = 0; n < TILE_SIZE_COUNT; n++)
-        sizes.size[n] = NOT_GIVEN;
+        sizes.size[n] = n == TILE_TEAM ? f->takes_team : NOT_GIVEN;
     return sizes;
 }
 

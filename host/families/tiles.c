@@ -16,6 +16,7 @@ static const struct {
     [TILE_VALUES] = {"values", "VALUES"},    [TILE_Q_LOCAL] = {"q_local", "Q_LOCAL"},
     [TILE_SPLIT] = {"split", "SPLIT"},       [TILE_PAIRS] = {"pairs", "PAIRS"},
     [TILE_LEVEL] = {"level", "LEVEL"},       [TILE_V_LOCAL] = {"v_local", "V_LOCAL"},
+    [TILE_TEAM] = {"team", "TEAM"},
 };
 
 static bool uses(const tiles *t, int size) {
@@ -42,10 +43,12 @@ clattn_status parse_tiles(const char *text, tiles *t, clattn_error *error) {
         const char *item = text;
         const int n = read_name(&text);
         if (n < 0 || (t->used && !uses(t, n))) {
-            char example[TILES_TEXT_BYTES];
-            format_tiles(t, example);
+            char known[TILES_TEXT_BYTES] = "";
+            for (int other = 0; other < TILE_SIZE_COUNT; other++)
+                if (uses(t, other))
+                    append_text(known, sizeof known, "%s%s", *known ? ", " : "", names[other].name);
             return INVALID(error, "tiles has '%.*s', which is none of this kernel's sizes: %s",
-                           (int)strcspn(item, separators), item, example);
+                           (int)strcspn(item, separators), item, known);
         }
         const bool is_switch = n == TILE_Q_LOCAL || n == TILE_V_LOCAL || n == TILE_PAIRS;
         const int least = is_switch ? 0 : 1, most = is_switch ? 1 : LARGEST_SIZE;
@@ -63,7 +66,7 @@ clattn_status parse_tiles(const char *text, tiles *t, clattn_error *error) {
 void format_tiles(const tiles *t, char text[TILES_TEXT_BYTES]) {
     *text = 0;
     for (int n = 0; n < TILE_SIZE_COUNT; n++)
-        if (uses(t, n))
+        if (uses(t, n) && !(n == TILE_TEAM && t->size[n] == 1))
             append_text(text, TILES_TEXT_BYTES, "%s%s=%d", *text ? " " : "", names[n].name, t->size[n]);
 }
 

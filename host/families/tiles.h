@@ -20,6 +20,7 @@ typedef enum tile_size {
     TILE_Q_LOCAL,
     TILE_V_LOCAL,
     TILE_SPLIT,
+    TILE_TEAM,
     TILE_SIZE_COUNT
 } tile_size;
 
@@ -33,6 +34,7 @@ enum { TILES_TEXT_BYTES = 96 };
 /* Sets the sizes that `text` names and keeps the others. Once any is set, no new name is accepted. */
 clattn_status parse_tiles(const char *text, tiles *t, clattn_error *error);
 
+/* A team of 1 is no team, and is left out. */
 void format_tiles(const tiles *t, char text[TILES_TEXT_BYTES]);
 
 /* Appends " -DTILE_ROWS=64" and so on. */

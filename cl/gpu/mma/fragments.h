@@ -33,6 +33,9 @@ INLINE query_fragment load_queries(local_tile q, int row, int d, emulation_scrat
 INLINE column_fragment load_keys(local_tile k, int key, int d, emulation_scratch scratch);
 INLINE column_fragment load_values(local_tile v, int key, int d, emulation_scratch scratch);
 
+/* Leaves a fragment where load_queries finds it. */
+INLINE void store_queries(local_tile q, int row, int d, query_fragment f);
+
 /* In both, a lane's second row of results lies `pitch` floats after its first. */
 INLINE query_fragment pack_weights(const float *weights, int pitch, emulation_scratch scratch);
 INLINE void multiply_fragments(float *results, int pitch, query_fragment queries, column_fragment columns,

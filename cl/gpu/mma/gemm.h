@@ -7,8 +7,8 @@
 #include "cl/gpu/tile_copy.h"
 
 /* The columns of a tile that holds whole rows, and the fragments of them that one subgroup multiplies. */
-#define PADDED_DIM(tensor) ROUND_UP(DIM_OF(tensor), 16 * TEAM_SIZE)
-#define DEPTH_FRAGMENTS(tensor) (PADDED_DIM(tensor) / 16 / TEAM_SIZE)
+#define PADDED_DIM(tensor) ROUND_UP(DIM_OF(tensor), 16 * DEPTH_MEMBERS)
+#define DEPTH_FRAGMENTS(tensor) (PADDED_DIM(tensor) / 16 / DEPTH_MEMBERS)
 
 #define TILE_CHUNKS(rows, columns) ((rows)*TILE_PITCH(columns) / 8)
 #define LOCAL_TILE(name, rows, columns)                                                                      \
@@ -45,8 +45,14 @@ typedef struct own_rows {
     query_fragment (*fragments)[ROW_FRAGMENTS];
 } own_rows;
 
+/* Intel's compiler would otherwise keep the address of every fragment in a register. */
+INLINE own_rows rows_tied_to(own_rows own, int tile) {
+    own.tile.elements += tied_to(0, tile);
+    return own;
+}
+
 INLINE int depth_of_fragment(int tensor, int d) {
-    return 16 * (team_member(item_id()) * DEPTH_FRAGMENTS(tensor) + d);
+    return 16 * ((DEPTH_MEMBERS > 1 ? team_member(item_id()) : 0) * DEPTH_FRAGMENTS(tensor) + d);
 }
 
 /* `keys` are those that may be read, if the rows are keys. If they stay local, a barrier must follow. */
@@ -83,8 +89,9 @@ INLINE void mma_qk(item_pairs dots, own_rows own, local_tile others, emulation_s
         EACH(m, ROW_FRAGMENTS)
             rows[m] = own.stay_local ? load_queries(own.tile, fragment_row(m), depth, scratch)
                                      : own.fragments[d][m];
-        EACH(n, TILE_KEYS / 16) {
-            const column_fragment keys = load_keys(others, 16 * n, depth, scratch);
+        EACH(n, MEMBER_KEYS / 16) {
+            const column_fragment keys =
+                load_keys(others, first_key_of_member(subgroup_item()) + 16 * n, depth, scratch);
             EACH(m, ROW_FRAGMENTS)
                 multiply_fragments(&dots[m * LANE_ROWS][n * LANE_COLUMNS], ITEM_KEYS, rows[m], keys, scratch);
         }
@@ -94,19 +101,43 @@ INLINE void mma_qk(item_pairs dots, own_rows own, local_tile others, emulation_s
             pin(dots[r][n * C_FLOATS]);
 }
 
-/* O += P V, where `acc` has ITEM_ROWS rows of ITEM_VALUES. */
-INLINE void mma_pv(float *acc, item_pairs weights, local_tile summed, emulation_scratch scratch) {
-    EACH(key, TILE_KEYS / 16) {
+/* O += P V over 16 keys, where `acc` has ITEM_ROWS rows of ITEM_VALUES. */
+INLINE void add_values(float *acc, const query_fragment *weights, local_tile summed, int key,
+                       emulation_scratch scratch) {
+    if (KEY_MEMBERS > 1)
+        keep_order();
+    EACH(n, MEMBER_COLUMNS / 16) {
+        const column_fragment values =
+            load_values(summed, key, team_member(subgroup_item()) * MEMBER_COLUMNS + 16 * n, scratch);
+        EACH(m, ROW_FRAGMENTS)
+            multiply_fragments(acc + m * LANE_ROWS * ITEM_VALUES + n * LANE_COLUMNS, ITEM_VALUES, weights[m],
+                               values, scratch);
+    }
+}
+
+/* The same over this subgroup's keys. If they are not all, it leaves their weights in `shared`. */
+INLINE void mma_pv(float *acc, item_pairs weights, local_tile summed, local_tile shared,
+                   emulation_scratch scratch) {
+    EACH(n, MEMBER_KEYS / 16) {
+        const int key = first_key_of_member(subgroup_item()) + 16 * n;
+        query_fragment packed[ROW_FRAGMENTS];
+        EACH(m, ROW_FRAGMENTS) {
+            packed[m] = pack_weights(&weights[m * LANE_ROWS][n * LANE_COLUMNS], ITEM_KEYS, scratch);
+            if (KEY_MEMBERS > 1)
+                store_queries(shared, fragment_row(m), key, packed[m]);
+        }
+        add_values(acc, packed, summed, key, scratch);
+    }
+}
+
+/* After a barrier, the same over the keys of the team's other members. */
+INLINE void mma_shared_pv(float *acc, local_tile summed, local_tile shared, emulation_scratch scratch) {
+    EACH(n, (TILE_KEYS - MEMBER_KEYS) / 16) {
+        const int key = (uint)(first_key_of_member(subgroup_item()) + MEMBER_KEYS + 16 * n) % TILE_KEYS;
         query_fragment packed[ROW_FRAGMENTS];
         EACH(m, ROW_FRAGMENTS)
-            packed[m] = pack_weights(&weights[m * LANE_ROWS][key * LANE_COLUMNS], ITEM_KEYS, scratch);
-        EACH(n, MEMBER_COLUMNS / 16) {
-            const column_fragment values =
-                load_values(summed, 16 * key, team_member(item_id()) * MEMBER_COLUMNS + 16 * n, scratch);
-            EACH(m, ROW_FRAGMENTS)
-                multiply_fragments(acc + m * LANE_ROWS * ITEM_VALUES + n * LANE_COLUMNS, ITEM_VALUES,
-                                   packed[m], values, scratch);
-        }
+            packed[m] = load_queries(shared, fragment_row(m), key, scratch);
+        add_values(acc, packed, summed, key, scratch);
     }
 }
 

@@ -113,6 +113,12 @@ INLINE query_fragment load_queries(local_tile q, int row, int d, emulation_scrat
     return f;
 }
 
+INLINE void store_queries(local_tile q, int row, int d, query_fragment f) {
+    EACH(n, 4)
+        *(local uint *)tile_at(q, row + lane_row(lane_id(), n % 2), d + lane_column(lane_id(), n / 2 * 2)) =
+            f.words[n];
+}
+
 INLINE column_fragment load_keys(local_tile k, int key, int d, emulation_scratch scratch) {
     column_fragment f;
     load_matrices(f.words, k,

@@ -31,9 +31,13 @@ INLINE int lane_column(uint lane, int n) {
 
 /* The lanes that share a row split its 16 elements in order, or each take all. That need not be the order
  * in which the unit counts depth, as long as both operands agree. */
-INLINE void load_row_share(uint *words, local_tile t, int row, int column) {
+INLINE local ushort *row_share(local_tile t, int row, int column) {
     const uint share = B_WORDS == 8 ? 0 : lane_id() / UNIT_ROWS * 2 * B_WORDS;
-    local const ushort *from = tile_at(t, row + lane_id() % UNIT_ROWS, share) + tile_index(t, 0, column);
+    return tile_at(t, row + lane_id() % UNIT_ROWS, share) + tile_index(t, 0, column);
+}
+
+INLINE void load_row_share(uint *words, local_tile t, int row, int column) {
+    local const ushort *from = row_share(t, row, column);
 #if ON_DPAS
     vstore8(*(local const uint8 *)from, 0, words); /* two loads would each be copied into the operand */
 #else
@@ -48,6 +52,14 @@ INLINE query_fragment load_queries(local_tile q, int row, int d, emulation_scrat
     query_fragment f;
     load_row_share(f.words, q, row, d);
     return f;
+}
+
+INLINE void store_queries(local_tile q, int row, int d, query_fragment f) {
+    local ushort *to = row_share(q, row, d);
+    if (B_WORDS == 2)
+        *(local uint2 *)to = vload2(0, f.words);
+    EACH(n, B_WORDS / 4)
+        ((local uint4 *)to)[n] = vload4(n, f.words);
 }
 
 INLINE column_fragment load_keys(local_tile k, int key, int d, emulation_scratch scratch) {
