@@ -48,6 +48,7 @@
  *     TILE_ACROSS        GPU kernels: work-items that share a query, or in decoding a key
  *     TILE_DEPTH         GPU kernels: columns in local memory at once. CPU decoding: cache lines ahead
  *     TILE_Q_LOCAL       mma: 1 keeps Q in local memory, 0 in registers
+ *     TILE_K_LOCAL       decode:tiled: 1 keeps a whole tile of K in local memory
  *     TILE_TEAM          mma: the subgroups that share their queries and split the keys
  *     TILE_V_LOCAL       backward:mma: the same for dout. In key_gradients, the two are for K and V.
  *     TILE_LANES         CPU kernels: floats per register
@@ -86,6 +87,9 @@
 #endif
 #ifndef TILE_TEAM
 #define TILE_TEAM 1
+#endif
+#ifndef TILE_K_LOCAL
+#define TILE_K_LOCAL 0
 #endif
 #ifndef TILE_PAIRS
 #define TILE_PAIRS 0
@@ -149,7 +153,8 @@
 #error "TILE_ACROSS must be a power of two that divides GROUP_ITEMS"
 #endif
 #ifdef TILE_DEPTH
-#if TILE_DEPTH % TILE_ACROSS || TILE_KEYS % TILE_DEPTH || SLICE_DIM % (4 * TILE_ACROSS)
+#if TILE_DEPTH % TILE_ACROSS || TILE_KEYS % (TILE_K_LOCAL ? TILE_ACROSS : TILE_DEPTH) ||                     \
+    SLICE_DIM % (4 * TILE_ACROSS)
 #error "the pieces of a tile must divide evenly among the work-items"
 #endif
 #endif

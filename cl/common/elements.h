@@ -90,6 +90,19 @@ BRANCHING float4 load_from_block4(int type, global const uchar *row, int d) {
                       load_signed_bytes4, LOAD_BITS4, convert_float4);
 }
 
+/* The same for sixteen, from a multiple of sixteen, with one load of the block's scale. */
+INLINE float16 load_from_block16(int type, global const uchar *row, int d) {
+    global const uchar *block = block_of(type, row, d);
+    const float scale = scale_of(block), minimum = HAS_MINIMUM(type) ? scale_of(block + MINIMUM_AT) : 0;
+#define LOADED_HALF(address) ((address) == block ? scale : minimum)
+    float each[16];
+    EACH(n, 2)
+        vstore8(DEQUANTISE(type, block, (uint)d % BLOCK_ELEMENTS(type) + 8 * n, LOADED_HALF,
+                           load_signed_bytes8, LOAD_BITS8, convert_float8),
+                n, each);
+    return vload16(0, each);
+}
+
 /* As load_padded4 for eight, from a multiple of eight, as a vector where it can. */
 BRANCHING float8 load_padded8(int type, global const uchar *row, int d, int dim) {
     if (HOLDS_F8(type) || (dim % 8 ? d + 8 > dim : d >= dim))

@@ -25,8 +25,18 @@ INLINE float parked_element(int tensor, global const uchar *row, int d) {
     return in_row(tensor, d) ? load_element(PARKED_TYPE(tensor), row, d) : 0;
 }
 
+/* Whether four columns go through one address. Those of kept_keys.h are neighbours, and it has no registers
+ * for four addresses. */
+INLINE bool moves_fours(int tensor) {
+    return TILE_K_LOCAL && VALUE_SLICES * SLICE_DIM == DIM_OF(tensor);
+}
+
 /* The earlier parts in four columns of a row. */
 BRANCHING float4 parked_four(int tensor, global const uchar *row, int4 columns) {
+    if (moves_fours(tensor) && PARKED_TYPE(tensor) == TYPE_F32)
+        return vload4(0, (global const float *)row + columns.x);
+    if (moves_fours(tensor))
+        return as_float4(widen_bf16(convert_uint4(vload4(0, (global const ushort *)row + columns.x))));
     return (float4)(parked_element(tensor, row, columns.x), parked_element(tensor, row, columns.y),
                     parked_element(tensor, row, columns.z), parked_element(tensor, row, columns.w));
 }
@@ -51,7 +61,11 @@ BRANCHING float4 park_four(int tensor, global uchar *row, bool exists, int4 colu
     /* Never NaN. But unless the stores need it, compilers put it off until all are done, and spill its
      * inputs. */
     after = isnan(left) ? left : after;
-    if (exists) {
+    if (exists && moves_fours(tensor) && PARKED_TYPE(tensor) == TYPE_F32) {
+        vstore4(after, 0, (global float *)row + columns.x);
+    } else if (exists && moves_fours(tensor)) {
+        vstore4(convert_ushort4(as_uint4(after) >> 16), 0, (global ushort *)row + columns.x);
+    } else if (exists) {
         park_element(tensor, row, columns.x, after.x);
         park_element(tensor, row, columns.y, after.y);
         park_element(tensor, row, columns.z, after.z);

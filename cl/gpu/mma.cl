@@ -18,18 +18,7 @@
 #include "cl/gpu/epilogue.h"
 #include "cl/gpu/mma/team.h"
 #include "cl/gpu/own_keys.h"
-
-/* The column of K at which V starts, if V is a view of K, as in MLA. Otherwise -1. */
-BRANCHING int view_offset(const work *w) {
-    if (VALUE_DIM >= HEAD_DIM || V_TYPE != K_TYPE || VALUE_DIM % 8)
-        return -1;
-    const ulong *k = w->args.strides[OPERAND_K].along, *v = w->args.strides[OPERAND_V].along;
-    const size_t bytes = (size_t)start_of(w, OPERAND_V) - (size_t)start_of(w, OPERAND_K);
-    const bool is_view = k[BATCH_AXIS] == v[BATCH_AXIS] && k[HEAD_AXIS] == v[HEAD_AXIS] &&
-                         k[ROW_AXIS] == v[ROW_AXIS] && bytes <= BYTES_OF(OPERAND_K) - BYTES_OF(OPERAND_V) &&
-                         bytes % ROW_BYTES(K_TYPE, MAX_OF(8, BLOCK_ELEMENTS(K_TYPE))) == 0;
-    return is_view ? (uint)bytes / BLOCK_BYTES(K_TYPE) * BLOCK_ELEMENTS(K_TYPE) : -1;
-}
+#include "cl/gpu/view.h"
 
 /* In decoding, a subgroup whose rows all lie past the last query only helps to copy. An emulated product
  * needs every work-item. */

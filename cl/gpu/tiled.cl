@@ -15,19 +15,11 @@
 #include "cl/gpu/fma_gemm.h"
 #include "cl/gpu/own_keys.h"
 
-/* In decoding, a product leaves out a work-item's later rows where no work-item has a query in them. */
-#define OVER_USED_ROWS(w, product, results, left, right)                                                     \
-    if (DECODES && ITEM_ROWS > 1 && rows_with_queries(w) <= DOWN)                                            \
-        product(1, results, left, right);                                                                    \
-    else if (DECODES && ITEM_ROWS > 3 && rows_with_queries(w) <= ITEM_ROWS / 2 * DOWN)                       \
-        product(ITEM_ROWS / 2, results, left, right);                                                        \
-    else                                                                                                     \
-        product(ITEM_ROWS, results, left, right)
-
-INLINE void fetch_keys(const work *w, key_ranges keys, int tile, int d, fetched *next) {
-    fetch_piece(w, OWN, OPERAND_Q, keys, w->first_row, d, next);
-    fetch_piece(w, OTHERS, OPERAND_K, keys, tile, d, next);
-}
+#if TILE_K_LOCAL
+#include "cl/gpu/kept_keys.h"
+#else
+#include "cl/gpu/streamed_keys.h"
+#endif
 
 enum { ROW_QUADS = ACC_VECTORS + 2 };
 ASSERT_PAUSE_QUADS(1 + ITEM_ROWS * ROW_QUADS);
@@ -89,7 +81,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
     if (resumes(w))
         tile = keep_rows(w, RESUME, &t, records, tile);
     hand_over_records();
-    fetch_keys(w, keys.any, tile, 0, &next);
+    start_tiles(w, keys.any, tile, &next);
 
     int end;
     do {
@@ -98,38 +90,13 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
             const int following = next_shown_tile(w, TILE_ROWS, keys.any, tile + TILE_KEYS);
             draw_dropped(w, w->first_row, tile, TILE_KEYS, dropped);
             clear_scores(&t);
-            NO_UNROLL
-            for (int d = 0; d < HEAD_DIM; d += TILE_DEPTH) {
-                group_barrier();
-                store_piece(OWN, tile, &next, left);
-                store_piece(OTHERS, tile, &next, right);
-                group_barrier();
-                if (d + TILE_DEPTH < HEAD_DIM)
-                    fetch_keys(w, keys.any, tile, d + TILE_DEPTH, &next);
-                OVER_USED_ROWS(w, fma_qk, t.scores, left, right);
-            }
-
-            fetch_summed(w, OPERAND_V, keys.any, tile, &next);
+            multiply_keys(w, keys.any, tile, &t, &next, left, right);
             finish_tile_scores(w, &t, terms, keys.all, records, tile);
             float maxes[ITEM_ROWS];
             find_row_maxes(&t, maxes, scratch);
             tile_softmax(&t, maxes);
             drop_weights(w, &t, dropped);
-
-            NO_UNROLL
-            for (int key = 0; key < TILE_KEYS; key += TILE_DEPTH) {
-                if (is_mixed(w, tile))
-                    zero_hidden_keys(w, tile + key, &next);
-                group_barrier();
-                store_weights(t.scores, left);
-                store_piece(SUMMED, tile, &next, right);
-                group_barrier();
-                if (key + TILE_DEPTH < TILE_KEYS)
-                    fetch_summed(w, OPERAND_V, keys.any, tile + key + TILE_DEPTH, &next);
-                else
-                    fetch_keys(w, keys.any, following, 0, &next);
-                OVER_USED_ROWS(w, fma_pv, t.acc, left, right);
-            }
+            multiply_values(w, keys.any, tile, following, &t, &next, left, right);
             tile = following;
         }
         if (pauses(w) && (tile >= keys.any.near_end || tile < end_of_stretch(w, keys.any, end - 1)))

@@ -16,7 +16,10 @@ static int slice_width(const family *f, const layer *l, const tiles *sizes) {
 
 static int local_bytes(const family *f, const layer *l, const tiles *sizes) {
     const int *size = sizes->size, pitch = size[TILE_DEPTH] + 4;
-    const int keys = size[TILE_KEYS] * pitch, values = size[TILE_DEPTH] * slice_width(f, l, sizes);
+    const int width = slice_width(f, l, sizes),
+              whole_row = (int)greater(ROUND_UP(l->head_dim, size[TILE_DEPTH]), width);
+    const int keys = size[TILE_KEYS] * (size[TILE_K_LOCAL] ? whole_row + 4 : pitch),
+              values = size[TILE_K_LOCAL] ? 0 : size[TILE_DEPTH] * width;
     const int queries = f->differentiates ? (int)greater(size[TILE_ROWS], size[TILE_KEYS]) : size[TILE_ROWS];
     const int per_query = f->differentiates ? QUERY_STATE_BYTES : (int)sizeof(row_record);
     return ROUND_UP((size[TILE_ROWS] * pitch + (int)greater(keys, values)) * (int)sizeof(float) +
@@ -31,6 +34,13 @@ static void fit(const family *f, const target *t, const layer *l, tiles *sizes) 
         size[TILE_ITEMS] /= 2;
         if (!f->differentiates || size[TILE_ROWS] > 4)
             size[TILE_ROWS] /= 2;
+    }
+    if (size[TILE_K_LOCAL] && (uint64_t)local_bytes(f, l, sizes) <= t->info.local_bytes)
+        return;
+    if (size[TILE_K_LOCAL]) {
+        size[TILE_K_LOCAL] = 0;
+        size[TILE_DEPTH] = size[TILE_KEYS];
+        size[TILE_VALUES] = 128;
     }
     const i64 limit = lesser((i64)t->info.local_bytes, PORTABLE_LOCAL_BYTES);
     while (local_bytes(f, l, sizes) > limit && size[TILE_DEPTH] > size[TILE_ACROSS])
@@ -55,8 +65,10 @@ static const char *configure(const family *f, const target *t, const layer *l, r
         return "across must be 4, 8 or 16";
     if (size[TILE_ITEMS] % across || size[TILE_ROWS] % (size[TILE_ITEMS] / across))
         return "items must be a multiple of across, and rows a multiple of items / across";
-    if (size[TILE_DEPTH] % across || size[TILE_KEYS] % size[TILE_DEPTH])
+    if (size[TILE_DEPTH] % across || (!size[TILE_K_LOCAL] && size[TILE_KEYS] % size[TILE_DEPTH]))
         return "depth must be a multiple of across, and keys of depth";
+    if (size[TILE_K_LOCAL] && (size[TILE_KEYS] % across || size[TILE_KEYS] > size[TILE_DEPTH]))
+        return "with k_local, keys must be a multiple of across, and no more than depth";
     if (f->differentiates && size[TILE_ROWS] % 4)
         return "rows must be a multiple of 4";
     if (size[TILE_SPLIT] % size[TILE_KEYS])

@@ -16,7 +16,7 @@ static const struct {
     [TILE_VALUES] = {"values", "VALUES"},    [TILE_Q_LOCAL] = {"q_local", "Q_LOCAL"},
     [TILE_SPLIT] = {"split", "SPLIT"},       [TILE_PAIRS] = {"pairs", "PAIRS"},
     [TILE_LEVEL] = {"level", "LEVEL"},       [TILE_V_LOCAL] = {"v_local", "V_LOCAL"},
-    [TILE_TEAM] = {"team", "TEAM"},
+    [TILE_TEAM] = {"team", "TEAM"},          [TILE_K_LOCAL] = {"k_local", "K_LOCAL"},
 };
 
 static bool uses(const tiles *t, int size) {
@@ -50,7 +50,7 @@ clattn_status parse_tiles(const char *text, tiles *t, clattn_error *error) {
             return INVALID(error, "tiles has '%.*s', which is none of this kernel's sizes: %s",
                            (int)strcspn(item, separators), item, known);
         }
-        const bool is_switch = n == TILE_Q_LOCAL || n == TILE_V_LOCAL || n == TILE_PAIRS;
+        const bool is_switch = n == TILE_Q_LOCAL || n == TILE_K_LOCAL || n == TILE_V_LOCAL || n == TILE_PAIRS;
         const int least = is_switch ? 0 : 1, most = is_switch ? 1 : LARGEST_SIZE;
         int *size = &parsed.size[n];
         if (!read_count(&text, size) || (*text && !strchr(separators, *text)) || *size < least ||

@@ -18,6 +18,7 @@ typedef enum tile_size {
     TILE_LEVEL,
     TILE_VALUES,
     TILE_Q_LOCAL,
+    TILE_K_LOCAL,
     TILE_V_LOCAL,
     TILE_SPLIT,
     TILE_TEAM,

@@ -11,10 +11,20 @@ from simulator import PLAIN_BUILD
 # They would take most of Oclgrind's time, and load nothing of K or V from global memory.
 ARITHMETIC = {
     **dict.fromkeys(
-        ("mma_qk", "mma_pv", "fma_qk", "fma_pv", "multiply_fragments", "load_matrices"), "return;"
+        (
+            "mma_qk",
+            "mma_pv",
+            "mma_shared_pv",
+            "fma_qk",
+            "fma_pv",
+            "fma_kept_pv",
+            "multiply_fragments",
+            "load_matrices",
+        ),
+        "return;",
     ),
     **dict.fromkeys(("store_chunks", "store_piece", "store_rows", "store_gradient"), "return;"),
-    **dict.fromkeys(("finish_tile_scores", "tile_softmax"), "return;"),
+    **dict.fromkeys(("finish_tile_scores", "find_row_maxes", "tile_softmax"), "return;"),
     **dict.fromkeys(("convert_chunk", "probe_chunk", "copy_from_tile", "differentiate_pair"), "return 0;"),
     "read_own_rows": "if (!IS_KV(own.tensor)) return;",
 }
