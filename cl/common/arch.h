@@ -115,7 +115,7 @@ INLINE int fresh(int value, int count) {
     return value ^ count >> 31;
 }
 
-/* A value that all work-items have, which AMD's compiler then does not know again. */
+/* For a value that all work-items have. AMD's compiler then cannot tell that two tests of it agree. */
 INLINE int fresh_scalar(int value) {
 #if defined(TARGET_AMD) && !defined(EMULATED)
     value = __builtin_amdgcn_readfirstlane(value);

@@ -48,9 +48,9 @@
  *     TILE_ACROSS        GPU kernels: work-items that share a query, or in decoding a key
  *     TILE_DEPTH         GPU kernels: columns in local memory at once. CPU decoding: cache lines ahead
  *     TILE_Q_LOCAL       mma: 1 keeps Q in local memory, 0 in registers
+ *     TILE_V_LOCAL       backward:mma: the same for dout. In key_gradients, the two are for K and V.
  *     TILE_K_LOCAL       decode:tiled: 1 keeps a whole tile of K in local memory
  *     TILE_TEAM          mma: the subgroups that share their queries and split the keys
- *     TILE_V_LOCAL       backward:mma: the same for dout. In key_gradients, the two are for K and V.
  *     TILE_LANES         CPU kernels: floats per register
  *     TILE_VECTORS       CPU kernels: registers across a panel of queries
  *     TILE_BLOCK         CPU kernels: keys or value columns in a block of registers, or in decoding rows

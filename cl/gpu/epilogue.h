@@ -135,7 +135,7 @@ INLINE void store_output(const work *w, int i, row_result result, const float *a
             if (in_row(OPERAND_OUT, d))
                 store_pair(Q_TYPE, out, d, OUTPUT_OF(result, acc[2 * n]), OUTPUT_OF(result, acc[2 * n + 1]));
         }
-    } else if (moves_fours(OPERAND_OUT) && Q_TYPE == TYPE_BF16) {
+    } else if (moves_fours(OPERAND_OUT) && Q_TYPE == TYPE_BF16) { /* whose rounding takes registers */
         EACH(n, ITEM_VALUES / 4) {
             const uint4 bits = as_uint4(OUTPUT_OF(result, vload4(n, acc)));
             vstore4(convert_ushort4(round_to_bf16(bits)), 0,

@@ -2,8 +2,7 @@
  *
  * A work-group owns TILE_ROWS rows, and meets TILE_KEYS others at a time. Operands pass through local memory
  * in pieces of TILE_DEPTH steps, so any head size fits: `left` holds the own rows or their weights, and
- * `right` the others. With TILE_K_LOCAL, the others' pieces lie side by side there, and make up whole rows.
- */
+ * `right` the others. With TILE_K_LOCAL, it holds their whole rows: see kept_keys.h. */
 #ifndef CLATTN_GPU_FMA_GEMM_H
 #define CLATTN_GPU_FMA_GEMM_H
 
@@ -101,11 +100,11 @@ INLINE void fetch_piece(const work *w, int kind, int tensor, key_ranges keys, in
             to[run] = in_piece(kind, place) ? fetch_four(w, kind, tensor, keys, index, d, aligned) : 0;
             continue;
         }
-        const float16 fetched = in_piece(kind, place) ? fetch_sixteen(w, kind, tensor, keys, index, d) : 0;
-        to[4 * run] = fetched.s0123;
-        to[4 * run + 1] = fetched.s4567;
-        to[4 * run + 2] = fetched.s89ab;
-        to[4 * run + 3] = fetched.scdef;
+        const float16 sixteen = in_piece(kind, place) ? fetch_sixteen(w, kind, tensor, keys, index, d) : 0;
+        to[4 * run] = sixteen.s0123;
+        to[4 * run + 1] = sixteen.s4567;
+        to[4 * run + 2] = sixteen.s89ab;
+        to[4 * run + 3] = sixteen.scdef;
     }
 }
 

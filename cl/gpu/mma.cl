@@ -9,7 +9,7 @@
  *                              +--------------+  +--------------+
  *
  * Each of K and V is copied while the other is in use. Where V is a view of K, its tile is filled from K's.
- * With TILE_Q_LOCAL, Q stays in local memory too.
+ * With TILE_Q_LOCAL, Q stays in local memory too. Teams of subgroups may share rows: see mma/layout.h.
  *
  * With TILE_SPLIT it is the kernel `decode:mma`. Its rows are then the queries of all heads of a GQA group,
  * so that they share one read of each key, and it takes one split of the keys. */
@@ -141,6 +141,7 @@ SUBGROUP_ATTRIBUTE KERNEL attend(KERNEL_PARAMETERS) {
         reduce_row_sums(&t, scratch);
         if (KEY_MEMBERS > 1)
             add_up_row_sums(&t, row_parts);
+        /* Were this a `break`, AMD's compiler would keep the unparked accumulator beside the parked one. */
         if (fresh_scalar(tile) < keys.any.near_end)
             park_rows(w, &t, records);
     } while (tile < keys.any.near_end);

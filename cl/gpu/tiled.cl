@@ -8,6 +8,7 @@
  *                 +-----------------+        +---------------------+
  *
  * Both stay in registers. Q, K, P and V pass through local memory, TILE_DEPTH steps of a product at a time.
+ * The products are in streamed_keys.h, or with TILE_K_LOCAL in kept_keys.h.
  *
  * With TILE_SPLIT it is the kernel `decode:tiled`, which packs heads and splits keys as `decode:mma` does. */
 #include "cl/common/legs.h"

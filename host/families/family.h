@@ -68,7 +68,6 @@ struct family {
     const char *source;
     const void *variant;
     bool decodes, differentiates, makes_block_mask;
-    bool takes_team; /* the size, which is 1 wherever it is not named */
 
     /* Whether plans pick it unasked on this device. */
     bool (*suits)(const family *f, const target *t);
@@ -91,6 +90,9 @@ struct family {
     /* Bit n: `fit` takes size n from the heads that share a key, which a line of the tuning file does not
      * name. */
     unsigned by_head_ratio;
+
+    /* Bit n: it has size n, which is optional. Where that is not given, no preset completes it. */
+    unsigned optional_sizes;
 };
 
 /* For the `suits` and `objection` of several families. */

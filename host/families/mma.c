@@ -42,7 +42,7 @@ static void fit(const family *f, const target *t, const layer *l, tiles *sizes) 
     int *size = sizes->size;
     const i64 limit = (i64)t->info.local_bytes;
     const bool pads_columns = ROUND_UP(l->value_dim, 16) % (16 * key_members(sizes));
-    if (f->takes_team &&
+    if (size[TILE_TEAM] &&
         (pads_columns || local_bytes(f, t, l, sizes) > limit || size[TILE_ITEMS] > t->info.max_group_size))
         size[TILE_TEAM] = 1;
     while (local_bytes(f, t, l, sizes) > limit && size[TILE_KEYS] > 16)
@@ -88,7 +88,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
     {.name = "mma:" unit_name,                                                                               \
      ATTENDS_ON(__VA_ARGS__),                                                                                \
      .makes_block_mask = true,                                                                               \
-     .takes_team = true,                                                                                     \
+     .optional_sizes = 1U << TILE_TEAM,                                                                      \
      .search_space = "rows=64,128,256 keys=32,64,128 items=64,128,256 q_local=0,1 team=1,2"},
 #define DECODE_FAMILY(unit_name, ...)                                                                        \
     {.name = "decode:mma:" unit_name,                                                                        \

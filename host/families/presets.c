@@ -31,13 +31,10 @@ static const preset presets[] = {
     {"decode:cpu", "", ANY, "rows=64 keys=32 lanes=8 block=4 depth=128 level=1 split=256"},
     {"decode:gpu", "intel", ANY, "rows=4 keys=64 items=256 across=4 values=576 split=256"},
     {"decode:gpu", "", ANY, "rows=8 keys=128 items=128 across=4 values=576 split=256"},
-    {"decode:tiled", "dpas16", ANY,
-     "rows=64 keys=32 items=256 across=16 depth=32 values=128 k_local=0 split=512"},
-    {"decode:tiled", "dpas8", ANY,
-     "rows=64 keys=32 items=256 across=8 depth=32 values=128 k_local=0 split=512"},
-    {"decode:tiled", "intel", ANY,
-     "rows=64 keys=32 items=512 across=8 depth=32 values=128 k_local=0 split=512"},
-    {"decode:tiled", "", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128 k_local=0 split=512"},
+    {"decode:tiled", "dpas16", ANY, "rows=64 keys=32 items=256 across=16 depth=32 values=128 split=512"},
+    {"decode:tiled", "dpas8", ANY, "rows=64 keys=32 items=256 across=8 depth=32 values=128 split=512"},
+    {"decode:tiled", "intel", ANY, "rows=64 keys=32 items=512 across=8 depth=32 values=128 split=512"},
+    {"decode:tiled", "", ANY, "rows=64 keys=64 items=256 across=16 depth=32 values=128 split=512"},
 
     /* llvmpipe's time to compile grows with what a work-item holds. */
     {"tiled", "llvmpipe", ANY, "rows=16 keys=16 items=256 across=16 depth=16 values=128"},
@@ -180,69 +177,57 @@ static const struct {
     {DENSE_RULES, {"mma:nvidia", "sm_90", 256, "rows=128 keys=32 items=256 values=256 q_local=1"}},
 };
 
-enum { ROOM_IN_MLA = PAGES | RING | SCORE_TERMS };
+enum {
+    CACHES = PAGES | RING | QUANTISED_KEYS,
+    LIGHT = PAGES | RING | SCORE_TERMS,
+    ALL = LIGHT | CACHES | DROPOUT | DENSE_RULES
+};
 
-/* These come first of all. They fill the registers, so each is only for the burdens that it has room for. */
-typedef struct tight_preset {
-    unsigned room;
+typedef struct room {
+    unsigned burdens; /* all that it allows */
     int above_dim, max_value_dim;
-    preset row;
-} tight_preset;
+} room;
 
-static const tight_preset tight_presets[] = {
+/* These come first of all. They fill the registers, so each is only for a layer that it has room for. */
+static const struct {
+    room room;
+    preset row;
+} tight_presets[] = {
     /* Past head 64, a subgroup of RDNA or DPAS holds two fragments of rows only in a team. */
-    {PAGES | RING | QUANTISED_KEYS,
-     64,
-     128,
-     {"mma:rdna3", "", 128, "rows=128 keys=32 items=256 values=128 q_local=0 team=2"}},
-    {~0U, 64, 128, {"mma:rdna4", "", 192, "rows=128 keys=32 items=256 values=128 q_local=0 team=2"}},
-    {0, 64, 128, {"mma:dpas", "", 128, "rows=128 keys=32 items=128 values=128 q_local=1 team=2"}},
-    {PAGES | RING | QUANTISED_KEYS,
-     64,
-     128,
-     {"mma:dpas16", "", 128, "rows=256 keys=32 items=256 values=128 q_local=1 team=2"}},
+    {{CACHES, 64, 128}, {"mma:rdna3", "", 128, "rows=128 keys=32 items=256 values=128 q_local=0 team=2"}},
+    {{ALL, 64, 128}, {"mma:rdna4", "", 192, "rows=128 keys=32 items=256 values=128 q_local=0 team=2"}},
+    {{0, 64, 128}, {"mma:dpas", "", 128, "rows=128 keys=32 items=128 values=128 q_local=1 team=2"}},
+    {{CACHES, 64, 128}, {"mma:dpas16", "", 128, "rows=256 keys=32 items=256 values=128 q_local=1 team=2"}},
 
     /* In MLA, 128 heads then share one or two tiles. */
-    {ROOM_IN_MLA, 256, ANY, {"mma:rdna", "gfx", ANY, "rows=64 keys=16 items=512 values=512 q_local=0"}},
-    {ROOM_IN_MLA, 256, ANY, {"mma:dpas8", "", ANY, "rows=64 keys=16 items=512 values=512 q_local=0"}},
-    {ROOM_IN_MLA,
-     256,
-     ANY,
+    {{LIGHT, 256, ANY}, {"mma:rdna", "gfx", ANY, "rows=64 keys=16 items=512 values=512 q_local=0"}},
+    {{LIGHT, 256, ANY}, {"mma:dpas8", "", ANY, "rows=64 keys=16 items=512 values=512 q_local=0"}},
+    {{LIGHT, 256, ANY},
      {"decode:mma:nvidia", "sm_8", ANY, "rows=64 keys=16 items=256 values=512 q_local=0 split=512"}},
-    {ROOM_IN_MLA,
-     256,
-     ANY,
+    {{LIGHT, 256, ANY},
      {"decode:mma:nvidia", "sm_12", ANY, "rows=64 keys=16 items=256 values=512 q_local=0 split=512"}},
-    {ROOM_IN_MLA,
-     256,
-     ANY,
+    {{LIGHT, 256, ANY},
      {"decode:mma:rdna3", "gfx", ANY, "rows=64 keys=16 items=512 values=512 q_local=0 split=512"}},
-    {~0U,
-     256,
-     ANY,
+    {{ALL, 256, ANY},
      {"decode:tiled", "gfx10", ANY,
       "rows=64 keys=16 items=512 across=16 depth=64 values=512 k_local=1 split=512"}},
-    {ROOM_IN_MLA,
-     256,
-     512,
+    {{LIGHT, 256, 512},
      {"decode:tiled", "no dpas", ANY,
       "rows=64 keys=16 items=512 across=16 depth=32 values=512 k_local=1 split=512"}},
-    {~0U,
-     256,
-     ANY,
+    {{ALL, 256, ANY},
      {"decode:tiled", "no dpas", ANY,
       "rows=64 keys=16 items=512 across=16 depth=32 values=256 k_local=1 split=512"}},
 };
 
-static bool has_room(const tight_preset *p, const layer *l) {
-    return greater(l->head_dim, l->value_dim) > p->above_dim && l->value_dim <= p->max_value_dim &&
-           !(burdens_of(l) & ~p->room);
+static bool has_room(const room *r, const layer *l) {
+    return greater(l->head_dim, l->value_dim) > r->above_dim && l->value_dim <= r->max_value_dim &&
+           !(burdens_of(l) & ~r->burdens);
 }
 
 /* Row n of those that hold for the layer, or NULL past the last. */
 static const preset *preset_at(const layer *l, size_t n) {
     for (size_t row = 0; row < LENGTH_OF(tight_presets); row++)
-        if (has_room(&tight_presets[row], l) && n-- == 0)
+        if (has_room(&tight_presets[row].room, l) && n-- == 0)
             return &tight_presets[row].row;
     for (size_t row = 0; row < LENGTH_OF(lighter_presets); row++)
         if (lighter_presets[row].burdens & burdens_of(l) && n-- == 0)
@@ -284,10 +269,7 @@ bool preset_tiles(const family *f, const target *t, const layer *l, int index, t
             *sizes = (tiles){0};
             if (parse_tiles(p->tiles, sizes, NULL) != CLATTN_OK)
                 return false;
-            if (f->takes_team && !sizes->size[TILE_TEAM]) {
-                sizes->used |= 1U << TILE_TEAM;
-                sizes->size[TILE_TEAM] = 1;
-            }
+            set_to_default(f->optional_sizes & ~sizes->used, sizes);
             fit_row(p, f, *t, l, sizes);
             return true;
         }
@@ -309,7 +291,8 @@ tiles blank_tiles(const family *f, const target *t, const layer *l) {
     tiles sizes;
     preset_tiles(f, t, l, 0, &sizes);
     for (int n = 0; n < TILE_SIZE_COUNT; n++)
-        sizes.size[n] = n == TILE_TEAM ? f->takes_team : NOT_GIVEN;
+        sizes.size[n] = NOT_GIVEN;
+    set_to_default(f->optional_sizes, &sizes);
     return sizes;
 }
 

@@ -14,15 +14,19 @@ static int slice_width(const family *f, const layer *l, const tiles *sizes) {
     return even_slice_width(sliced_columns(f, l), sizes, 4 * sizes->size[TILE_ACROSS]);
 }
 
+/* RIGHT_SIZE of cl/gpu/fma_gemm.h, in floats. */
+static int right_floats(const family *f, const layer *l, const tiles *sizes) {
+    const int *size = sizes->size, depth = size[TILE_DEPTH], width = slice_width(f, l, sizes);
+    if (size[TILE_K_LOCAL])
+        return size[TILE_KEYS] * ((int)greater(ROUND_UP(l->head_dim, depth), width) + 4);
+    return (int)greater((i64)size[TILE_KEYS] * (depth + 4), (i64)depth * width);
+}
+
 static int local_bytes(const family *f, const layer *l, const tiles *sizes) {
     const int *size = sizes->size, pitch = size[TILE_DEPTH] + 4;
-    const int width = slice_width(f, l, sizes),
-              whole_row = (int)greater(ROUND_UP(l->head_dim, size[TILE_DEPTH]), width);
-    const int keys = size[TILE_KEYS] * (size[TILE_K_LOCAL] ? whole_row + 4 : pitch),
-              values = size[TILE_K_LOCAL] ? 0 : size[TILE_DEPTH] * width;
     const int queries = f->differentiates ? (int)greater(size[TILE_ROWS], size[TILE_KEYS]) : size[TILE_ROWS];
     const int per_query = f->differentiates ? QUERY_STATE_BYTES : (int)sizeof(row_record);
-    return ROUND_UP((size[TILE_ROWS] * pitch + (int)greater(keys, values)) * (int)sizeof(float) +
+    return ROUND_UP((size[TILE_ROWS] * pitch + right_floats(f, l, sizes)) * (int)sizeof(float) +
                         queries * per_query + dropped_bytes(l, sizes),
                     16);
 }
@@ -37,7 +41,7 @@ static void fit(const family *f, const target *t, const layer *l, tiles *sizes) 
     }
     if (size[TILE_K_LOCAL] && (uint64_t)local_bytes(f, l, sizes) <= t->info.local_bytes)
         return;
-    if (size[TILE_K_LOCAL]) {
+    if (size[TILE_K_LOCAL]) { /* back to pieces, and to slices that they have room for */
         size[TILE_K_LOCAL] = 0;
         size[TILE_DEPTH] = size[TILE_KEYS];
         size[TILE_VALUES] = 128;
@@ -106,6 +110,7 @@ const family decode_tiled_family = {.name = "decode:tiled",
                                     .configure = configure,
                                     .fit = fit_decode,
                                     .by_head_ratio = 1U << TILE_ROWS,
+                                    .optional_sizes = 1U << TILE_K_LOCAL,
                                     .search_space = "keys=32,64,128 items=128,256,512 depth=16,32"};
 
 const family backward_gpu_family = {.name = "backward:gpu",

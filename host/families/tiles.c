@@ -8,6 +8,8 @@ enum { LARGEST_SIZE = 4096 };
 
 static const struct {
     const char *name, *macro;
+    bool is_optional;
+    int by_default;
 } names[TILE_SIZE_COUNT] = {
     [TILE_ROWS] = {"rows", "ROWS"},          [TILE_KEYS] = {"keys", "KEYS"},
     [TILE_ITEMS] = {"items", "ITEMS"},       [TILE_LANES] = {"lanes", "LANES"},
@@ -16,7 +18,7 @@ static const struct {
     [TILE_VALUES] = {"values", "VALUES"},    [TILE_Q_LOCAL] = {"q_local", "Q_LOCAL"},
     [TILE_SPLIT] = {"split", "SPLIT"},       [TILE_PAIRS] = {"pairs", "PAIRS"},
     [TILE_LEVEL] = {"level", "LEVEL"},       [TILE_V_LOCAL] = {"v_local", "V_LOCAL"},
-    [TILE_TEAM] = {"team", "TEAM"},          [TILE_K_LOCAL] = {"k_local", "K_LOCAL"},
+    [TILE_TEAM] = {"team", "TEAM", true, 1}, [TILE_K_LOCAL] = {"k_local", "K_LOCAL", true, 0},
 };
 
 static bool uses(const tiles *t, int size) {
@@ -63,10 +65,16 @@ clattn_status parse_tiles(const char *text, tiles *t, clattn_error *error) {
     return CLATTN_OK;
 }
 
+void set_to_default(unsigned sizes, tiles *t) {
+    t->used |= sizes;
+    for (int n = 0; n < TILE_SIZE_COUNT; n++)
+        t->size[n] = sizes >> n & 1 ? names[n].by_default : t->size[n];
+}
+
 void format_tiles(const tiles *t, char text[TILES_TEXT_BYTES]) {
     *text = 0;
     for (int n = 0; n < TILE_SIZE_COUNT; n++)
-        if (uses(t, n) && !(n == TILE_TEAM && t->size[n] == 1))
+        if (uses(t, n) && !(names[n].is_optional && t->size[n] == names[n].by_default))
             append_text(text, TILES_TEXT_BYTES, "%s%s=%d", *text ? " " : "", names[n].name, t->size[n]);
 }
 

@@ -35,7 +35,9 @@ enum { TILES_TEXT_BYTES = 96 };
 /* Sets the sizes that `text` names and keeps the others. Once any is set, no new name is accepted. */
 clattn_status parse_tiles(const char *text, tiles *t, clattn_error *error);
 
-/* A team of 1 is no team, and is left out. */
+/* For the optional sizes, which are not spelt while they have their defaults. Bit n of `sizes` is size n. */
+void set_to_default(unsigned sizes, tiles *t);
+
 void format_tiles(const tiles *t, char text[TILES_TEXT_BYTES]);
 
 /* Appends " -DTILE_ROWS=64" and so on. */

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "host/families/family.h"
+#include "host/families/matrix_unit.h"
 
 static target gpu_with(const family *f, int local_kib, int items) {
     target t = {.info = {.kind = CLATTN_DISCRETE_GPU,
@@ -75,6 +75,58 @@ static void some_sizes_are_completed_with_others_that_suit_them(void **state) {
     assert_completes("mma:cdna", 512, "keys=32", "rows=64 keys=32 items=256 values=256 q_local=0");
 }
 
+/* The built-in sizes have a team here, but stored ones that name none were found without. */
+static void a_team_is_never_completed(void **state) {
+    const char *stored = "rows=128 keys=32 items=256 values=128 q_local=0";
+    assert_completes("mma:rdna4", 128, stored, stored);
+    assert_completes("mma:rdna4", 128, "team=1", stored);
+    assert_completes("mma:rdna4", 128, "team=2", "rows=128 keys=32 items=256 values=128 q_local=0 team=2");
+}
+
+static int row_fragments(const char *kernel, int head_dim) {
+    const family *f = NULL;
+    assert_ok(find_family(kernel, &(target){0}, &f, &last_error));
+    const target t = gpu_with(f, 64, 256);
+    const layer l = layer_of(head_dim, head_dim, 0);
+    tiles sizes;
+    assert_true(preset_tiles(f, &t, &l, 0, &sizes));
+    const int teams = sizes.size[TILE_ITEMS] / unit_of(f)->lanes / key_members(&sizes);
+    return sizes.size[TILE_ROWS] / teams / unit_of(f)->rows;
+}
+
+/* At head 80, a team would multiply 96 columns. */
+static void subgroups_of_rdna_and_dpas_take_two_fragments_of_rows(void **state) {
+    static const char *const kernels[] = {"mma:rdna3", "mma:rdna4", "mma:dpas8"};
+    for (size_t n = 0; n < LENGTH_OF(kernels); n++) {
+        assert_int_equal(row_fragments(kernels[n], 64), 2);
+        assert_int_equal(row_fragments(kernels[n], 80), 1);
+        assert_int_equal(row_fragments(kernels[n], 128), 2);
+    }
+    assert_int_equal(row_fragments("mma:dpas16", 128), 2);
+}
+
+static void assert_tiles_refused(const char *kernel, const char *text, const char *cause) {
+    const family *f = NULL;
+    assert_ok(find_family(kernel, &(target){0}, &f, &last_error));
+    const target t = {.info = {.kind = CLATTN_DISCRETE_GPU, .local_bytes = 65536, .max_group_size = 256}};
+    const layer l = layer_of(128, 128, 0);
+    tiles given = blank_tiles(f, &t, &l);
+    if (parse_tiles(text, &given, &last_error) == CLATTN_OK) {
+        const tiles sizes = complete_tiles(f, &t, &l, given);
+        recipe r;
+        assert_int_equal(make_recipe(f, &t, &l, &sizes, &r, &last_error), CLATTN_INVALID_ARGUMENT);
+    }
+    assert_mentions(last_error.message, cause);
+}
+
+static void a_refusal_names_the_rule_or_the_known_sizes(void **state) {
+    assert_tiles_refused("mma:rdna4", "keys=16 team=2", "keys a multiple of 16 for each");
+    assert_tiles_refused("mma:rdna4", "items=32 team=2", "whole teams");
+    assert_tiles_refused("mma:rdna4", "k_local=1", "sizes: rows, keys, items, values, q_local, team");
+    assert_tiles_refused("decode:mma:rdna4", "team=2", "sizes: rows, keys, items, values, q_local, split");
+    assert_tiles_refused("decode:tiled", "keys=32 depth=16 k_local=1", "no more than depth");
+}
+
 /* These architectures have sizes of their own, which 0.1 did not. */
 static void sizes_of_tiled_are_completed_on_any_architecture(void **state) {
     target t = {.dialect = DIALECT_NVIDIA,
@@ -120,6 +172,17 @@ static void a_wide_head_gets_more_work_items_than_amd_reports(void **state) {
     assert_preset(&t, &latent, 0, "items=128");
 }
 
+static void mla_keeps_its_keys_where_local_memory_allows(void **state) {
+    target t = {.dialect = DIALECT_INTEL,
+                .info = {.kind = CLATTN_INTEGRATED_GPU, .local_bytes = 65536, .max_group_size = 512}};
+    layer latent = layer_of(576, 512, CLATTN_WITH_PAGES), biased = layer_of(576, 512, CLATTN_WITH_BIAS);
+    latent.heads = biased.heads = 128;
+    assert_preset(&t, &latent, 0, "rows=64 keys=16 items=512 across=16 depth=32 values=512 k_local=1");
+    assert_preset(&t, &biased, 0, "values=256 k_local=1");
+    t.info.local_bytes = 32768;
+    assert_preset(&t, &latent, 0, "values=128 split=512");
+}
+
 /* Intel's runtime for CPUs has the dialect of its GPUs, and no DPAS either. */
 static void only_a_gpu_without_dpas_makes_room_for_a_bias(void **state) {
     target t = {.dialect = DIALECT_INTEL,
@@ -134,10 +197,15 @@ static void only_a_gpu_without_dpas_makes_room_for_a_bias(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(built_in_sizes_shrink_to_the_device),
-                                       cmocka_unit_test(some_sizes_are_completed_with_others_that_suit_them),
-                                       cmocka_unit_test(sizes_of_tiled_are_completed_on_any_architecture),
-                                       cmocka_unit_test(a_wide_head_gets_more_work_items_than_amd_reports),
-                                       cmocka_unit_test(only_a_gpu_without_dpas_makes_room_for_a_bias)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(built_in_sizes_shrink_to_the_device),
+        cmocka_unit_test(some_sizes_are_completed_with_others_that_suit_them),
+        cmocka_unit_test(a_team_is_never_completed),
+        cmocka_unit_test(subgroups_of_rdna_and_dpas_take_two_fragments_of_rows),
+        cmocka_unit_test(a_refusal_names_the_rule_or_the_known_sizes),
+        cmocka_unit_test(mla_keeps_its_keys_where_local_memory_allows),
+        cmocka_unit_test(sizes_of_tiled_are_completed_on_any_architecture),
+        cmocka_unit_test(a_wide_head_gets_more_work_items_than_amd_reports),
+        cmocka_unit_test(only_a_gpu_without_dpas_makes_room_for_a_bias)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

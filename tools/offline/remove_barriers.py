@@ -14,20 +14,21 @@ from small_cases import CASES, Case
 
 KERNEL_FOLDER = REPOSITORY / "cl"
 
-# The kernel to try first, for a file that many include and of whose barriers few need all.
+# A pattern for the cases to try first, for a file that many include and of whose barriers few need all.
 LIKELIEST = {
-    "cl/gpu/epilogue.h": "decode:tiled",
-    "cl/gpu/mma.cl": "decode:mma:dpas8",
+    "cl/gpu/epilogue.h": "4112 keys",
+    "cl/gpu/kept_keys.h": "k_local=1",
+    "cl/gpu/mma.cl": "team=2|decode:mma:dpas8",
     "cl/gpu/subgroup.h": "mma:rdna3",
     "cl/gpu/mma/emulated.h": "mma:cdna",
-    "cl/gpu/mma/nvidia.h": "mma:nvidia",
+    "cl/gpu/mma/nvidia.h": "^mma:nvidia",
 }
 
 
 def case_that_catches(build: Path, site: Site) -> Case | None:
     """A run ends at its first race, so only those that find none take long."""
     usual = [case for case in CASES if case.is_usual]
-    for case in sorted(usual, key=lambda case: case.kernel != LIKELIEST.get(site.file)):
+    for case in sorted(usual, key=lambda case: not re.search(LIKELIEST.get(site.file, ""), str(case))):
         source = source_of(build, case)
         if site not in find_barriers(source):
             continue

@@ -64,6 +64,7 @@ CASES = [
     Case("tiled", "f16", "rows=4 keys=8 items=8 across=4 depth=4", head_dim=7, all_features=True),
     Case("tiled", "bf16", "keys=16 depth=16", head_dim=8, limits=SMALL, is_usual=False),
     Case("tiled", "f32", "rows=2 keys=16 items=8 across=4 depth=8", head_dim=3, keys=600),  # parks twice
+    Case("mma:dpas8", "bf16", "rows=16 keys=32 items=16 team=2", head_dim=7),
     Case("mma:nvidia", "f16", "rows=32 keys=16 items=64", limits=SMALL),
     Case("mma:rdna3", "bf16", "rows=16 keys=16 items=32"),
     Case("mma:rdna4", "f16", "rows=16 keys=16 items=32", is_usual=False),
@@ -75,6 +76,10 @@ CASES = [
     Case("decode:mma:dpas8", "f16", "rows=16 keys=16 items=80 split=16", head_dim=7),  # in teams of five
     # Its second split crosses key 4096, and so parks bf16 where its partial result will be.
     Case("decode:tiled", "f16", "rows=4 keys=16 items=8 across=4 depth=8 split=32", 7, keys=4112, window=50),
+    Case("decode:tiled", "bf16", "rows=4 keys=8 items=8 across=4 depth=8 k_local=1 split=32"),
+    Case(
+        "decode:tiled", "f16", "rows=4 keys=16 items=8 across=4 depth=16 split=32", 32, "q8_0", is_usual=False
+    ),
     Case("decode:gpu", "f16", "rows=2 keys=8 items=16 across=2 split=32"),
     Case(
         "decode:gpu",
