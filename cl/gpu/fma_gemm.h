@@ -96,15 +96,11 @@ INLINE void fetch_piece(const work *w, int kind, int tensor, key_ranges keys, in
     EACH(run, PIECE_ROUNDS(kind) / RUN(kind)) {
         const int2 place = place_in_piece(item, kind, run * RUN(kind));
         const int index = first_row + place.y, d = first_column + 4 * place.x;
-        if (RUN(kind) == 1) {
+        if (RUN(kind) == 1)
             to[run] = in_piece(kind, place) ? fetch_four(w, kind, tensor, keys, index, d, aligned) : 0;
-            continue;
-        }
-        const float16 sixteen = in_piece(kind, place) ? fetch_sixteen(w, kind, tensor, keys, index, d) : 0;
-        to[4 * run] = sixteen.s0123;
-        to[4 * run + 1] = sixteen.s4567;
-        to[4 * run + 2] = sixteen.s89ab;
-        to[4 * run + 3] = sixteen.scdef;
+        else
+            vstore16(in_piece(kind, place) ? fetch_sixteen(w, kind, tensor, keys, index, d) : 0, run,
+                     (float *)to);
     }
 }
 

@@ -89,7 +89,7 @@ static const char *configure(const family *f, const target *t, const layer *l, r
      ATTENDS_ON(__VA_ARGS__),                                                                                \
      .makes_block_mask = true,                                                                               \
      .optional_sizes = 1U << TILE_TEAM,                                                                      \
-     .search_space = "rows=64,128,256 keys=32,64,128 items=64,128,256 q_local=0,1 team=1,2"},
+     .search_space = "rows=64,128,256 keys=32,64,128 items=64,128,256 q_local=0,1 team=1,2,4"},
 #define DECODE_FAMILY(unit_name, ...)                                                                        \
     {.name = "decode:mma:" unit_name,                                                                        \
      ATTENDS_ON(__VA_ARGS__),                                                                                \
