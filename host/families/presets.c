@@ -166,7 +166,7 @@ static const struct {
      {"mma:dpas8", "", 64, "rows=128 keys=32 items=128 values=128 q_local=1"}},
     {DENSE_RULES, {"mma:dpas8", "", 128, "rows=128 keys=16 items=128 values=128 q_local=1"}},
     {DROPOUT | DENSE_RULES | QUANTISED_KEYS,
-     {"mma:rdna", "", 64, "rows=128 keys=32 items=256 values=128 q_local=0"}},
+     {"mma:rdna", "", 64, "rows=128 keys=32 items=256 values=128 q_local=0 team=2"}},
     {QUANTISED_KEYS, {"mma:nvidia", "sm_90", 128, "rows=256 keys=32 items=256 values=128 q_local=1"}},
     {DENSE_RULES | QUANTISED_KEYS,
      {"mma:nvidia", "", 128, "rows=128 keys=64 items=256 values=128 q_local=0"}},
@@ -193,7 +193,8 @@ static const struct {
     room room;
     preset row;
 } tight_presets[] = {
-    /* Past head 64, a subgroup of RDNA or DPAS holds two fragments of rows only in a team. */
+    /* Here a subgroup of RDNA or DPAS can hold two fragments of rows only in a team. */
+    {{0, 32, 64}, {"mma:dpas16", "", 64, "rows=128 keys=32 items=128 values=128 q_local=0 team=2"}},
     {{CACHES, 64, 128}, {"mma:rdna3", "", 128, "rows=128 keys=32 items=256 values=128 q_local=0 team=2"}},
     {{ALL, 64, 128}, {"mma:rdna4", "", 192, "rows=128 keys=32 items=256 values=128 q_local=0 team=2"}},
     {{0, 64, 128}, {"mma:dpas", "", 128, "rows=128 keys=32 items=128 values=128 q_local=1 team=2"}},

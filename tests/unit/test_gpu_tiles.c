@@ -96,13 +96,12 @@ static int row_fragments(const char *kernel, int head_dim) {
 
 /* At head 80, a team would multiply 96 columns. */
 static void subgroups_of_rdna_and_dpas_take_two_fragments_of_rows(void **state) {
-    static const char *const kernels[] = {"mma:rdna3", "mma:rdna4", "mma:dpas8"};
+    static const char *const kernels[] = {"mma:rdna3", "mma:rdna4", "mma:dpas8", "mma:dpas16"};
     for (size_t n = 0; n < LENGTH_OF(kernels); n++) {
         assert_int_equal(row_fragments(kernels[n], 64), 2);
         assert_int_equal(row_fragments(kernels[n], 80), 1);
         assert_int_equal(row_fragments(kernels[n], 128), 2);
     }
-    assert_int_equal(row_fragments("mma:dpas16", 128), 2);
 }
 
 static void assert_tiles_refused(const char *kernel, const char *text, const char *cause) {
