@@ -141,9 +141,10 @@ INLINE void pin(float value) {
 #endif
 }
 
-/* Nothing moves across this. AMD's compiler would load operands far ahead, even at the cost of spilling. */
+/* Nothing moves across this. On RDNA, the compiler would load operands far ahead, and spill for it. */
 INLINE void keep_order(void) {
-#if defined(TARGET_AMD) && !defined(EMULATED)
+#if (defined(UNIT_RDNA3) || defined(UNIT_RDNA4)) &&                                                          \
+    !defined(EMULATED) /* older GPUs may have a compiler without it */
     __builtin_amdgcn_sched_barrier(0);
 #endif
 }

@@ -111,7 +111,8 @@ const family decode_tiled_family = {.name = "decode:tiled",
                                     .fit = fit_decode,
                                     .by_head_ratio = 1U << TILE_ROWS,
                                     .optional_sizes = 1U << TILE_K_LOCAL,
-                                    .search_space = "keys=32,64,128 items=128,256,512 depth=16,32"};
+                                    .search_space =
+                                        "keys=16,32,64,128 items=128,256,512 depth=16,32 k_local=0,1"};
 
 const family backward_gpu_family = {.name = "backward:gpu",
                                     .source = gpu_backward_source,

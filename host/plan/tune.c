@@ -70,6 +70,23 @@ static clattn_status upload_noise(const search *s, clattn_type type, int heads, 
     return status;
 }
 
+/* Such a layer is MLA, whose callers pass some of K's columns as V. The GPU kernels make use of that. */
+static bool is_latent(const search *s) {
+    const layer *l = &s->layer;
+    return !s->family->differentiates && l->head_dim > 256 && l->value_dim < l->head_dim &&
+           l->v_type == l->k_type;
+}
+
+static clattn_tensor view_of_keys(const search *s) {
+    const uint64_t row = clattn_type_bytes(s->layer.k_type, (size_t)s->layer.head_dim),
+                   head = row * (uint64_t)s->args.kv_len;
+    return (clattn_tensor){.buffer = s->args.k.buffer,
+                           .layout = CLATTN_STRIDED,
+                           .batch_stride = head * (uint64_t)s->layer.kv_heads,
+                           .head_stride = head,
+                           .row_stride = row};
+}
+
 static clattn_status make_problem(search *s, const clattn_tune_options *options, clattn_error *error) {
     const layer *l = &s->layer;
     const clattn_device_info *info = &s->device->target.info;
@@ -93,7 +110,10 @@ static clattn_status make_problem(search *s, const clattn_tune_options *options,
 
     TRY(upload_noise(s, l->type, l->heads, s->args.q_len, l->head_dim, &s->args.q.buffer, error));
     TRY(upload_noise(s, l->k_type, l->kv_heads, length, l->head_dim, &s->args.k.buffer, error));
-    TRY(upload_noise(s, l->v_type, l->kv_heads, length, l->value_dim, &s->args.v.buffer, error));
+    if (is_latent(s))
+        s->args.v = view_of_keys(s);
+    else
+        TRY(upload_noise(s, l->v_type, l->kv_heads, length, l->value_dim, &s->args.v.buffer, error));
     TRY(upload_noise(s, l->type, l->heads, s->args.q_len, l->value_dim, &s->args.out.buffer, error));
     if (s->family->differentiates) {
         clattn_gradients *g = &s->gradients;
@@ -176,6 +196,8 @@ static clattn_status tune_kernel(const compiled_kernel *kernel, const clattn_tun
     s.target.info.max_group_size = kernel->group_limit;
     s.layer.mask_fn = NULL;
     const clattn_status status = find_and_save_best(&s, options, error);
+    if (is_latent(&s))
+        s.args.v.buffer = NULL;
     const clattn_tensor *tensors[] = {&s.args.q,   &s.args.k,       &s.args.v,       &s.args.out,
                                       &s.args.lse, &s.gradients.dq, &s.gradients.dk, &s.gradients.dv};
     for (size_t n = 0; n < LENGTH_OF(tensors); n++)

@@ -161,6 +161,17 @@ static void each_kernel_is_tuned_in_turn_until_the_caller_stops(void **state) {
     }
 }
 
+/* Its problem has V inside K's buffer, which must be described rightly and released once. */
+static void a_latent_layer_is_tuned(void **state) {
+    const sandbox *box = *state;
+    const clattn_plan_options latent = {
+        .size = sizeof latent, .heads = 2, .head_dim = 264, .value_dim = 16, .kernel = "simple"};
+    search s = {.limit = 1};
+    assert_ok(search_for(box, &latent, &s));
+    assert_int_equal(s.rejections, 0);
+    assert_true(checked_plan(box, latent).tuned);
+}
+
 static void a_wrong_candidate_is_rejected(void **state) {
     const sandbox *box = *state;
     clattn_plan_info built_in = checked_plan(box, plain_options);
@@ -219,6 +230,7 @@ int main(void) {
         sandboxed_test(tuned_decoding_still_shares_keys_among_heads),
         sandboxed_test(sizes_found_for_shared_keys_serve_heads_that_share_none),
         sandboxed_test(each_kernel_is_tuned_in_turn_until_the_caller_stops),
+        sandboxed_test(a_latent_layer_is_tuned),
         sandboxed_test(a_wrong_candidate_is_rejected),
         sandboxed_test(a_damaged_file_is_ignored_and_left_to_mend),
         sandboxed_test(bad_arguments_are_named),

@@ -54,7 +54,11 @@ static clattn_status choose_recipe(int argc, char **argv, recipe *r, clattn_erro
     }
     tiles sizes;
     preset_tiles(f, &t, &l, 0, &sizes);
-    TRY(parse_tiles(argc > 6 ? argv[6] : "", &sizes, error));
+    if (argc > 6 && *argv[6]) {
+        tiles given = blank_tiles(f, &t, &l);
+        TRY(parse_tiles(argv[6], &given, error));
+        sizes = complete_tiles(f, &t, &l, given);
+    }
     return make_recipe(f, &t, &l, &sizes, r, error);
 }
 
