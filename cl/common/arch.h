@@ -141,10 +141,10 @@ INLINE void pin(float value) {
 #endif
 }
 
-/* Nothing moves across this. On RDNA, the compiler would load operands far ahead, and spill for it. */
+/* Nothing moves across this. On RDNA, the compiler would load operands far ahead, and spill for it. The
+ * drivers of older GPUs may not know the builtin. */
 INLINE void keep_order(void) {
-#if (defined(UNIT_RDNA3) || defined(UNIT_RDNA4)) &&                                                          \
-    !defined(EMULATED) /* older GPUs may have a compiler without it */
+#if (defined(UNIT_RDNA3) || defined(UNIT_RDNA4)) && !defined(EMULATED)
     __builtin_amdgcn_sched_barrier(0);
 #endif
 }
