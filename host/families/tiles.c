@@ -38,20 +38,24 @@ static int read_name(const char **text) {
     return -1;
 }
 
+static const char separators[] = " \t,";
+
+static clattn_status refuse_name(const char *item, const tiles *t, clattn_error *error) {
+    char known[TILES_TEXT_BYTES] = "";
+    for (int n = 0; n < TILE_SIZE_COUNT; n++)
+        if (uses(t, n))
+            append_text(known, sizeof known, "%s%s", *known ? ", " : "", names[n].name);
+    return INVALID(error, "tiles has '%.*s', which is none of this kernel's sizes: %s",
+                   (int)strcspn(item, separators), item, known);
+}
+
 clattn_status parse_tiles(const char *text, tiles *t, clattn_error *error) {
-    static const char separators[] = " \t,";
     tiles parsed = *t;
     for (text += strspn(text, separators); *text; text += strspn(text, separators)) {
         const char *item = text;
         const int n = read_name(&text);
-        if (n < 0 || (t->used && !uses(t, n))) {
-            char known[TILES_TEXT_BYTES] = "";
-            for (int other = 0; other < TILE_SIZE_COUNT; other++)
-                if (uses(t, other))
-                    append_text(known, sizeof known, "%s%s", *known ? ", " : "", names[other].name);
-            return INVALID(error, "tiles has '%.*s', which is none of this kernel's sizes: %s",
-                           (int)strcspn(item, separators), item, known);
-        }
+        if (n < 0 || (t->used && !uses(t, n)))
+            return refuse_name(item, t, error);
         const bool is_switch = n == TILE_Q_LOCAL || n == TILE_K_LOCAL || n == TILE_V_LOCAL || n == TILE_PAIRS;
         const int least = is_switch ? 0 : 1, most = is_switch ? 1 : LARGEST_SIZE;
         int *size = &parsed.size[n];
