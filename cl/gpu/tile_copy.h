@@ -126,6 +126,9 @@ INLINE void copy_at_once(const work *w, tile_copy c, key_ranges keys, int first)
 INLINE bool is_deferred(const work *w, tile_copy c) {
     if (!IN_BACKGROUND(c) && COPY_ROUNDS(c) * CHUNKS_AT_ONCE(c) > MOST_HELD_CHUNKS)
         return false;
+    /* Beside the code for blocks, Intel's compiler may put the held queries in memory. */
+    if (ON_DPAS && !IS_KV(c.tensor) && (IN_BLOCKS(K_TYPE) || IN_BLOCKS(V_TYPE)))
+        return false;
     /* Packed heads' queries are no fixed stride apart. */
     return (IS_KV(c.tensor) || !DECODES) && can_fetch_chunks(w, c.tensor);
 }

@@ -47,6 +47,7 @@ USUAL = [
     r".*-tiled-(f32-128|f16-64)-plain",
     r".*-backward:gpu-bf16-128-plain",
     rf"{ONE_PER_VENDOR}-backward:mma-f16-64-plain",
+    r"bmg-mma-q8_0-64-plain",
     r"(gfx1030|tgllp)-decode:tiled-f16-128-pages",
     rf"{ONE_PER_VENDOR}-(mma-bf16|tiled-f32|decode:gpu-f16)-128-dropout",
     rf"{ONE_PER_VENDOR}-(backward:gpu|weights|drafts)-f16-128-drafts",
