@@ -34,12 +34,12 @@ enum { OWN, OTHERS, SUMMED };
 /* The neighbouring float4 that a work-item copies. In decoding, where the loads set the pace, four of them
  * share one load of their block's scale. */
 #if DECODES && !TILE_K_LOCAL && (IN_BLOCKS(K_TYPE) || IN_BLOCKS(V_TYPE)) && TILE_DEPTH % 16 == 0
-#define RUN(kind) ((kind) != OWN && IN_BLOCKS((kind) == OTHERS ? K_TYPE : V_TYPE) ? 4 : 1)
+#define RUN_QUADS(kind) ((kind) != OWN && IN_BLOCKS((kind) == OTHERS ? K_TYPE : V_TYPE) ? 4 : 1)
 #else
-#define RUN(kind) 1
+#define RUN_QUADS(kind) 1
 #endif
-#define PIECE_RUNS(kind) (PIECE_ROWS(kind) * PIECE_WIDTH(kind) / RUN(kind))
-#define PIECE_ROUNDS(kind) (DIVIDE_UP(PIECE_RUNS(kind), GROUP_ITEMS) * RUN(kind))
+#define PIECE_RUNS(kind) (PIECE_ROWS(kind) * PIECE_WIDTH(kind) / RUN_QUADS(kind))
+#define PIECE_ROUNDS(kind) (DIVIDE_UP(PIECE_RUNS(kind), GROUP_ITEMS) * RUN_QUADS(kind))
 
 /* This work-item's share of the next pieces, which it fetches while the last ones are multiplied. */
 typedef struct fetched {
@@ -50,19 +50,19 @@ typedef struct fetched {
 /* The (column, row) of a piece that this work-item copies in one round. Neighbours take neighbouring columns.
  */
 INLINE int2 place_in_piece(uint item, int kind, int round) {
-    const uint width = PIECE_WIDTH(kind) / RUN(kind), runs = round / RUN(kind),
+    const uint width = PIECE_WIDTH(kind) / RUN_QUADS(kind), runs = round / RUN_QUADS(kind),
                index = item + runs * GROUP_ITEMS;
     const int2 run = GROUP_ITEMS % width == 0
                          ? (int2)(item % width, item / width + runs * (GROUP_ITEMS / width))
                          : (int2)(index % width, index / width);
-    return (int2)(run.x * RUN(kind) + round % RUN(kind), run.y);
+    return (int2)(run.x * RUN_QUADS(kind) + round % RUN_QUADS(kind), run.y);
 }
 
 INLINE bool in_piece(int kind, int2 place) {
     return PIECE_RUNS(kind) % GROUP_ITEMS == 0 || place.y < PIECE_ROWS(kind);
 }
 
-INLINE bool has_column(int kind, int tensor, int d) {
+INLINE bool is_column(int kind, int tensor, int d) {
     const int dim = DIM_OF(tensor);
     const bool ragged = kind == SUMMED ? dim != VALUE_SLICES * SLICE_DIM : dim % TILE_DEPTH;
     return !ragged || d < dim;
@@ -77,13 +77,13 @@ INLINE float4 load_four(int tensor, global const uchar *row, int d, bool aligned
 
 BRANCHING float4 fetch_four(const work *w, int kind, int tensor, key_ranges keys, int index, int d,
                             bool aligned) {
-    if (!is_needed(w, tensor, keys, index) || !has_column(kind, tensor, d))
+    if (!is_needed(w, tensor, keys, index) || !is_column(kind, tensor, d))
         return 0;
     return load_four(tensor, input_row(w, tensor, index), d, aligned);
 }
 
 BRANCHING float16 fetch_sixteen(const work *w, int kind, int tensor, key_ranges keys, int index, int d) {
-    if (!is_needed(w, tensor, keys, index) || !has_column(kind, tensor, d))
+    if (!is_needed(w, tensor, keys, index) || !is_column(kind, tensor, d))
         return 0;
     return load_from_block16(TYPE_OF(tensor), input_row(w, tensor, index), d);
 }
@@ -93,10 +93,10 @@ INLINE void fetch_piece(const work *w, int kind, int tensor, key_ranges keys, in
     const bool aligned = takes_wide_loads(w, tensor, 4);
     const uint item = fresh_item_id(first_row | first_column);
     float4 *to = kind == OWN ? next->left : next->right;
-    EACH(run, PIECE_ROUNDS(kind) / RUN(kind)) {
-        const int2 place = place_in_piece(item, kind, run * RUN(kind));
+    EACH(run, PIECE_ROUNDS(kind) / RUN_QUADS(kind)) {
+        const int2 place = place_in_piece(item, kind, run * RUN_QUADS(kind));
         const int index = first_row + place.y, d = first_column + 4 * place.x;
-        if (RUN(kind) == 1)
+        if (RUN_QUADS(kind) == 1)
             to[run] = in_piece(kind, place) ? fetch_four(w, kind, tensor, keys, index, d, aligned) : 0;
         else
             vstore16(in_piece(kind, place) ? fetch_sixteen(w, kind, tensor, keys, index, d) : 0, run,

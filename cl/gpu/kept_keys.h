@@ -28,7 +28,7 @@ INLINE void find_sources(const work *w, int kind, int tensor, key_ranges keys, i
 }
 
 BRANCHING float4 fetch_from(const work *w, int kind, int tensor, source row, int d) {
-    return row && has_column(kind, tensor, d) ? load_four(tensor, row, d, takes_wide_loads(w, tensor, 4)) : 0;
+    return row && is_column(kind, tensor, d) ? load_four(tensor, row, d, takes_wide_loads(w, tensor, 4)) : 0;
 }
 
 INLINE void fetch_keys(const work *w, const source *queries, const source *keys, int d, fetched *next) {

@@ -2,7 +2,7 @@
 #ifndef CLATTN_GPU_VIEW_H
 #define CLATTN_GPU_VIEW_H
 
-#include "cl/common/addressing.h"
+#include "cl/common/elements.h"
 
 /* The column of K at which V starts, a multiple of 8. If V is no view of K, -1. */
 BRANCHING int view_offset(const work *w) {

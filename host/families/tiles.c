@@ -8,8 +8,6 @@ enum { LARGEST_SIZE = 4096 };
 
 static const struct {
     const char *name, *macro;
-    bool is_optional;
-    int by_default;
 } names[TILE_SIZE_COUNT] = {
     [TILE_ROWS] = {"rows", "ROWS"},          [TILE_KEYS] = {"keys", "KEYS"},
     [TILE_ITEMS] = {"items", "ITEMS"},       [TILE_LANES] = {"lanes", "LANES"},
@@ -18,8 +16,11 @@ static const struct {
     [TILE_VALUES] = {"values", "VALUES"},    [TILE_Q_LOCAL] = {"q_local", "Q_LOCAL"},
     [TILE_SPLIT] = {"split", "SPLIT"},       [TILE_PAIRS] = {"pairs", "PAIRS"},
     [TILE_LEVEL] = {"level", "LEVEL"},       [TILE_V_LOCAL] = {"v_local", "V_LOCAL"},
-    [TILE_TEAM] = {"team", "TEAM", true, 1}, [TILE_K_LOCAL] = {"k_local", "K_LOCAL", true, 0},
+    [TILE_TEAM] = {"team", "TEAM"},          [TILE_K_LOCAL] = {"k_local", "K_LOCAL"},
 };
+
+static const tiles defaults = {.size = {[TILE_TEAM] = 1, [TILE_K_LOCAL] = 0},
+                               .used = 1U << TILE_TEAM | 1U << TILE_K_LOCAL};
 
 static bool uses(const tiles *t, int size) {
     return t->used >> size & 1;
@@ -72,13 +73,13 @@ clattn_status parse_tiles(const char *text, tiles *t, clattn_error *error) {
 void set_to_default(unsigned sizes, tiles *t) {
     t->used |= sizes;
     for (int n = 0; n < TILE_SIZE_COUNT; n++)
-        t->size[n] = sizes >> n & 1 ? names[n].by_default : t->size[n];
+        t->size[n] = sizes >> n & 1 ? defaults.size[n] : t->size[n];
 }
 
 void format_tiles(const tiles *t, char text[TILES_TEXT_BYTES]) {
     *text = 0;
     for (int n = 0; n < TILE_SIZE_COUNT; n++)
-        if (uses(t, n) && !(names[n].is_optional && t->size[n] == names[n].by_default))
+        if (uses(t, n) && !(uses(&defaults, n) && t->size[n] == defaults.size[n]))
             append_text(text, TILES_TEXT_BYTES, "%s%s=%d", *text ? " " : "", names[n].name, t->size[n]);
 }
 

@@ -35,6 +35,8 @@ def owner_of(path: Path) -> str:
     """Files that implement one interface, or one side of a conditional, count as one."""
     if path.parent.name == "mma" or path.name == "fma_layout.h":
         return "the layouts"
+    if path.name in ("kept_keys.h", "streamed_keys.h"):
+        return "the products of tiled"
     if path.name in ("config.h", "example_config.h"):
         return "the configuration"
     if path.name in ("arch.h", "dialect.h"):
