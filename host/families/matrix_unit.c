@@ -67,8 +67,7 @@ const char *configure_unit(const family *f, const target *t, const layer *l, rec
     if (team > 1 && (size[TILE_ITEMS] % (team * unit->lanes) || size[TILE_ROWS] % at_once ||
                      size[TILE_KEYS] % (team * 16)))
         return "items must be whole teams of subgroups, rows whole fragments for each team, and keys a "
-               "multiple "
-               "of 16 for each of its subgroups";
+               "multiple of 16 for each of its subgroups";
     if (size[TILE_ITEMS] % unit->lanes || (size[TILE_ROWS] % at_once && at_once % size[TILE_ROWS]))
         return "items must be whole subgroups, and rows whole fragments for each of them, or one fragment "
                "for each team of them";

@@ -14,7 +14,7 @@ typedef struct matrix_unit {
 } matrix_unit;
 
 /* clang-format off */
-#define FOR_EACH_UNIT(X)                                \
+#define FOR_EACH_UNIT(X)                                   \
     X("nvidia", "NVIDIA", 32, 16, 4, 6,  8, false)         \
     X("cdna",   "CDNA",   64, 16, 4, 4,  8, true)          \
     X("rdna3",  "RDNA3",  32, 16, 2, 16, 8, true)          \

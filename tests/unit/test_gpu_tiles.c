@@ -6,6 +6,12 @@
 
 #include "host/families/matrix_unit.h"
 
+static const family *family_named(const char *kernel) {
+    const family *f = NULL;
+    assert_ok(find_family(kernel, &(target){0}, &f, &last_error));
+    return f;
+}
+
 static target gpu_with(const family *f, int local_kib, int items) {
     target t = {.info = {.kind = CLATTN_DISCRETE_GPU,
                          .local_bytes = (uint64_t)local_kib * 1024,
@@ -63,8 +69,7 @@ static void assert_completes_on(target t, const family *f, int head_dim, const c
 }
 
 static void assert_completes(const char *kernel, int head_dim, const char *text, const char *expected) {
-    const family *f = NULL;
-    assert_ok(find_family(kernel, &(target){0}, &f, &last_error));
+    const family *f = family_named(kernel);
     assert_completes_on(gpu_with(f, 64, 256), f, head_dim, text, expected);
 }
 
@@ -84,8 +89,7 @@ static void a_team_is_never_completed(void **state) {
 }
 
 static int row_fragments(const char *kernel, int head_dim) {
-    const family *f = NULL;
-    assert_ok(find_family(kernel, &(target){0}, &f, &last_error));
+    const family *f = family_named(kernel);
     const target t = gpu_with(f, 64, 256);
     const layer l = layer_of(head_dim, head_dim, 0);
     tiles sizes;
@@ -105,8 +109,7 @@ static void subgroups_of_rdna_and_dpas_take_two_fragments_of_rows(void **state) 
 }
 
 static void assert_tiles_refused(const char *kernel, const char *text, const char *cause) {
-    const family *f = NULL;
-    assert_ok(find_family(kernel, &(target){0}, &f, &last_error));
+    const family *f = family_named(kernel);
     const target t = {.info = {.kind = CLATTN_DISCRETE_GPU, .local_bytes = 65536, .max_group_size = 256}};
     const layer l = layer_of(128, 128, 0);
     tiles given = blank_tiles(f, &t, &l);
