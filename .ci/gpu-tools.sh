@@ -22,6 +22,13 @@ use_intel_runtime() {
     use_only_driver "$tools/$driver" 'Intel(R) OpenCL'
 }
 
+# team_tiles TWIN
+# Small tiles in which pairs of the twin's subgroups split the keys.
+team_tiles() {
+    local -A items=([nvidia]=64 [cdna]=128 [rdna3]=64 [rdna4]=64 [dpas8]=32 [dpas16]=32)
+    echo "rows=32 keys=32 items=${items[${1#mma:}]} team=2"
+}
+
 list_twins() {
     build/tests/test_kernel --list | grep '^mma:'
 }
